@@ -1,0 +1,18 @@
+papi = cc.find_library('papi', has_headers: ['papi.h'])
+gtest_main = dependency('gtest_main')
+# Test drivers only start other programs: unoptimised, they compile several times faster.
+test_options = ['optimization=0', 'debug=false']
+
+foreach part : ['rigs', 'support', 'programs', 'preload', 'guest']
+  if fs.exists(part / 'meson.build')
+    subdir(part)
+  endif
+endforeach
+
+if get_option('tool')
+  foreach part : ['stats', 'mpi', 'report', 'fuzz', 'analysis', 'doctor', 'install', 'manual']
+    if fs.exists(part / 'meson.build')
+      subdir(part)
+    endif
+  endforeach
+endif

@@ -1,0 +1,1 @@
+rig_targets = [executable('probe', 'probe.c', dependencies: papi)]
