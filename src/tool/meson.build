@@ -1,0 +1,41 @@
+fmt_dependency = dependency('fmt', include_type: 'system')
+json_dependency = dependency('nlohmann_json', include_type: 'system')
+tool_includes = [include_directories('.'), public_includes]
+
+# Each directory adds to these two lists.
+tool_sources = []
+tool_dependencies = [fmt_dependency, json_dependency]
+foreach part : ['render', 'log', 'analysis', 'report', 'sidecar', 'compare', 'doctor']
+  if fs.exists(part / 'meson.build')
+    subdir(part)
+  endif
+endforeach
+
+tool_library = static_library(
+  'papifast-tool',
+  tool_sources,
+  include_directories: tool_includes,
+  dependencies: tool_dependencies,
+)
+tool_dependency = declare_dependency(
+  link_with: tool_library,
+  include_directories: tool_includes,
+  dependencies: tool_dependencies,
+)
+
+# A subcommand registers itself when the program starts, so it cannot go in the archive.
+subcommand_sources = []
+foreach name : ['run', 'report', 'top', 'collect', 'compare', 'doctor']
+  if fs.exists(name + '.cpp')
+    subcommand_sources += files(name + '.cpp')
+  endif
+endforeach
+
+papifast_tool = executable(
+  'papifast',
+  'main.cpp',
+  subcommand_sources,
+  cpp_args: '-DPAPIFAST_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: [tool_dependency, dependency('CLI11', include_type: 'system')],
+  install: true,
+)

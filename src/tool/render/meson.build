@@ -1,0 +1,1 @@
+tool_sources += files('json.cpp', 'terminal.cpp', 'text.cpp')
