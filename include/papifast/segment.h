@@ -1,0 +1,81 @@
+/* The shared-memory segment in which a running process counts, for C11 and C++.
+ *
+ * It is a file on tmpfs: a head, then one block for each thread. The process holds an exclusive
+ * flock on it through a mapping, so the lock ends with a kill, a crash or an exec. Unlike the log,
+ * this layout is private to one release of the library and the command. */
+#pragma once
+
+#include "log.h"
+
+/* A segment is PREFIX, the uid, '-', the pid, '-', the id in hexadecimal, and SEGMENT_SUFFIX. */
+#define PAPIFAST_SEGMENT_PREFIX "papifast-"
+#define PAPIFAST_SEGMENT_SUFFIX ".segment"
+/* Added to a segment's name: the interval sections that `papifast run` has taken so far. */
+#define PAPIFAST_JOURNAL_SUFFIX ".intervals"
+/* PREFIX, the uid, '-', the session, and this: locked while `papifast run` will write the logs. */
+#define PAPIFAST_SESSION_SUFFIX ".session"
+#define PAPIFAST_SEGMENT_MAGIC UINT64_C(0x544e454d47455350)
+
+enum {
+    PAPIFAST_SEGMENT_VERSION = 1,
+    /* Multiples of the largest page size, since each part is mapped by itself. */
+    PAPIFAST_HEAD_SIZE = 64 << 10,
+    PAPIFAST_BLOCK_SIZE = 192 << 10,
+    PAPIFAST_MAX_BLOCKS = 4096,
+    PAPIFAST_SLOW_CALLS_KEPT = 64,
+    PAPIFAST_TOTALS_WORDS = 2560,
+    PAPIFAST_NOTES_SIZE = 59 << 10,
+    PAPIFAST_PATH_SIZE = 4096,
+};
+
+struct papifast_head {
+    uint64_t magic; /* Written last. */
+    uint32_t version;
+    uint32_t handed_over; /* The process has exited, and left its log to `papifast run`. */
+    uint32_t exited;      /* The exit handlers ran, and `process` is final. */
+    uint32_t blocks;
+    uint32_t notes_size;
+    uint32_t reserved;
+    uint64_t start_tick;
+    uint64_t start_monotonic_ns;
+    uint64_t pid_namespace; /* The inode of /proc/self/ns/pid, or 0. */
+    struct papifast_process process;
+    char directory[PAPIFAST_PATH_SIZE]; /* Absolute: where the log belongs. */
+    /* Log sections, only ever appended. Those of the process and of sets lack their final numbers,
+     * which are in `process` and in the blocks. */
+    uint64_t notes[PAPIFAST_NOTES_SIZE / sizeof(uint64_t)];
+};
+
+/* No field repeats another, so a kill between two stores leaves the counts consistent. */
+struct papifast_live_histogram {
+    uint64_t untimed;
+    uint64_t sum_ticks;
+    uint64_t min_ticks; /* UINT64_MAX before the first timed call, 0 if never prepared. */
+    uint64_t max_ticks;
+    uint64_t last_tick;
+    uint64_t reserved[3];
+    uint64_t buckets[PAPIFAST_BUCKETS];
+};
+
+struct papifast_live_slow_call {
+    struct papifast_slow_call call; /* `ticks` is 0 while the rest is empty or being written. */
+    struct papifast_frame frames[PAPIFAST_MAX_FRAMES];
+};
+
+/* Followed by int64_t[2 * events]: the closed regions' totals, then the open region's values. */
+struct papifast_live_set {
+    uint32_t note; /* The offset in `notes` of the set's section. */
+    uint32_t events;
+};
+
+struct papifast_block {
+    struct papifast_live_histogram histograms[PAPIFAST_CALLS][PAPIFAST_TIERS];
+    struct papifast_thread thread;
+    uint32_t owner; /* The tid of the thread that counts here now, or 0. */
+    uint32_t totals_words;
+    struct papifast_live_slow_call slow_calls[PAPIFAST_SLOW_CALLS_KEPT];
+    int64_t totals[PAPIFAST_TOTALS_WORDS]; /* struct papifast_live_set, one after another. */
+};
+
+static_assert(sizeof(struct papifast_head) <= PAPIFAST_HEAD_SIZE, "the head outgrew its room");
+static_assert(sizeof(struct papifast_block) <= PAPIFAST_BLOCK_SIZE, "a block outgrew its room");
