@@ -1,1 +1,1 @@
-tool_sources += files('json.cpp', 'terminal.cpp', 'text.cpp')
+tool_sources += files('html.cpp', 'json.cpp', 'svg.cpp', 'terminal.cpp', 'text.cpp')
