@@ -1,0 +1,21 @@
+/* Compiler hints. */
+#pragma once
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define NOINLINE __attribute__((noinline))
+#define COLD __attribute__((cold, noinline))
+#define EXPORTED __attribute__((visibility("default")))
+#define INTERNAL __attribute__((visibility("hidden")))
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Plain loads and stores on both CPUs, for words that another thread may touch. */
+#define load_relaxed(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
+#define store_relaxed(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+#define load_acquire(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define store_release(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+
+/* Orders memory accesses against the kernel and signal handlers, which run on the same CPU. */
+#define compiler_barrier() __asm__ volatile("" ::: "memory")

@@ -1,0 +1,17 @@
+/* What differs between CPUs. Each arch.h gives:
+ *   arch_ticks()                the clock that control pages convert to time
+ *   arch_index_is_readable()    whether a page's index names a counter
+ *   arch_read_counter()         that counter
+ *   arch_user_access_bits()     config1 bits with which a core event asks for user-space reads
+ *   arch_event_is_topdown()     events whose user-space value is not their count
+ *   arch_user_access_is_off()   a denial that control pages do not show
+ *   ARCH_RELOCATION_*           the relocations through which an object imports a function */
+#pragma once
+
+#if defined(__x86_64__)
+#include "counters/arch/x86_64/arch.h"
+#elif defined(__aarch64__)
+#include "counters/arch/aarch64/arch.h"
+#else
+#error "papifast supports x86-64 and arm64"
+#endif

@@ -1,0 +1,37 @@
+/* mrs names its register in the instruction, so there is one equally sized routine per counter.
+ * Each returns the counter in x17 and touches nothing else. */
+
+.macro reader name
+#ifdef __ARM_FEATURE_BTI_DEFAULT
+    hint 34 /* bti c */
+    mrs x17, \name
+    ret
+    nop
+#else
+    mrs x17, \name
+    ret
+#endif
+.endm
+
+.macro event_reader number
+    reader pmevcntr\number\()_el0
+.endm
+
+    .text
+    .balign 64
+    .globl arch_counter_readers
+    .hidden arch_counter_readers
+    .type arch_counter_readers, %function
+arch_counter_readers:
+    .cfi_startproc
+    .altmacro
+    .set counter, 0
+    .rept 31
+    event_reader %counter
+    .set counter, counter + 1
+    .endr
+    reader pmccntr_el0
+    .cfi_endproc
+    .size arch_counter_readers, . - arch_counter_readers
+
+    .section .note.GNU-stack, "", %progbits

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "base/hints.h"
+
+#include <elf.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    ARCH_RELOCATION_JUMP_SLOT = R_X86_64_JUMP_SLOT,
+    ARCH_RELOCATION_GLOB_DAT = R_X86_64_GLOB_DAT,
+};
+
+#define ARCH_USER_ACCESS_SWITCH "/sys/bus/event_source/devices/cpu/rdpmc"
+
+ALWAYS_INLINE uint64_t arch_ticks(void) {
+    uint64_t low, high;
+    __asm__ volatile("rdtsc" : "=a"(low), "=d"(high));
+    return high << 32 | low;
+}
+
+ALWAYS_INLINE bool arch_index_is_readable(uint32_t index) {
+    return index != 0;
+}
+
+ALWAYS_INLINE uint64_t arch_read_counter(uint32_t index) {
+    uint64_t low, high;
+    __asm__ volatile("rdpmc" : "=a"(low), "=d"(high) : "c"(index - 1));
+    return high << 32 | low;
+}
+
+static inline uint64_t arch_user_access_bits(void) {
+    return 0;
+}
+
+/* Intel's slots and metrics are pseudo-events: code 0, with unit mask 4 or 0x80 and up. */
+static inline bool arch_event_is_topdown(uint64_t raw_config) {
+    uint64_t code = raw_config & 0xff, unit_mask = raw_config >> 8 & 0xff;
+    return code == 0 && (unit_mask == 4 || unit_mask >= 0x80);
+}
+
+static inline bool arch_user_access_is_off(void) {
+    return false;
+}

@@ -1,0 +1,231 @@
+#include "loader/object.h"
+
+#include "base/system.h"
+#include "counters/arch.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+/* glibc relocates the dynamic section's addresses, except where it is read-only (the vDSO). */
+static const void *dynamic_address(const struct object *object, ElfW(Addr) value) {
+    return (const void *)(value < object->start ? value + object->base : value);
+}
+
+static void read_dynamic_section(struct object *object, const ElfW(Dyn) * entry) {
+    for (; entry->d_tag != DT_NULL; entry++) {
+        const void *address = dynamic_address(object, entry->d_un.d_ptr);
+        size_t relocations = entry->d_un.d_val / sizeof(ElfW(Rela));
+        switch (entry->d_tag) {
+        case DT_SYMTAB:
+            object->symbols = address;
+            break;
+        case DT_STRTAB:
+            object->strings = address;
+            break;
+        case DT_GNU_HASH:
+            object->gnu_hash = address;
+            break;
+        case DT_HASH:
+            object->sysv_hash = address;
+            break;
+        case DT_RELA:
+        case DT_JMPREL:
+            object->relocations[entry->d_tag == DT_JMPREL].entries = address;
+            break;
+        case DT_RELASZ:
+        case DT_PLTRELSZ:
+            object->relocations[entry->d_tag == DT_PLTRELSZ].count = relocations;
+            break;
+        default:
+            break;
+        }
+    }
+}
+
+struct visit {
+    bool (*function)(const struct object *, void *);
+    void *context;
+};
+
+static int visit_loaded(struct dl_phdr_info *info, size_t size, void *argument) {
+    (void)size;
+    const struct visit *visit = argument;
+    struct object object = {.path = info->dlpi_name, .base = info->dlpi_addr, .start = UINTPTR_MAX};
+    const ElfW(Dyn) *dynamic = NULL;
+    uintptr_t page_mask = ~(system_page_size() - 1);
+
+    for (size_t i = 0; i < info->dlpi_phnum; i++) {
+        const ElfW(Phdr) *header = &info->dlpi_phdr[i];
+        uintptr_t start = object.base + header->p_vaddr, end = start + header->p_memsz;
+        if (header->p_type == PT_LOAD) {
+            object.start = start < object.start ? start : object.start;
+            object.end = end > object.end ? end : object.end;
+        } else if (header->p_type == PT_DYNAMIC) {
+            dynamic = (const ElfW(Dyn) *)start;
+        } else if (header->p_type == PT_GNU_RELRO) {
+            /* The loader rounds both ends down. */
+            object.relro_start = start & page_mask;
+            object.relro_end = end & page_mask;
+        }
+    }
+    if (dynamic)
+        read_dynamic_section(&object, dynamic);
+    return object.symbols && object.strings && visit->function(&object, visit->context);
+}
+
+void object_for_each(bool (*visit)(const struct object *, void *context), void *context) {
+    dl_iterate_phdr(visit_loaded, &(struct visit){visit, context});
+}
+
+static int take_version(struct dl_phdr_info *info, size_t size, void *version) {
+    (void)size;
+    *(uint64_t *)version = info->dlpi_adds + info->dlpi_subs;
+    return 1;
+}
+
+uint64_t object_list_version(void) {
+    uint64_t version = 0;
+    dl_iterate_phdr(take_version, &version);
+    return version;
+}
+
+bool object_contains(const struct object *object, const void *address) {
+    return (uintptr_t)address >= object->start && (uintptr_t)address < object->end;
+}
+
+struct address_search {
+    const void *address;
+    struct object *result;
+};
+
+static bool take_if_containing(const struct object *object, void *context) {
+    const struct address_search *search = context;
+    if (object_contains(object, search->address))
+        *search->result = *object;
+    return search->result->end != 0;
+}
+
+bool object_containing(const void *address, struct object *result) {
+    *result = (struct object){0};
+    object_for_each(take_if_containing, &(struct address_search){address, result});
+    return result->end != 0;
+}
+
+static void *function_if_named(const struct object *object, uint32_t index, const char *name) {
+    const ElfW(Sym) *symbol = &object->symbols[index];
+    bool matches = symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
+                   strcmp(object->strings + symbol->st_name, name) == 0;
+    return matches ? (void *)(object->base + symbol->st_value) : NULL;
+}
+
+static void *function_by_gnu_hash(const struct object *object, const char *name) {
+    const uint32_t *header = object->gnu_hash;
+    uint32_t bucket_count = header[0], first_hashed = header[1], bloom_words = header[2];
+    const uint32_t *buckets = header + 4 + (size_t)bloom_words * 2;
+    const uint32_t *chains = buckets + bucket_count;
+
+    uint32_t hash = 5381;
+    for (const char *letter = name; *letter; letter++)
+        hash = hash * 33 + (unsigned char)*letter;
+    for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index; index++) {
+        uint32_t chained = chains[index - first_hashed];
+        void *function =
+            (chained | 1) == (hash | 1) ? function_if_named(object, index, name) : NULL;
+        if (function || (chained & 1))
+            return function;
+    }
+    return NULL;
+}
+
+static void *function_by_sysv_hash(const struct object *object, const char *name) {
+    uint32_t bucket_count = object->sysv_hash[0];
+    const uint32_t *buckets = object->sysv_hash + 2, *chains = buckets + bucket_count;
+
+    uint32_t hash = 0;
+    for (const char *letter = name; *letter; letter++) {
+        hash = (hash << 4) + (unsigned char)*letter;
+        hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
+    }
+    void *function = NULL;
+    for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index && !function;
+         index = chains[index])
+        function = function_if_named(object, index, name);
+    return function;
+}
+
+void *object_function(const struct object *object, const char *name) {
+    if (object->gnu_hash)
+        return function_by_gnu_hash(object, name);
+    return object->sysv_hash ? function_by_sysv_hash(object, name) : NULL;
+}
+
+bool object_needs_prefix(const struct object *object, const char *prefix) {
+    /* Undefined symbols precede the hashed ones; a System V table counts all. */
+    const uint32_t *header = object->gnu_hash ? object->gnu_hash : object->sysv_hash;
+    for (uint32_t index = 1; header && index < header[1]; index++)
+        if (strncmp(object->strings + object->symbols[index].st_name, prefix, strlen(prefix)) == 0)
+            return true;
+    return false;
+}
+
+struct name_search {
+    const char *name;
+    bool past_this_library;
+    void *function;
+};
+
+static bool take_if_next(const struct object *object, void *context) {
+    struct name_search *search = context;
+    if (search->past_this_library)
+        search->function = object_function(object, search->name);
+    else
+        search->past_this_library = object_contains(object, (const void *)take_if_next);
+    return search->function != NULL;
+}
+
+void *object_next_function(const char *name) {
+    struct name_search search = {.name = name};
+    object_for_each(take_if_next, &search);
+    return search.function;
+}
+
+bool object_next_import(const struct object *object, size_t *cursor, struct import *result) {
+    size_t first_count = object->relocations[0].count;
+    while (*cursor < first_count + object->relocations[1].count) {
+        size_t position = (*cursor)++;
+        const ElfW(Rela) *entry = position < first_count
+                                      ? &object->relocations[0].entries[position]
+                                      : &object->relocations[1].entries[position - first_count];
+        uint32_t type = ELF64_R_TYPE(entry->r_info);
+        if (type != ARCH_RELOCATION_JUMP_SLOT && type != ARCH_RELOCATION_GLOB_DAT)
+            continue;
+        const ElfW(Sym) *symbol = &object->symbols[ELF64_R_SYM(entry->r_info)];
+        result->name = object->strings + symbol->st_name;
+        result->slot = (void **)(object->base + entry->r_offset);
+        void *target = load_relaxed(*result->slot);
+        result->unbound =
+            object_contains(object, target) && (uintptr_t)target != object->base + symbol->st_value;
+        return true;
+    }
+    return false;
+}
+
+static bool protect_relro(const struct object *object, int protection) {
+    size_t length = object->relro_end - object->relro_start;
+    return !length || mprotect((void *)object->relro_start, length, protection) == 0;
+}
+
+bool object_redirect(const struct object *object,
+                     void *(*replacement)(const struct import *, const void *context),
+                     const void *context) {
+    if (!protect_relro(object, PROT_READ | PROT_WRITE))
+        return false;
+    struct import import;
+    for (size_t cursor = 0; object_next_import(object, &cursor, &import);) {
+        void *target = replacement(&import, context);
+        if (target)
+            store_release(*import.slot, target);
+    }
+    protect_relro(object, PROT_READ);
+    return true;
+}

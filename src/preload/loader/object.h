@@ -1,0 +1,51 @@
+/* A loaded ELF object, read from its dynamic section. Unlike dlsym, these look-ups need no libdl,
+ * allocate nothing and leave dlerror alone. */
+#pragma once
+
+#include <link.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct object {
+    const char *path; /* Empty for the program itself. */
+    uintptr_t base, start, end;
+    uintptr_t relro_start, relro_end;
+    const ElfW(Sym) * symbols;
+    const char *strings;
+    const uint32_t *gnu_hash, *sysv_hash;
+    struct {
+        const ElfW(Rela) * entries;
+        size_t count;
+    } relocations[2];
+};
+
+/* A place where an object keeps the address of a function that it calls. */
+struct import {
+    const char *name;
+    void **slot;
+    bool unbound; /* Bound lazily, and not yet called. */
+};
+
+/* Visits the objects in load order, until `visit` returns true. The loader's list is locked
+ * meanwhile, so `visit` must not call dlopen or dlsym. */
+void object_for_each(bool (*visit)(const struct object *, void *context), void *context);
+
+/* Changes whenever an object is loaded or unloaded. */
+uint64_t object_list_version(void);
+
+bool object_containing(const void *address, struct object *result);
+bool object_contains(const struct object *object, const void *address);
+void *object_function(const struct object *object, const char *name);
+bool object_needs_prefix(const struct object *object, const char *prefix);
+
+/* The first definition in an object loaded after this library. */
+void *object_next_function(const char *name);
+
+/* Steps through the imports. `*cursor` starts at 0. */
+bool object_next_import(const struct object *object, size_t *cursor, struct import *result);
+
+/* Sets each import to what `replacement` returns for it, unless that is NULL: all or none. */
+bool object_redirect(const struct object *object,
+                     void *(*replacement)(const struct import *, const void *context),
+                     const void *context);
