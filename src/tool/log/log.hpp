@@ -1,0 +1,86 @@
+// One process's log in memory. Its strings are raw bytes: escape them on the way out.
+#pragma once
+
+#include "log/histogram.hpp"
+
+#include <papifast/log.h>
+
+#include <stdexcept>
+
+namespace papifast {
+
+struct Module {
+    std::string path;
+    std::string build_id; // Bytes; empty if the file had none.
+    auto operator<=>(const Module &) const = default;
+};
+
+struct EventSet {
+    unsigned tier;
+    std::string reason;
+    std::vector<std::string> events;
+    std::vector<std::int64_t> totals; // One for each event.
+};
+
+struct SlowCall {
+    double ns;
+    papifast_slow_call record;
+    std::vector<papifast_frame> frames; // Each module_id is 0 or a key of Log::modules.
+};
+
+struct Thread {
+    std::uint32_t tid;
+    std::uint32_t threads;
+    std::string name;
+    std::uint64_t slow_calls_seen;
+    Histograms histograms = {};
+    std::vector<SlowCall> slow_calls = {};
+};
+
+struct Interval {
+    std::uint64_t start_ns;
+    std::uint64_t duration_ns;
+    std::uint64_t resident_bytes;
+    Histograms histograms = {};
+};
+
+// The part of a log that is small enough to keep for every process.
+struct Identity {
+    std::string path;
+    bool incomplete = false;
+    papifast_process process{};
+    std::string host;
+    std::string executable;
+    std::string papifast_version;
+    std::string session;
+    std::string job;
+    std::map<std::string, std::string> tags;
+
+    // The same for all the ranks and children of one launch.
+    std::string run() const {
+        if (!job.empty())
+            return "job " + job;
+        return session.empty() ? "process " + std::to_string(process.id) : "session " + session;
+    }
+};
+
+struct Log : Identity {
+    std::vector<std::string> command;
+    std::map<std::uint32_t, Module> modules;
+    std::vector<EventSet> sets;
+    std::vector<Thread> threads;
+    std::vector<Interval> intervals;
+    Histograms histograms; // Of all threads.
+};
+
+// Says what is wrong and what to do about it, but not in which file.
+struct LogError : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+// Checks what the first bytes of a file can show, and returns the size that they promise.
+std::uint64_t check_log_header(std::string_view bytes);
+// Takes any bytes: returns a log that keeps every promise of the format, or throws LogError.
+Log parse_log(std::string_view bytes);
+
+} // namespace papifast

@@ -1,0 +1,6 @@
+# The fuzzer builds these by themselves.
+log_parser_sources = files('histogram.cpp', 'parse.cpp')
+zlib_dependency = dependency('zlib')
+
+tool_sources += log_parser_sources + files('files.cpp')
+tool_dependencies += zlib_dependency
