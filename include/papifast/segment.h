@@ -12,8 +12,6 @@
 #define PAPIFAST_SEGMENT_SUFFIX ".segment"
 /* Added to a segment's name: the interval sections that `papifast run` has taken so far. */
 #define PAPIFAST_JOURNAL_SUFFIX ".intervals"
-/* PREFIX, the uid, '-', the session, and this: locked while `papifast run` will write the logs. */
-#define PAPIFAST_SESSION_SUFFIX ".session"
 #define PAPIFAST_SEGMENT_MAGIC UINT64_C(0x544e454d47455350)
 
 enum {
@@ -26,19 +24,21 @@ enum {
     PAPIFAST_TOTALS_WORDS = 2560,
     PAPIFAST_NOTES_SIZE = 59 << 10,
     PAPIFAST_PATH_SIZE = 4096,
+    PAPIFAST_TAGS_SIZE = 4096, /* The most that PAPIFAST_TAGS may hold. */
 };
 
 struct papifast_head {
     uint64_t magic; /* Written last. */
     uint32_t version;
-    uint32_t handed_over; /* The process has exited, and left its log to `papifast run`. */
-    uint32_t exited;      /* The exit handlers ran, and `process` is final. */
+    uint32_t exited;  /* The exit handlers ran, and `process` is final. */
+    uint32_t refused; /* The process could not write its log, and has said so. */
     uint32_t blocks;
     uint32_t notes_size;
     uint32_t reserved;
     uint64_t start_tick;
     uint64_t start_monotonic_ns;
-    uint64_t pid_namespace; /* The inode of /proc/self/ns/pid, or 0. */
+    uint64_t pid_namespace;  /* The inode of /proc/self/ns/pid, or 0. */
+    uint64_t resident_bytes; /* At the exit. */
     struct papifast_process process;
     char directory[PAPIFAST_PATH_SIZE]; /* Absolute: where the log belongs. */
     /* Log sections, only ever appended. Those of the process and of sets lack their final numbers,

@@ -1,1 +1,14 @@
-preload_sources += files()
+# The command compiles these too: there is one way from a segment to a log.
+logfile_sources = files('logfile/encode.c', 'logfile/store.c', 'logfile/tally.c')
+
+preload_sources += logfile_sources + files(
+  'clock.c',
+  'identity.c',
+  'modules.c',
+  'process.c',
+  'segment.c',
+  'sets.c',
+  'slow.c',
+  'thread.c',
+  'unwind.c',
+)

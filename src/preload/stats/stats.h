@@ -2,12 +2,11 @@
  * Call these only when settings.stats is set. All keep errno. */
 #pragma once
 
+#include "base/hints.h"
 #include "counters/arch.h"
 
 #include <papifast/segment.h>
 #include <stdbool.h>
-
-#define STATS_INLINE static inline __attribute__((always_inline))
 
 enum stats_action { STATS_IGNORE, STATS_COUNT, STATS_TIME };
 
@@ -31,8 +30,7 @@ struct stats_thread {
 };
 #define STATS_NOT_READY UINTPTR_MAX
 
-extern __thread struct stats_thread stats_thread
-    __attribute__((tls_model("initial-exec"), visibility("hidden")));
+extern INTERNAL THREAD_LOCAL struct stats_thread stats_thread;
 
 struct stats_set;
 
@@ -47,35 +45,34 @@ struct stats_set *stats_note_set(const char *const *event_names, unsigned count,
                                  enum papifast_tier tier, const char *reason);
 
 /* The closed regions' totals, then the open region's last values. The log holds their sum. */
-STATS_INLINE int64_t *stats_set_totals(struct stats_set *set) {
+ALWAYS_INLINE int64_t *stats_set_totals(struct stats_set *set) {
     return (int64_t *)((struct papifast_live_set *)set + 1);
 }
 
 /* A record is valid while this is what it was just after stats_note_set. No two threads that have
  * records share a value. A stale record stays writable, so using one is wrong but not fatal. */
-STATS_INLINE unsigned stats_epoch(void) {
+ALWAYS_INLINE unsigned stats_epoch(void) {
     return stats_thread.epoch;
 }
 
 /* The cold halves of stats_enter and stats_leave. */
-__attribute__((cold)) bool stats_admit(uintptr_t frame);
-__attribute__((cold)) void stats_leave_slow(uint64_t ticks, int32_t first_cpu,
-                                            enum papifast_call call, enum papifast_tier tier,
-                                            unsigned causes, void *caller);
+COLD bool stats_admit(uintptr_t frame);
+COLD void stats_leave_slow(uint64_t ticks, int32_t first_cpu, enum papifast_call call,
+                           enum papifast_tier tier, unsigned causes, void *caller);
 
 /* Uniform from 1 to 2N - 1: the mean is N, and no loop of calls can fall into step with it. */
-STATS_INLINE uint32_t stats_next_stride(struct stats_thread *thread) {
+ALWAYS_INLINE uint32_t stats_next_stride(struct stats_thread *thread) {
     thread->random = thread->random * 6364136223846793005U + 1442695040888963407U;
     return 1 + (uint32_t)((thread->random >> 32) * thread->stride_range >> 32);
 }
 
-STATS_INLINE struct stats_probe stats_enter(void) {
+ALWAYS_INLINE struct stats_probe stats_enter(void) {
     struct stats_thread *thread = &stats_thread;
     uintptr_t frame = (uintptr_t)__builtin_dwarf_cfa();
-    if (__builtin_expect(thread->frame != 0, 0) && !stats_admit(frame))
+    if (unlikely(thread->frame != 0) && !stats_admit(frame))
         return (struct stats_probe){.action = STATS_IGNORE};
     thread->frame = frame;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    compiler_barrier();
 
     if (thread->countdown > 1) {
         thread->countdown--;
@@ -87,26 +84,26 @@ STATS_INLINE struct stats_probe stats_enter(void) {
     return (struct stats_probe){.start = arch_ticks(), .cpu = cpu, .action = STATS_TIME};
 }
 
-STATS_INLINE void stats_add(struct papifast_live_histogram *histogram, unsigned bucket,
-                            uint64_t ticks, uint64_t now) {
-    if (__builtin_expect(ticks < histogram->min_ticks, 0))
+ALWAYS_INLINE void stats_add(struct papifast_live_histogram *histogram, unsigned bucket,
+                             uint64_t ticks, uint64_t now) {
+    if (unlikely(ticks < histogram->min_ticks))
         histogram->min_ticks = ticks;
-    if (__builtin_expect(ticks > histogram->max_ticks, 0))
+    if (unlikely(ticks > histogram->max_ticks))
         histogram->max_ticks = ticks;
     histogram->sum_ticks += ticks;
     histogram->last_tick = now;
     histogram->buckets[bucket]++;
 }
 
-STATS_INLINE void stats_leave(struct stats_probe probe, enum papifast_call call,
-                              enum papifast_tier tier, unsigned causes, void *caller) {
+ALWAYS_INLINE void stats_leave(struct stats_probe probe, enum papifast_call call,
+                               enum papifast_tier tier, unsigned causes, void *caller) {
     struct stats_thread *thread = &stats_thread;
     if (probe.action == STATS_COUNT) {
         thread->block->histograms[call][tier].untimed++;
     } else if (probe.action == STATS_TIME) {
         uint64_t now = arch_ticks();
         uint64_t ticks = now - probe.start;
-        if (__builtin_expect(ticks < thread->slow_ticks, 1))
+        if (likely(ticks < thread->slow_ticks))
             stats_add(&thread->block->histograms[call][tier], papifast_bucket_below_limit(ticks),
                       ticks, now);
         else
@@ -114,6 +111,6 @@ STATS_INLINE void stats_leave(struct stats_probe probe, enum papifast_call call,
     } else {
         return;
     }
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    compiler_barrier();
     thread->frame = 0;
 }

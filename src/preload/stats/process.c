@@ -1,0 +1,187 @@
+/* The recorder's life in a process: set-up at the first call, fork, and the log at exit. */
+#include "base/message.h"
+#include "base/system.h"
+#include "config/settings.h"
+#include "stats/logfile/files.h"
+#include "stats/recorder.h"
+
+#include <linux/random.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+struct recorder recorder;
+
+static struct {
+    pid_t pid;
+    uint64_t monotonic_ns;
+    char directory[PAPIFAST_PATH_SIZE];
+} birth;
+static int papi_version;
+static bool attempted;
+static bool exiting;
+
+struct log_sink notes_open(size_t limit) {
+    size_t size = recorder.head->notes_size;
+    return (struct log_sink){(char *)recorder.head->notes, limit, size, size > limit};
+}
+
+bool notes_commit(const struct log_sink *sink) {
+    if (!sink->overflowed)
+        store_release(recorder.head->notes_size, (uint32_t)sink->size);
+    return !sink->overflowed;
+}
+
+static void note_birth(void) {
+    birth.pid = getpid();
+    birth.monotonic_ns = system_now_ns();
+}
+
+/* The run time, and a relative directory, count from here rather than from the first call. */
+__attribute__((constructor)) static void note_start(void) {
+    int saved_errno = errno;
+    if (secure_getenv("PAPIFAST_STATS") && !birth.pid) {
+        note_birth();
+        syscall(SYS_getcwd, birth.directory, sizeof birth.directory);
+    }
+    errno = saved_errno;
+}
+
+/* Nothing is locked before a fork: the child drops everything, in whatever state it is. */
+static void forget_after_fork(void) {
+    int saved_errno = errno;
+    segment_forget();
+    recorder_forget_thread();
+    modules_forget_after_fork();
+    recorder.lock = (struct lock){0};
+    attempted = false;
+    note_birth();
+    errno = saved_errno;
+}
+
+void stats_note_papi(int version) {
+    static bool claimed;
+    if (version != 0)
+        store_relaxed(papi_version, version);
+    if (load_acquire(claimed))
+        return;
+    int saved_errno = errno;
+    /* Threads that race here all load and look up the same things. To wait for one another
+     * could deadlock with a thread that is inside dlopen. */
+    recorder_find_rseq();
+    if (settings.stacks)
+        unwind_load();
+    if (!__atomic_exchange_n(&claimed, true, __ATOMIC_RELEASE))
+        pthread_atfork(NULL, NULL, forget_after_fork);
+    errno = saved_errno;
+}
+
+static uint64_t resident_bytes(void) {
+    char text[128] = "";
+    file_read_start("/proc/self/statm", text, sizeof text - 1);
+    return strtoull(strchrnul(text, ' '), NULL, 10) * (uint64_t)getpagesize();
+}
+
+static void write_log(int status) {
+    struct papifast_head *head = recorder.head;
+    head->process.run_ns = system_now_ns() - head->start_monotonic_ns;
+    head->process.ending = PAPIFAST_ENDING_EXIT;
+    head->process.status = (uint32_t)status & 0xff;
+    head->resident_bytes = resident_bytes();
+    store_release(head->exited, 1);
+    struct log_request request = {
+        .segment = {head, (const struct papifast_block *const *)recorder.blocks,
+                    recorder.block_count},
+        .process = head->process,
+        .segment_path = segment_path(),
+        .directory = head->directory,
+    };
+    int error = log_store(&request);
+    if (!error)
+        return;
+    head->refused = 1;
+    message("cannot write the log in %s: %s; %s", head->directory, log_error_text(error),
+            request.segment_path ? "'papifast collect --stats DIR' on this host saves it elsewhere"
+                                 : "set PAPIFAST_STATS to a writable directory with room");
+}
+
+static void finish(int status, void *unused) {
+    (void)unused;
+    int saved_errno = errno;
+    /* A child of vfork or of a bare clone sees its parent's segment. */
+    if (recorder.head && recorder.head->process.pid == (uint32_t)getpid()) {
+        bool locked = lock_take(&recorder.lock);
+        if (!recorder.head->exited)
+            write_log(status);
+        if (locked)
+            lock_release(&recorder.lock);
+    }
+    errno = saved_errno;
+}
+
+/* Other libraries' destructors run after this one, and tools call PAPI from theirs. A handler that
+ * is registered now runs after them all. */
+__attribute__((destructor)) static void note_exit(void) {
+    exiting = true;
+    if (recorder.head && on_exit(finish, NULL) != 0)
+        finish(0, NULL);
+}
+
+static uint64_t random_id(void) {
+    uint64_t id = 0;
+    syscall(SYS_getrandom, &id, sizeof id, GRND_NONBLOCK); /* Missing before Linux 3.17. */
+    return id ^ (clock_ns(CLOCK_REALTIME) + ((uint64_t)getpid() << 40)) * 0x9e3779b97f4a7c15U;
+}
+
+static void set_clocks(struct papifast_head *head, struct clock_reading first_reading) {
+    struct papifast_process *process = &head->process;
+    process->timer_ticks = clock_timer_ticks();
+    process->ticks_per_second = clock_ticks_per_second(first_reading);
+    uint64_t age_ns = system_now_ns() - birth.monotonic_ns;
+    head->start_tick =
+        arch_ticks() - (uint64_t)((double)age_ns * 1e-9 * (double)process->ticks_per_second);
+    head->start_monotonic_ns = birth.monotonic_ns;
+    process->start_unix_ns = clock_ns(CLOCK_REALTIME) - age_ns;
+}
+
+static void set_up(void) {
+    note_start(); /* Another library's constructor can call PAPI before ours has run. */
+    if (birth.pid != getpid())
+        note_birth();
+    struct clock_reading first_reading = clock_read();
+    uint64_t id = random_id();
+    struct papifast_head *head = recorder.head = segment_create(id);
+    if (!head)
+        return;
+    static const uint32_t modes[] = {[MODE_FAST] = PAPIFAST_MODE_FAST,
+                                     [MODE_OFF] = PAPIFAST_MODE_OFF,
+                                     [MODE_VERIFY] = PAPIFAST_MODE_VERIFY};
+    head->process = (struct papifast_process){.id = id,
+                                              .slow_ns = settings.slow_ns,
+                                              .sample = settings.sample,
+                                              .mode = modes[settings.mode]};
+    if (!identity_describe(head, birth.directory)) {
+        message("PAPIFAST_STATS is ignored: the path is longer than %d bytes",
+                PAPIFAST_PATH_SIZE - 1);
+        if (segment_path())
+            unlink(segment_path());
+        segment_forget();
+        return;
+    }
+    set_clocks(head, first_reading);
+    head->version = PAPIFAST_SEGMENT_VERSION;
+    store_release(head->magic, PAPIFAST_SEGMENT_MAGIC);
+    if (exiting)
+        on_exit(finish, NULL);
+}
+
+bool recorder_start(void) {
+    if (!attempted) {
+        attempted = true;
+        set_up();
+    }
+    if (recorder.head)
+        recorder.head->process.papi_version = (uint32_t)load_relaxed(papi_version);
+    return recorder.head != NULL;
+}
