@@ -1,0 +1,194 @@
+/* What calls and sets cost, in system calls, page faults and memory; never in time. */
+#define _GNU_SOURCE
+#include "scenario.h"
+
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define LOAD_NUMBER BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))
+#define OTHERWISE(action) BPF_STMT(BPF_RET | BPF_K, action)
+#define ON_CALL(number, action) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1), OTHERWISE(action)
+
+static void restrict_self(struct sock_filter *filter, int length) {
+    struct sock_fprog program = {length, filter};
+    REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
+}
+
+/* The real kernel is the witness: any system call in the loop kills the process. */
+static void no_system_call(void) {
+    struct sock_filter filter[] = {
+        LOAD_NUMBER,
+        ON_CALL(SYS_write, SECCOMP_RET_ALLOW),
+        ON_CALL(SYS_exit_group, SECCOMP_RET_ALLOW),
+        OTHERWISE(SECCOMP_RET_KILL_PROCESS),
+    };
+    int set = hot_set();
+    puts("armed");
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    restrict_self(filter, LENGTH(filter));
+    for (int i = 0; i < 1000; i++)
+        heat(&papi, set);
+    puts("end");
+    _exit(0);
+}
+
+/* As a container does. */
+static void denied(void) {
+    struct sock_filter filter[] = {
+        LOAD_NUMBER,
+        ON_CALL(SYS_perf_event_open, SECCOMP_RET_ERRNO | EACCES),
+        OTHERWISE(SECCOMP_RET_ALLOW),
+    };
+    int old = hot_set(), set = PAPI_NULL;
+    MUST(PAPI_create_eventset(&set));
+    restrict_self(filter, LENGTH(filter));
+    for (int round = 0; round < 2; round++) {
+        errno = 0;
+        int status = PAPI_add_named_event(set, events[0]);
+        printf("add = %d, errno %d\n", status, errno);
+        REQUIRE(status != PAPI_OK);
+        show("start", PAPI_start(set), NULL, 0);
+        show("start a set that must reopen", PAPI_start(old), NULL, 0);
+        show_stop("stop", set);
+        PAPI_shutdown();
+        initialise(PAPI_library_init);
+        set = PAPI_NULL;
+        MUST(PAPI_create_eventset(&set));
+    }
+}
+
+static long page_faults(void) {
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_minflt;
+}
+
+static void first_read(void) {
+    long long values[2];
+    hot_set();
+    int set = new_set();
+    MUST(PAPI_start(set));
+    long before = page_faults();
+    MUST(PAPI_read(set, values));
+    fact("first_read_faults", page_faults() - before);
+    MUST(PAPI_stop(set, values));
+
+    heat(&papi, set);
+    before = page_faults();
+    heat(&papi, set);
+    fact("hot_faults", page_faults() - before);
+}
+
+static void each_call(void) {
+    long long values[2] = {0}, stamp;
+    int set = hot_set();
+#define WATCH(name, call) (watch_calls(), MUST(call), report_calls(name))
+    WATCH("start", PAPI_start(set));
+    WATCH("read", PAPI_read(set, values));
+    WATCH("read_ts", PAPI_read_ts(set, values, &stamp));
+    WATCH("accum", PAPI_accum(set, values));
+    WATCH("reset", PAPI_reset(set));
+    WATCH("stop", PAPI_stop(set, values));
+#undef WATCH
+}
+
+static void region(int set) {
+    MUST(PAPI_start(set));
+    work(5);
+    show_stop("stop", set);
+}
+
+static void set_per_task(void) {
+    for (int task = 0; task < 200; task++) {
+        if (task == 100)
+            watch_calls();
+        int set = new_set();
+        region(set);
+        discard(&papi, set);
+    }
+    report_calls("pattern");
+    measure(&papi, hot_set(), "hot");
+}
+
+static void alternating_sets(void) {
+    int sets[2] = {new_set(), new_set()};
+    for (int turn = 0; turn < 200; turn++) {
+        if (turn == 100)
+            watch_calls();
+        region(sets[turn % 2]);
+    }
+    report_calls("pattern");
+    heat(&papi, sets[0]);
+    measure(&papi, sets[0], "hot");
+}
+
+static void *read_elsewhere(void *set) {
+    show_read("another thread", *(int *)set);
+    return NULL;
+}
+
+static void bypassing_reader(void) {
+    struct route handle = route_by_handle(handle_of(PAPI_library_init));
+    int set = make_pair(&handle, events[0], events[1]);
+    long long values[2];
+    MUST(handle.start(set));
+    for (int i = 0; i < 20000; i++) {
+        if (i == 19000)
+            watch_calls();
+        work(1);
+        MUST(handle.read(set, values));
+    }
+    report_calls("pattern");
+    show("read", handle.read(set, values), values, 2);
+    on_thread(read_elsewhere, &set);
+    MUST(handle.reset(set));
+    work(10);
+    show("stop", handle.stop(set, values), values, 2);
+    measure(&handle, set, "handle");
+    measure(&papi, set, "import");
+}
+
+static void memory_per_set(void) {
+    enum { SETS = 300 };
+    hot_set();
+    long before = anonymous_kib();
+    for (int i = 0; i < SETS; i++)
+        hot_set();
+    fact("bytes_per_set", (anonymous_kib() - before) * 1024 / SETS);
+}
+
+static void create_and_destroy(long cycles) {
+    long long values[2];
+    for (long i = 0; i < cycles; i++) {
+        int set = new_set();
+        if (i % 100 == 0)
+            heat(&papi, set);
+        MUST(PAPI_start(set));
+        MUST(PAPI_stop(set, values));
+        discard(&papi, set);
+    }
+}
+
+static void set_churn(void) {
+    create_and_destroy(1000);
+    long memory = anonymous_kib(), descriptors = open_descriptors(""), regions = mappings("");
+    create_and_destroy(repeats);
+    fact("grown_kib", anonymous_kib() - memory);
+    fact("grown_descriptors", open_descriptors("") - descriptors);
+    fact("grown_mappings", mappings("") - regions);
+}
+
+const struct scenario cost_scenarios[] = {
+    SCENARIO(no_system_call),   SCENARIO(denied),
+    SCENARIO(first_read),       SCENARIO(each_call),
+    SCENARIO(set_per_task),     SCENARIO(alternating_sets),
+    SCENARIO(bypassing_reader), SCENARIO(memory_per_set),
+    SCENARIO(set_churn),        {0},
+};

@@ -1,0 +1,41 @@
+/* Another tool's preload: wraps PAPI_read and two libc calls, and reports how often at exit. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <papi.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define NEXT(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
+
+static long reads, starts, ioctls, closes;
+
+int PAPI_read(int set, long long *values) {
+    reads++;
+    return NEXT(PAPI_read)(set, values);
+}
+
+int PAPI_start(int set) {
+    starts++;
+    return NEXT(PAPI_start)(set);
+}
+
+int ioctl(int fd, unsigned long request, ...) {
+    va_list arguments;
+    va_start(arguments, request);
+    void *argument = va_arg(arguments, void *);
+    va_end(arguments);
+    ioctls++;
+    return NEXT(ioctl)(fd, request, argument);
+}
+
+int close(int fd) {
+    closes++;
+    return NEXT(close)(fd);
+}
+
+__attribute__((destructor)) static void report(void) {
+    fprintf(stderr, "fact spy.reads %ld\nfact spy.starts %ld\n", reads, starts);
+    fprintf(stderr, "fact spy.ioctls %ld\nfact spy.closes %ld\n", ioctls, closes);
+}
