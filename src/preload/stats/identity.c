@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-enum { LONGEST_LABEL = 255 };
+enum { LONGEST_LABEL = 255, LONGEST_RANK = 9 };
 
 /* Slurm is last: inside an allocation, every rank of another launcher inherits its variables. */
 static const char *const rank_variables[] = {
@@ -30,10 +30,13 @@ static const char *variable(const char *name) {
 static int32_t find_rank(void) {
     for (const char *const *name = rank_variables; *name; name++) {
         const char *text = variable(*name);
-        char *end;
-        long rank = strtol(text, &end, 10);
-        if (end != text && *end == '\0' && rank >= 0 && rank <= INT32_MAX)
-            return (int32_t)rank;
+        size_t digits = strspn(text, "0123456789");
+        if (digits == 0 || digits > LONGEST_RANK || text[digits] != '\0')
+            continue;
+        int32_t rank = 0; /* Built with glibc 2.38, strtol would need that version. */
+        for (; *text; text++)
+            rank = rank * 10 + (*text - '0');
+        return rank;
     }
     return -1;
 }
@@ -160,9 +163,7 @@ bool identity_describe(struct papifast_head *head, const char *start_directory) 
     head->process.pid = (uint32_t)getpid();
     head->process.parent_pid = (uint32_t)getppid();
     head->process.rank = find_rank();
-    struct stat namespace;
-    if (syscall(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &namespace, 0) == 0)
-        head->pid_namespace = namespace.st_ino;
+    head->pid_namespace = file_pid_namespace();
 
     struct log_sink notes = notes_open(sizeof head->notes);
     put_process(&notes, &head->process, system.nodename);

@@ -8,7 +8,6 @@
 #include <linux/random.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 struct recorder recorder;
@@ -77,18 +76,12 @@ void stats_note_papi(int version) {
     errno = saved_errno;
 }
 
-static uint64_t resident_bytes(void) {
-    char text[128] = "";
-    file_read_start("/proc/self/statm", text, sizeof text - 1);
-    return strtoull(strchrnul(text, ' '), NULL, 10) * (uint64_t)getpagesize();
-}
-
 static void write_log(int status) {
     struct papifast_head *head = recorder.head;
     head->process.run_ns = system_now_ns() - head->start_monotonic_ns;
     head->process.ending = PAPIFAST_ENDING_EXIT;
     head->process.status = (uint32_t)status & 0xff;
-    head->resident_bytes = resident_bytes();
+    head->resident_bytes = file_resident_bytes("/proc/self/statm");
     store_release(head->exited, 1);
     struct log_request request = {
         .segment = {head, (const struct papifast_block *const *)recorder.blocks,

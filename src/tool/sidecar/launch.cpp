@@ -66,6 +66,15 @@ void prepare_child(const Launch &launch, pid_t parent) {
     throw std::runtime_error(fmt::format("cannot {}: {}", action, std::strerror(errno)));
 }
 
+[[noreturn]] void fail_to_run(const std::string &name, int error) {
+    std::string message = fmt::format("cannot run '{}': {}", name, std::strerror(error));
+    if (error == ENOENT && access(name.c_str(), F_OK) == 0)
+        message += name.find('/') == std::string::npos
+                       ? fmt::format("; for the one in this directory, write ./{}", name)
+                       : "; the file is there, so its interpreter is missing";
+    throw LaunchError(message, error == ENOENT ? not_found_status : cannot_run_status);
+}
+
 } // namespace
 
 std::string locate_library() {
@@ -153,13 +162,14 @@ pid_t spawn(const Launch &launch) {
         return child;
 
     wait_for(child);
-    const std::string &name = launch.arguments[0];
-    std::string message = fmt::format("cannot run '{}': {}", name, std::strerror(error));
-    if (error == ENOENT && access(name.c_str(), F_OK) == 0)
-        message += name.find('/') == std::string::npos
-                       ? fmt::format("; for the one in this directory, write ./{}", name)
-                       : "; the file is there, so its interpreter is missing";
-    throw LaunchError(message, error == ENOENT ? not_found_status : cannot_run_status);
+    fail_to_run(launch.arguments[0], error);
+}
+
+void become(const Launch &launch) {
+    const std::vector<char *> arguments = null_terminated(launch.arguments);
+    const std::vector<char *> environment = null_terminated(launch.environment.entries());
+    execvpe(arguments[0], arguments.data(), environment.data());
+    fail_to_run(launch.arguments[0], errno);
 }
 
 int wait_for(pid_t child) {

@@ -53,6 +53,8 @@ struct LaunchError : std::runtime_error {
 
 // Returns once the program runs.
 pid_t spawn(const Launch &launch);
+// Becomes the program. Only the arguments and the environment apply.
+[[noreturn]] void become(const Launch &launch);
 // Waits for the child's end, and returns its wait status.
 int wait_for(pid_t child);
 // "exited with status 3", "was killed by signal 11 (Segmentation fault)"

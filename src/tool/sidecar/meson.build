@@ -19,4 +19,15 @@ layout = configuration_data()
 layout.set_quoted('PAPIFAST_BIN_TO_LIB', bin_to_lib == '' ? '.' : bin_to_lib)
 configure_file(output: 'layout.h', configuration: layout)
 
-tool_sources += files('launch.cpp')
+tool_sources += files('launch.cpp', 'segment.cpp', 'sidecar.cpp')
+tool_dependencies += declare_dependency(
+  include_directories: include_directories('../../preload/stats'),
+  link_with: static_library(
+    'papifast-logfile',
+    '../../preload/stats/logfile/encode.c',
+    '../../preload/stats/logfile/store.c',
+    '../../preload/stats/logfile/tally.c',
+    c_args: '-D_GNU_SOURCE',
+    include_directories: public_includes,
+  ),
+)

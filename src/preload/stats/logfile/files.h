@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -46,6 +47,22 @@ static inline size_t file_read_start(const char *path, char *buffer, size_t size
     long length = TEMP_FAILURE_RETRY(syscall(SYS_read, descriptor, buffer, size));
     file_close(descriptor);
     return length > 0 ? (size_t)length : 0;
+}
+
+static inline uint64_t file_resident_bytes(const char *statm_path) {
+    char text[128] = "";
+    file_read_start(statm_path, text, sizeof text - 1);
+    uint64_t pages = 0;
+    for (const char *at = strchr(text, ' '); at && *++at >= '0';)
+        pages = pages * 10 + (uint64_t)(*at - '0');
+    return pages * (uint64_t)getpagesize();
+}
+
+/* Equal for processes that mean the same by a pid. */
+static inline uint64_t file_pid_namespace(void) {
+    struct stat status;
+    return syscall(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &status, 0) == 0 ? status.st_ino
+                                                                                   : 0;
 }
 
 /* Growing a file past `ulimit -f` raises SIGXFSZ, which kills. */

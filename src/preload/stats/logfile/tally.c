@@ -14,6 +14,7 @@ static void add_extremes(struct papifast_live_histogram *sum, uint64_t min, uint
     if (!live_histogram_used(sum) || min < sum->min_ticks)
         sum->min_ticks = min;
     sum->max_ticks = larger(sum->max_ticks, max);
+    sum->last_tick = 1; /* In a tally, it only marks the histogram as used. */
 }
 
 static void add_live(struct papifast_live_histogram *sum,
@@ -21,7 +22,6 @@ static void add_live(struct papifast_live_histogram *sum,
     add_extremes(sum, part->min_ticks, part->max_ticks);
     sum->untimed += part->untimed;
     sum->sum_ticks += part->sum_ticks;
-    sum->last_tick = larger(sum->last_tick, part->last_tick);
     for (unsigned bucket = 0; bucket < PAPIFAST_BUCKETS; bucket++)
         sum->buckets[bucket] += part->buckets[bucket];
 }
@@ -60,7 +60,6 @@ static bool add_encoded(struct tally *tally, const struct papifast_section *sect
         return false;
     struct papifast_live_histogram *sum = &tally->histograms[part->call][part->tier];
     add_extremes(sum, part->timed ? part->min_ticks : UINT64_MAX, part->max_ticks);
-    sum->last_tick = 1; /* Marks it as used. */
     sum->untimed += part->calls - part->timed;
     sum->sum_ticks += part->sum_ticks;
     const uint64_t *entries = (const void *)(part + 1);

@@ -1,0 +1,257 @@
+// papifast run: preloads the library, and stays beside the program while it records statistics.
+#include "command.hpp"
+#include "render/terminal.hpp"
+#include "sidecar/launch.hpp"
+#include "sidecar/sidecar.hpp"
+
+#include <cerrno>
+#include <cstring>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace papifast {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int own_failure_status = 125;
+constexpr std::uint64_t ns_per_second = 1'000'000'000;
+constexpr const char *blanks = " \t\r\n";
+
+bool is_set(const std::optional<std::string> &variable) {
+    return variable && variable->find_first_not_of(blanks) != std::string::npos;
+}
+
+void check_fields(const std::string &pattern) {
+    for (auto at = pattern.find('%'); at != std::string::npos; at = pattern.find('%', at + 2)) {
+        const auto close = pattern.find('}', at);
+        if (pattern.compare(at, 3, "%q{") == 0 && close != std::string::npos && close > at + 3)
+            at = close - 1;
+        else if (std::string_view("hpr%").find(pattern[at + 1]) == std::string_view::npos)
+            throw UsageError(fmt::format(
+                "--stats: in '{}', % must start %h, %p, %r or %q{{VAR}}; write %% for itself",
+                pattern));
+    }
+}
+
+std::string escaped(std::string_view text, std::string_view special, char escape) {
+    std::string result;
+    for (const char letter : text) {
+        if (special.find(letter) != std::string_view::npos)
+            result += escape;
+        result += letter;
+    }
+    return result;
+}
+
+// Absolute, so that it holds for a program that changes directory. A leading variable may make it
+// absolute by itself. The library drops blanks around a value, which the slashes prevent.
+std::string stats_setting(const std::string &directory) {
+    if (directory.empty())
+        throw UsageError("--stats: the directory is empty; give one, such as logs");
+    check_fields(directory);
+    std::string setting = directory;
+    char current[PAPIFAST_PATH_SIZE];
+    if (!setting.starts_with('/') && !setting.starts_with("%q") && getcwd(current, sizeof current))
+        setting = escaped(current, "%", '%') + "/" + setting;
+    if (std::strchr(blanks, setting.back()) != nullptr)
+        setting += '/';
+    if (setting.size() >= PAPIFAST_PATH_SIZE)
+        throw UsageError(
+            fmt::format("--stats: the path is longer than {} bytes", PAPIFAST_PATH_SIZE - 1));
+    return setting;
+}
+
+std::string tags_setting(const std::vector<std::string> &tags, const std::string &inherited) {
+    std::string setting = inherited.empty() ? "" : inherited + ","; // The last of a name counts.
+    std::set<std::string> names;
+    for (const std::string &tag : tags) {
+        const auto equals = tag.find('=');
+        if (equals == 0 || equals == std::string::npos)
+            throw UsageError(fmt::format("--tag: '{}' is not NAME=VALUE, such as size=1024", tag));
+        if (!names.insert(tag.substr(0, equals)).second)
+            throw UsageError(fmt::format("--tag: {} is given twice", tag.substr(0, equals)));
+        setting += escaped(tag, ",\\ \t\r\n", '\\') + ",";
+    }
+    if (setting.size() >= PAPIFAST_TAGS_SIZE)
+        throw UsageError(
+            fmt::format("--tag: the tags take more than {} bytes", PAPIFAST_TAGS_SIZE - 1));
+    return setting;
+}
+
+std::string new_session() {
+    const auto now = std::chrono::system_clock::now().time_since_epoch();
+    return fmt::format("{:x}-{:x}", std::chrono::nanoseconds(now).count(), getpid());
+}
+
+// A background job that uses the terminal stops as a group, and that includes us.
+sigset_t relayed_signals() {
+    sigset_t signals;
+    sigfillset(&signals);
+    for (const int number : {SIGTTIN, SIGTTOU})
+        sigdelset(&signals, number);
+    return signals;
+}
+
+// What a terminal sends reaches the whole process group, except the hang-up of a session leader.
+bool child_has_it_already(const siginfo_t &signal, pid_t child) {
+    if (signal.si_code != SI_KERNEL)
+        return signal.si_code > 0 || signal.si_pid == child || signal.si_pid == getpid();
+    switch (signal.si_signo) {
+    case SIGHUP:
+    case SIGCONT:
+        return getsid(0) != getpid() && getpgid(child) == getpgrp();
+    case SIGINT:
+    case SIGQUIT:
+    case SIGTSTP:
+    case SIGWINCH:
+        return getpgid(child) == getpgrp();
+    default:
+        return false;
+    }
+}
+
+void take_default_action(int number) {
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    raise(number);
+    sigprocmask(SIG_UNBLOCK, &only, nullptr);
+    sigprocmask(SIG_BLOCK, &only, nullptr);
+}
+
+// So that a reader sees the end when the program closes its output, and a writer likewise.
+void release_streams() {
+    const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (const int stream : {STDIN_FILENO, STDOUT_FILENO})
+        dup2(null, stream);
+}
+
+// Returns the child's wait status.
+int supervise(pid_t child, Sidecar &sidecar, std::uint64_t interval_ns) {
+    const sigset_t signals = relayed_signals();
+    std::uint64_t next_sample = monotonic_ns() + interval_ns;
+    for (int status = 0;;) {
+        const pid_t ended = waitpid(child, &status, WNOHANG);
+        if (ended == child)
+            return status;
+        if (ended < 0)
+            throw std::runtime_error(fmt::format("lost the program: {}", std::strerror(errno)));
+        if (monotonic_ns() >= next_sample) {
+            sidecar.sample();
+            next_sample += ((monotonic_ns() - next_sample) / interval_ns + 1) * interval_ns;
+        }
+        const std::uint64_t wait = next_sample - std::min(next_sample, monotonic_ns());
+        const timespec timeout{static_cast<time_t>(wait / ns_per_second),
+                               static_cast<long>(wait % ns_per_second)};
+        siginfo_t signal{};
+        const int number = sigtimedwait(&signals, &signal, &timeout);
+        if (number <= 0 || number == SIGCHLD)
+            continue;
+        if (!child_has_it_already(signal, child))
+            kill(child, number);
+        if (number == SIGTERM)
+            sidecar.save_provisionally();
+        if (number == SIGTSTP)
+            take_default_action(number);
+    }
+}
+
+// A shell or launcher then sees what it would have seen of the program.
+int end_like(int status) {
+    if (!WIFSIGNALED(status))
+        return WEXITSTATUS(status);
+    prctl(PR_SET_DUMPABLE, 0); // Our core must not replace the program's.
+    std::signal(WTERMSIG(status), SIG_DFL);
+    take_default_action(WTERMSIG(status));
+    return 128 + WTERMSIG(status);
+}
+
+class Run : public Command {
+    std::string stats_;
+    bool stats_given_ = false;
+    std::chrono::nanoseconds interval_ = 1s;
+    bool interval_given_ = false;
+    std::vector<std::string> tags_;
+    std::vector<std::string> program_;
+
+    Description describe() override {
+        return {
+            .name = "run",
+            .summary = "Run a program with papifast, and record what its PAPI calls cost",
+            .usage = "[--stats DIR] [--interval T] [--tag NAME=VALUE]... -- PROGRAM [ARGS...]",
+            .footer = "Examples:\n"
+                      "  papifast run -- ./app\n"
+                      "  papifast run --stats logs --interval 100ms --tag size=1024 -- ./app 1024\n"
+                      "  mpirun -n 4 papifast run --stats logs -- ./app\n\n"
+                      "Exit status: the program's; 125 if papifast fails, 126 if the program\n"
+                      "cannot be run, 127 if it is not found.",
+            .options = {{.name = "--stats",
+                         .target = &stats_,
+                         .help = "Write a log for each process into DIR, in which %h is the host, "
+                                 "%p the pid, %r the rank and %q{VAR} a variable",
+                         .value_name = "DIR",
+                         .given = &stats_given_},
+                        {.name = "--interval",
+                         .target = &interval_,
+                         .help = "Log histograms and resident memory this often",
+                         .value_name = "T",
+                         .minimum = 1e6,
+                         .maximum = 24 * 3600e9,
+                         .given = &interval_given_},
+                        {.name = "--tag",
+                         .target = &tags_,
+                         .help = "Label the logs, for 'papifast report --trend'; can be repeated",
+                         .value_name = "NAME=VALUE"}},
+            .program = &program_,
+            .usage_status = own_failure_status,
+            .failure_status = own_failure_status};
+    }
+
+    int run() override {
+        if (program_.empty())
+            throw UsageError("give the program to run, as in 'papifast run -- ./app'");
+        Launch launch{.arguments = program_};
+        Environment &environment = launch.environment;
+        if (stats_given_)
+            environment.set("PAPIFAST_STATS", stats_setting(stats_));
+        if (!tags_.empty())
+            environment.set("PAPIFAST_TAGS",
+                            tags_setting(tags_, environment.get("PAPIFAST_TAGS").value_or("")));
+        environment.preload(locate_library());
+        try {
+            if (is_set(environment.get("PAPIFAST_STATS")))
+                return run_beside(launch);
+            if (interval_given_ || !tags_.empty())
+                warn("nothing is recorded without --stats DIR, so --interval and --tag are unused");
+            become(launch);
+        } catch (const LaunchError &error) {
+            warn(error.what());
+            return error.status;
+        }
+    }
+
+    int run_beside(Launch &launch) const {
+        const std::string session = new_session();
+        launch.environment.set("PAPIFAST_SESSION", session);
+        launch.dies_with_parent = true; // The only way to pass on SIGKILL.
+        std::signal(SIGCHLD, SIG_DFL);  // If it is ignored, the child's status is thrown away.
+        const sigset_t signals = relayed_signals();
+        sigprocmask(SIG_BLOCK, &signals, &launch.signal_mask.emplace());
+        const pid_t child = spawn(launch);
+        release_streams();
+
+        Sidecar sidecar(session, child);
+        const int status = supervise(child, sidecar, interval_.count());
+        sidecar.finish(status);
+        return end_like(status);
+    }
+};
+
+const Registration<Run> registration;
+
+} // namespace
+} // namespace papifast
