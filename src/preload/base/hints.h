@@ -9,6 +9,7 @@
 #define EXPORTED __attribute__((visibility("default")))
 #define INTERNAL __attribute__((visibility("hidden")))
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#define CALLER __builtin_return_address(0)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Plain loads and stores on both CPUs, for words that another thread may touch. */

@@ -16,7 +16,8 @@ enum { LONGEST_QUOTE = 200, MOST_SAMPLE = 1000000 };
 struct settings settings = {.sample = 1, .slow_ns = 10000, .segments = "/dev/shm"};
 
 /* Copies, since a program may overwrite its environment to set its title. */
-static char stats_text[LONGEST_TEXT], segments_text[LONGEST_TEXT], session_text[LONGEST_TEXT];
+static char stats_text[LONGEST_TEXT], segments_text[LONGEST_TEXT];
+static char tags_text[LONGEST_TEXT], session_text[LONGEST_TEXT];
 
 static bool take_mode(struct text value) {
     static const char *const words[] = {
@@ -53,6 +54,10 @@ static bool take_segments(struct text value) {
     return value.start[0] == '/' && parse_copy(value, segments_text, &settings.segments);
 }
 
+static bool take_tags(struct text value) {
+    return memchr(value.start, '=', value.length) && parse_copy(value, tags_text, &settings.tags);
+}
+
 static bool take_session(struct text value) {
     return parse_copy(value, session_text, &settings.session);
 }
@@ -71,6 +76,7 @@ static const struct setting {
     {"PAPIFAST_SLOW", take_slow, "a time with its unit (ns, us, ms or s), such as 500ns or 20us"},
     {"PAPIFAST_STACKS", take_stacks, BOOLEANS},
     {"PAPIFAST_SEGMENTS", take_segments, "an absolute directory of under 4096 bytes, on tmpfs"},
+    {"PAPIFAST_TAGS", take_tags, "NAME=VALUE pairs between commas, of under 4096 bytes in all"},
     {"PAPIFAST_SESSION", take_session, "text of under 4096 bytes"},
 };
 

@@ -16,10 +16,11 @@ struct settings {
     uint64_t slow_ns;
     const char *stats; /* Directory pattern with well-formed, unexpanded % fields; NULL when off. */
     const char *segments; /* Directory on tmpfs for the statistics segments. */
+    const char *tags;     /* "name=value,name=value", to label the log; NULL when there are none. */
     const char *session;  /* Set by `papifast run` to recognise its processes; NULL otherwise. */
 };
 
-extern struct settings settings;
+extern __attribute__((visibility("hidden"))) struct settings settings;
 
 /* Reads the environment once. Warnings wait for settings_warn: a process without PAPI gets none. */
 void settings_load(void);

@@ -189,6 +189,20 @@ void *object_next_function(const char *name) {
     return search.function;
 }
 
+static bool take_if_earlier(const struct object *object, void *context) {
+    struct name_search *search = context;
+    if (object_contains(object, (const void *)take_if_earlier))
+        return true;
+    search->function = object_function(object, search->name);
+    return search->function != NULL;
+}
+
+bool object_is_preceded(const char *name) {
+    struct name_search search = {.name = name};
+    object_for_each(take_if_earlier, &search);
+    return search.function != NULL;
+}
+
 bool object_next_import(const struct object *object, size_t *cursor, struct import *result) {
     size_t first_count = object->relocations[0].count;
     while (*cursor < first_count + object->relocations[1].count) {
@@ -215,14 +229,24 @@ static bool protect_relro(const struct object *object, int protection) {
     return !length || mprotect((void *)object->relro_start, length, protection) == 0;
 }
 
-bool object_redirect(const struct object *object,
-                     void *(*replacement)(const struct import *, const void *context),
-                     const void *context) {
+bool object_would_change(const struct object *object, import_choice *choose, const void *context) {
+    struct import import;
+    for (size_t cursor = 0; object_next_import(object, &cursor, &import);) {
+        void *target = choose(&import, context);
+        if (target && target != load_relaxed(*import.slot))
+            return true;
+    }
+    return false;
+}
+
+bool object_redirect(const struct object *object, import_choice *choose, const void *context) {
+    if (!object_would_change(object, choose, context))
+        return true;
     if (!protect_relro(object, PROT_READ | PROT_WRITE))
         return false;
     struct import import;
     for (size_t cursor = 0; object_next_import(object, &cursor, &import);) {
-        void *target = replacement(&import, context);
+        void *target = choose(&import, context);
         if (target)
             store_release(*import.slot, target);
     }

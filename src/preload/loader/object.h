@@ -42,10 +42,16 @@ bool object_needs_prefix(const struct object *object, const char *prefix);
 /* The first definition in an object loaded after this library. */
 void *object_next_function(const char *name);
 
+/* Whether a library loaded before this one defines the name. */
+bool object_is_preceded(const char *name);
+
 /* Steps through the imports. `*cursor` starts at 0. */
 bool object_next_import(const struct object *object, size_t *cursor, struct import *result);
 
-/* Sets each import to what `replacement` returns for it, unless that is NULL: all or none. */
-bool object_redirect(const struct object *object,
-                     void *(*replacement)(const struct import *, const void *context),
-                     const void *context);
+/* What an import should be instead, or NULL to leave it. */
+typedef void *import_choice(const struct import *import, const void *context);
+
+bool object_would_change(const struct object *object, import_choice *choose, const void *context);
+
+/* Changes all the chosen imports, or none. */
+bool object_redirect(const struct object *object, import_choice *choose, const void *context);

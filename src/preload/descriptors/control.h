@@ -1,0 +1,44 @@
+/* Starting, stopping and resetting a group. A stop only parks it, where that is safe. Results of
+ * type int are those of the ioctl that is stood in for. */
+#pragma once
+
+#include "descriptors/group.h"
+
+/* Maps the pages, and frees the counters that another group of this thread has parked. */
+void control_prepare_start(struct group *group, bool forwarded);
+int control_enable(struct group *group, unsigned lane);
+int control_disable(struct group *group, unsigned lane);
+int control_reset(struct group *group, unsigned lane);
+
+/* For the holder of a lease, in any tier. On failure they leave the group as it was. */
+bool control_resume(struct group *group);
+bool control_park(struct group *group);
+bool control_reset_all(struct group *group);
+void control_set_baselines(struct group *group, const uint64_t *totals);
+
+/* Notes a read that came through PAPI, which may warm the group or earn PAPI its pages. */
+void control_note_read(struct group *group);
+
+/* After a leased stop that PAPI refused, or under PAPIFAST_STOP=real. There the group stays parked
+ * in name, so that its next start needs only an ENABLE. */
+void control_finish_stop(struct group *group, bool stopped);
+
+/* Takes the pages back from PAPI before a thread that they do not count can read them, and, with
+ * `to_lease`, so that this thread's next read can show which set they belong to. */
+void control_recall_loan(bool to_lease);
+
+/* Makes the group this thread's current one, so that it may be leased and parked. */
+bool control_hold(struct group *group);
+void control_lease_running(struct group *group, uint64_t lease);
+
+/* Really disables this thread's parked group, and ends its leases. */
+void control_release_parked(void);
+
+/* The same, and the thread holds no group any more. */
+void control_let_go(void);
+
+/* control_let_go for any thread's group. The caller holds the group's lock. */
+void control_detach(struct group *group);
+
+/* Ends every thread's leases, when set numbers lose their meaning. */
+void control_revoke_all(void);

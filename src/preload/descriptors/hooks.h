@@ -1,0 +1,12 @@
+/* The libc calls that PAPI imports, replaced in PAPI alone. */
+#pragma once
+
+#include "descriptors/group.h"
+
+/* Called just before a set starts counting, with its group or the reason that it has none. */
+typedef void start_observer(struct group *group, const char *forward_reason);
+
+void hooks_init(start_observer *observer);
+
+/* NULL for an import that is left alone. */
+void *hooks_replacement(const char *import_name);

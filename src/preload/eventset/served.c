@@ -1,0 +1,3 @@
+#include "eventset/served.h"
+
+struct served served;

@@ -1,0 +1,196 @@
+/* The hot path: the calls on a leased set whose values are its user-space counters.
+ *
+ * Each call compares the set's number with the thread's lease, reads every counter once, and
+ * subtracts or moves the baselines. Whatever is out of the ordinary goes to general.c, before
+ * anything has been changed. Nothing here makes a system call, takes a lock or allocates. */
+#include "wrappers/hot.h"
+
+
+#include "eventset/plan.h"
+#include "wrappers/general.h"
+#include "wrappers/quiet.h"
+#include "wrappers/routed.h"
+
+/* Every step below is compiled twice: unrolled for the usual pair of events, and as a loop. */
+enum { PAIR = 2 };
+
+enum effect { GIVE = 1, ADD = 2, REBASE = 4 };
+
+ALWAYS_INLINE bool take_totals(const struct group *group, unsigned count, uint64_t *totals) {
+#pragma GCC unroll 2
+    for (unsigned lane = 0; lane < count; lane++)
+        if (unlikely(!page_try_total(group->lanes[lane].page, &totals[lane])))
+            return false;
+    return true;
+}
+
+/* Read, accum and reset. */
+ALWAYS_INLINE bool take_counts(unsigned count, enum effect effect, long long *values) {
+    struct lane *lanes = thread.group->lanes;
+    uint64_t baselines[GROUP_CAPACITY], totals[GROUP_CAPACITY];
+#pragma GCC unroll 2
+    for (unsigned lane = 0; lane < count; lane++) {
+        /* The baseline first: a handler's reset in between must not make the count negative. */
+        if (effect & (GIVE | ADD))
+            baselines[lane] = load_relaxed(lanes[lane].baseline);
+        if (unlikely(!page_try_total(lanes[lane].page, &totals[lane])))
+            return false;
+    }
+#pragma GCC unroll 2
+    for (unsigned lane = 0; lane < count; lane++) {
+        if (effect & (GIVE | ADD)) {
+            uint64_t sum = effect & ADD ? (uint64_t)values[lane] : 0;
+            values[lane] = (long long)(sum + totals[lane] - baselines[lane]);
+        }
+        if (effect & REBASE)
+            store_relaxed(lanes[lane].baseline, totals[lane]);
+    }
+    return true;
+}
+
+NOINLINE static int read_any(int set, long long *values) {
+    return take_counts(thread.count, GIVE, values) ? PAPI_OK : general_read(set, values);
+}
+
+NOINLINE static int accum_any(int set, long long *values) {
+    return take_counts(thread.count, ADD | REBASE, values) ? PAPI_OK : general_accum(set, values);
+}
+
+NOINLINE static int reset_any(int set) {
+    return take_counts(thread.count, REBASE, NULL) ? PAPI_OK : general_reset(set);
+}
+
+ALWAYS_INLINE int read_leased(int set, long long *values) {
+    if (unlikely(thread.count != PAIR))
+        return read_any(set, values);
+    return likely(take_counts(PAIR, GIVE, values)) ? PAPI_OK : general_read(set, values);
+}
+
+ALWAYS_INLINE int accum_leased(int set, long long *values) {
+    if (unlikely(thread.count != PAIR))
+        return accum_any(set, values);
+    return likely(take_counts(PAIR, ADD | REBASE, values)) ? PAPI_OK : general_accum(set, values);
+}
+
+ALWAYS_INLINE int reset_leased(int set) {
+    if (unlikely(thread.count != PAIR))
+        return reset_any(set);
+    return likely(take_counts(PAIR, REBASE, NULL)) ? PAPI_OK : general_reset(set);
+}
+
+/* PAPI does its bookkeeping first, with its ioctls dropped; the baselines are taken last. */
+ALWAYS_INLINE int start_with(unsigned count, int set) {
+    if (unlikely(!plan_lists_events_of(set)))
+        return general_start_unleased(set);
+    int status = start_quietly(count, set);
+    if (unlikely(status != PAPI_OK || thread.start.active))
+        return general_finish_start(status);
+
+    struct group *group = thread.group;
+    if (unlikely(!take_counts(count, REBASE, NULL)))
+        return general_resume(set);
+    begin_running(group);
+    return PAPI_OK;
+}
+
+/* The counters are read first; PAPI then finds their counts frozen. */
+ALWAYS_INLINE int stop_with(unsigned count, int set, long long *values) {
+    struct group *group = thread.group;
+    uint64_t totals[GROUP_CAPACITY];
+    if (unlikely(!take_totals(group, count, totals)))
+        return general_stop(set, values);
+    group_freeze(group, count, totals);
+    return stop_quietly(set, values);
+}
+
+NOINLINE static int start_any(int set) {
+    return start_with(thread.count, set);
+}
+
+NOINLINE static int start_pair(int set) {
+    return start_with(PAIR, set);
+}
+
+NOINLINE static int stop_any(int set, long long *values) {
+    return stop_with(thread.count, set, values);
+}
+
+ALWAYS_INLINE int start_leased(int set) {
+    return likely(thread.count == PAIR) ? start_pair(set) : start_any(set);
+}
+
+ALWAYS_INLINE int stop_leased(int set, long long *values) {
+    return likely(thread.count == PAIR) ? stop_with(PAIR, set, values) : stop_any(set, values);
+}
+
+/* The exports. A lease without LEASE_ROUTED shows that no routing or recording is due. */
+
+EXPORTED int PAPI_start(int set) {
+    if (likely(lease_is_direct(thread.parked, set)))
+        return start_leased(set);
+    return routed_start(set, CALLER);
+}
+
+EXPORTED int PAPI_stop(int set, long long *values) {
+    if (likely(lease_is_direct(thread.running, set)))
+        return stop_leased(set, values);
+    return routed_stop(set, values, CALLER);
+}
+
+EXPORTED int PAPI_read(int set, long long *values) {
+    if (likely(lease_is_direct(thread.running, set)) && likely(values))
+        return read_leased(set, values);
+    return routed_read(set, values, CALLER);
+}
+
+EXPORTED int PAPI_read_ts(int set, long long *values, long long *cycles) {
+    if (likely(lease_is_direct(thread.running, set)))
+        return serve_read_ts(set, values, cycles);
+    return routed_read_ts(set, values, cycles, CALLER);
+}
+
+EXPORTED int PAPI_accum(int set, long long *values) {
+    if (likely(lease_is_direct(thread.running, set)) && likely(values))
+        return accum_leased(set, values);
+    return routed_accum(set, values, CALLER);
+}
+
+EXPORTED int PAPI_reset(int set) {
+    if (likely(lease_is_direct(thread.running, set)))
+        return reset_leased(set);
+    return routed_reset(set, CALLER);
+}
+
+/* The same calls, once routed. */
+
+int serve_start(int set) {
+    return lease_is_plain(thread.parked, set) ? start_leased(set) : general_start(set);
+}
+
+int serve_stop(int set, long long *values) {
+    return lease_is_plain(thread.running, set) ? stop_leased(set, values)
+                                               : general_stop(set, values);
+}
+
+int serve_read(int set, long long *values) {
+    return lease_is_plain(thread.running, set) && values ? read_leased(set, values)
+                                                         : general_read(set, values);
+}
+
+int serve_read_ts(int set, long long *values, long long *cycles) {
+    if (!lease_covers(thread.running, set) || !plan.usable)
+        return general_read_ts(set, values, cycles);
+    int status = serve_read(set, values);
+    if (status == PAPI_OK)
+        *cycles = served.papi.own.get_real_cyc();
+    return status;
+}
+
+int serve_accum(int set, long long *values) {
+    return lease_is_plain(thread.running, set) && values ? accum_leased(set, values)
+                                                         : general_accum(set, values);
+}
+
+int serve_reset(int set) {
+    return lease_is_plain(thread.running, set) ? reset_leased(set) : general_reset(set);
+}
