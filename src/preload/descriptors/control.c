@@ -169,7 +169,8 @@ bool control_resume(struct group *group) {
     uint64_t totals[GROUP_CAPACITY];
     if (!counts_user_totals(group, totals)) {
         /* It waits for an ENABLE if it lost its counters, or a forked child or we stopped it. */
-        if (group->facts.mapping == MAPPING_DONE || settings.stop == STOP_REAL || group->facts.forks_at_open != thread_forks())
+        if (group->facts.mapping == MAPPING_DONE || settings.stop == STOP_REAL ||
+            group->facts.forks_at_open != thread_forks())
             own_control(group, 0, PERF_EVENT_IOC_ENABLE);
         if (!totals_for_baseline(group, totals))
             return false;
@@ -238,8 +239,7 @@ int control_enable(struct group *group, unsigned lane) {
 
 /* Multiplexed events are not parked: they would go on rotating, and their times with them. */
 static bool may_park(const struct group *group) {
-    return !group->facts.multiplexed && !group->facts.forwarded &&
-           !group->loan.active;
+    return !group->facts.multiplexed && !group->facts.forwarded && !group->loan.active;
 }
 
 bool control_park(struct group *group) {
@@ -292,7 +292,8 @@ static void recall_reader_loan(struct group *group) {
 
 void control_recall_loan(bool to_lease) {
     struct group *group = pages_borrower();
-    if (group && (!group_is_mine(group) || (to_lease && load_relaxed(thread.running) == LEASE_NONE)))
+    if (group &&
+        (!group_is_mine(group) || (to_lease && load_relaxed(thread.running) == LEASE_NONE)))
         recall_reader_loan(group);
 }
 

@@ -11,9 +11,7 @@
 
 enum { READ_ATTEMPTS = 4, DISAGREEMENTS_SHOWN = 10 };
 
-static struct {
-    uint64_t reads, disagreements;
-} verified;
+static struct { uint64_t reads, disagreements; } verified;
 
 static bool read_exactly(int fd, void *buffer, size_t bytes) {
     int *error = &errno;

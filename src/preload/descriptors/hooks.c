@@ -99,8 +99,8 @@ NOINLINE static int ioctl_in_full(int fd, unsigned long request, unsigned long a
     } else if (request == PERF_EVENT_IOC_ENABLE) {
         control_release_parked();
         before_start(NULL, entry && entry->forward_reason
-                                      ? entry->forward_reason
-                                      : "it was opened before papifast found this PAPI");
+                               ? entry->forward_reason
+                               : "it was opened before papifast found this PAPI");
     }
     return ioctl(fd, request, argument);
 }
@@ -223,10 +223,15 @@ static int hooked_munmap(void *address, size_t bytes) {
 
 void *hooks_replacement(const char *import_name) {
     static const struct named_function hooks[] = {
-        {"syscall", (void *)hooked_syscall}, {"ioctl", (void *)hooked_ioctl},
-        {"read", (void *)hooked_read},       {"__read_chk", (void *)hooked_read_chk},
-        {"mmap", (void *)hooked_mmap},       {"mmap64", (void *)hooked_mmap},
-        {"munmap", (void *)hooked_munmap},   {"close", (void *)hooked_close}, {0},
+        {"syscall", (void *)hooked_syscall},
+        {"ioctl", (void *)hooked_ioctl},
+        {"read", (void *)hooked_read},
+        {"__read_chk", (void *)hooked_read_chk},
+        {"mmap", (void *)hooked_mmap},
+        {"mmap64", (void *)hooked_mmap},
+        {"munmap", (void *)hooked_munmap},
+        {"close", (void *)hooked_close},
+        {0},
     };
     return named_function_find(hooks, import_name);
 }

@@ -25,9 +25,9 @@ static void add_chunk(unsigned position) {
     chunk->decoys = system_allocate(decoy_bytes(), PROT_READ);
 
     unsigned in_use = load_relaxed(chunks_in_use);
-    while (in_use <= position && !__atomic_compare_exchange_n(&chunks_in_use, &in_use, position + 1,
-                                                              true, __ATOMIC_RELAXED,
-                                                              __ATOMIC_RELAXED))
+    while (in_use <= position &&
+           !__atomic_compare_exchange_n(&chunks_in_use, &in_use, position + 1, true,
+                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED))
         ;
     struct table_chunk *none = NULL;
     if (!chunk->decoys || !__atomic_compare_exchange_n(&table_chunks[position], &none, chunk, false,

@@ -50,15 +50,15 @@ struct thread {
 
     uint64_t serial; /* Unlike an address or a tid, never reused. 0 until the first open. */
     struct wrapped_start start;
-    const uint64_t *probe;    /* Totals to answer PAPI's read with, while a plan is tested. */
-    struct group *last_read;  /* The group that PAPI last read on this thread. */
+    const uint64_t *probe;   /* Totals to answer PAPI's read with, while a plan is tested. */
+    struct group *last_read; /* The group that PAPI last read on this thread. */
     struct {
         uintptr_t attribute; /* Where PAPI keeps its perf_event_attr. */
         int fd;
-    } last_open;              /* If it was a multiplexed event, which the next may join. */
-    bool testing_schedule;    /* PAPI enables each new event once, to see that it fits. */
-    bool may_hold;            /* The thread's exit will be noticed, and has not been yet. */
-    uint8_t short_lives[16];  /* In a row, by hash of the event list. */
+    } last_open;             /* If it was a multiplexed event, which the next may join. */
+    bool testing_schedule;   /* PAPI enables each new event once, to see that it fits. */
+    bool may_hold;           /* The thread's exit will be noticed, and has not been yet. */
+    uint8_t short_lives[16]; /* In a row, by hash of the event list. */
 } __attribute__((aligned(64)));
 
 extern INTERNAL THREAD_LOCAL struct thread thread;

@@ -35,8 +35,8 @@ static struct verdict judge(const struct group *group, const char *forward_reaso
     else if (facts->mapping == MAPPING_REFUSED)
         reason = "mmap of a control page was refused; raise kernel.perf_event_mlock_kb";
     else if (facts->mapping == MAPPING_USELESS || arch_user_access_is_off())
-        reason = "user-space reads are denied; they need Linux 4.13 and a 1 in "
-            ARCH_USER_ACCESS_SWITCH;
+        reason =
+            "user-space reads are denied; they need Linux 4.13 and a 1 in " ARCH_USER_ACCESS_SWITCH;
     if (reason)
         return (struct verdict){PAPIFAST_TIER_SYSCALL, reason};
     return (struct verdict){PAPIFAST_TIER_USER,

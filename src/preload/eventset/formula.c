@@ -55,10 +55,12 @@ static bool compile_postfix(struct formula *formula, const char *text) {
 }
 
 static bool compile_kind(struct formula *formula, const PAPI_event_info_t *info) {
-    static const char *const kinds[] = {
-        [FORMULA_FIRST] = "DERIVED_CMPD",          [FORMULA_ADD] = "DERIVED_ADD",
-        [FORMULA_SUBTRACT] = "DERIVED_SUB",        [FORMULA_PER_SECOND] = "DERIVED_PS",
-        [FORMULA_ADD_PER_SECOND] = "DERIVED_ADD_PS", [FORMULA_POSTFIX] = "DERIVED_POSTFIX"};
+    static const char *const kinds[] = {[FORMULA_FIRST] = "DERIVED_CMPD",
+                                        [FORMULA_ADD] = "DERIVED_ADD",
+                                        [FORMULA_SUBTRACT] = "DERIVED_SUB",
+                                        [FORMULA_PER_SECOND] = "DERIVED_PS",
+                                        [FORMULA_ADD_PER_SECOND] = "DERIVED_ADD_PS",
+                                        [FORMULA_POSTFIX] = "DERIVED_POSTFIX"};
     unsigned kind = 0;
     while (kind < COUNT_OF(kinds) && strcmp(info->derived, kinds[kind]) != 0)
         kind++;

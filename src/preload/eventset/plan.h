@@ -20,7 +20,8 @@ struct plan {
 
 extern INTERNAL THREAD_LOCAL struct plan plan;
 
-/* Makes `plan` that of a set which PAPI has running on `group`. Signal-safe unless `may_compile`. */
+/* Makes `plan` that of a set which PAPI has running on `group`. Signal-safe unless `may_compile`.
+ */
 void plan_prepare(int set, struct group *group, bool may_compile);
 
 /* PAPI reopens nothing when it adds or removes an event whose native events the set shares, so

@@ -29,8 +29,8 @@ ALWAYS_INLINE struct tally *tally_of_running(int set) {
     if (unlikely(tally->set != set || !tally->running || tally->epoch != stats_epoch()))
         return NULL;
     /* The set may have been changed by calls that bypass the wrappers. */
-    int count = likely(lease_covers(thread.running, set)) ? plan.count
-                                                          : served.papi.own.num_events(set);
+    int count =
+        likely(lease_covers(thread.running, set)) ? plan.count : served.papi.own.num_events(set);
     return likely(count == tally->count) ? tally : NULL;
 }
 

@@ -60,7 +60,6 @@ void papi_load(struct papi *papi, const void *copy) {
     papi->complete &= papi->own.name != NULL;
     PAPI_CONSULTED_CALLS(LOAD_OWN)
 
-    /* The one option that needs no PAPI_library_init. */
     if (papi->complete)
         papi->version = papi->own.get_opt(PAPI_LIB_VERSION, NULL);
 }

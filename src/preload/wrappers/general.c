@@ -47,7 +47,8 @@ static bool multiplexes_in_software(int set) {
 /* The name is the one member that every version keeps in the same place. */
 static bool belongs_to_perf_event(int set) {
     int index = served.papi.own.get_eventset_component(set);
-    const PAPI_component_info_t *info = index < 0 ? NULL : served.papi.own.get_component_info(index);
+    const PAPI_component_info_t *info =
+        index < 0 ? NULL : served.papi.own.get_component_info(index);
     return !info || __builtin_strcmp(info->name, "perf_event") == 0;
 }
 
@@ -148,8 +149,8 @@ static int adopt(int set, int status, struct group *outer) {
     struct group *group = thread.last_read;
     bool settled = !thread.quiet_fds && !thread.start.active && !served.papi.interposed;
     if (group && status == PAPI_OK && settled && !lease_covers(thread.running, set) &&
-        group->phase == PHASE_COUNTING && !load_relaxed(group->lock.holder) &&
-        !group->facts.cold && control_hold(group) && may_lease(group)) {
+        group->phase == PHASE_COUNTING && !load_relaxed(group->lock.holder) && !group->facts.cold &&
+        control_hold(group) && may_lease(group)) {
         plan_prepare(set, group, false);
         if (plan.usable)
             control_lease_running(group, lease_for(set, group));
@@ -201,8 +202,8 @@ int general_accum(int set, long long *values) {
     uint64_t totals[GROUP_CAPACITY];
     if (likely(read_leased(set, values, counts, totals))) {
         for (int i = 0; i < plan.count; i++)
-            values[i] = (long long)((uint64_t)values[i] +
-                                    (uint64_t)term_value(&plan.terms[i], counts));
+            values[i] =
+                (long long)((uint64_t)values[i] + (uint64_t)term_value(&plan.terms[i], counts));
         control_set_baselines(thread.group, totals);
         return PAPI_OK;
     }

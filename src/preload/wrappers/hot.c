@@ -5,7 +5,6 @@
  * anything has been changed. Nothing here makes a system call, takes a lock or allocates. */
 #include "wrappers/hot.h"
 
-
 #include "eventset/plan.h"
 #include "wrappers/general.h"
 #include "wrappers/quiet.h"

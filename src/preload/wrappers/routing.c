@@ -69,9 +69,12 @@ static void *hook_for(const struct import *import, const void *unused) {
 static const char *put_hooks_under(const struct papi *papi) {
     if (settings.mode == MODE_OFF)
         return "PAPIFAST_MODE=off";
-    if (!papi->complete || PAPI_VERSION_MAJOR(papi->version) < 5 || papi->version < 0)
+    if (!papi->complete)
         return "this PAPI is older than 5.1";
-    /* Its user-space read has no way back to read(), so it would take a decoy's zero for a count. */
+    if (papi->version < 0)
+        return "this PAPI had not told its version when the set was created";
+    /* Its user-space read has no way back to read(), so it would take a decoy's zero for a count.
+     */
     if (PAPI_VERSION_MAJOR(papi->version) == 5 && PAPI_VERSION_MINOR(papi->version) == 6)
         return "PAPI 5.6 cannot be accelerated; 5.5 and 5.7 can";
     bool locked = lock_take(&routing.lock);
@@ -247,8 +250,21 @@ bool routing_resolve(const void *caller, struct papi *other) {
     return for_served;
 }
 
+/* PAPI 5 tells its version only once it is initialised. */
+static void hook_served_once_version_is_known(void) {
+    if (!served.papi.complete || load_acquire(served.papi.version) >= 0)
+        return;
+    struct papi papi = served.papi;
+    papi.version = papi.own.get_opt(PAPI_LIB_VERSION, NULL);
+    if (settings.stats)
+        stats_note_papi(papi.version);
+    served.forward_reason = put_hooks_under(&papi);
+    store_release(served.papi.version, papi.version);
+}
+
 /* In a forked child, the loader's list may be locked by a thread that is no longer there. */
 void routing_refresh(void) {
+    hook_served_once_version_is_known();
     uint64_t version = routing.forked ? 0 : object_list_version();
     if (!version || version == load_relaxed(routing.seen_version))
         return;
