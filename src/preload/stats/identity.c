@@ -1,5 +1,6 @@
 /* Who the process is, according to the kernel, its launcher and its tags. */
 #include "base/message.h"
+#include "base/system.h"
 #include "config/settings.h"
 #include "stats/logfile/files.h"
 #include "stats/recorder.h"
@@ -7,9 +8,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/utsname.h>
 
-enum { LONGEST_LABEL = 255, LONGEST_RANK = 9 };
+enum { LONGEST_LABEL = 255, LONGEST_NUMBER = 9 };
 
 /* Slurm is last: inside an allocation, every rank of another launcher inherits its variables. */
 static const char *const rank_variables[] = {
@@ -27,28 +29,52 @@ static const char *variable(const char *name) {
     return value ? value : "";
 }
 
+/* -1 if the variable is not a number. Built with glibc 2.38, strtol would need that version. */
+static int32_t number_in(const char *name) {
+    const char *text = variable(name);
+    size_t digits = strspn(text, "0123456789");
+    if (digits == 0 || digits > LONGEST_NUMBER || text[digits] != '\0')
+        return -1;
+    int32_t number = 0;
+    for (; *text; text++)
+        number = number * 10 + (*text - '0');
+    return number;
+}
+
 static int32_t find_rank(void) {
-    for (const char *const *name = rank_variables; *name; name++) {
-        const char *text = variable(*name);
-        size_t digits = strspn(text, "0123456789");
-        if (digits == 0 || digits > LONGEST_RANK || text[digits] != '\0')
-            continue;
-        int32_t rank = 0; /* Built with glibc 2.38, strtol would need that version. */
-        for (; *text; text++)
-            rank = rank * 10 + (*text - '0');
-        return rank;
-    }
-    return -1;
+    int32_t rank = -1;
+    for (const char *const *name = rank_variables; *name && rank < 0; name++)
+        rank = number_in(*name);
+    return rank;
+}
+
+/* MPICH's launcher names no job, but the ranks on a host share the process behind PMI_FD. */
+static const char *find_pmi_server(const char *host) {
+    enum { FIELDS_FROM_NAME_TO_START_TIME = 20 };
+    struct ucred server;
+    if (getsockopt(number_in("PMI_FD"), SOL_SOCKET, SO_PEERCRED, &server,
+                   &(socklen_t){sizeof server}) != 0 ||
+        server.pid <= 0)
+        return "";
+    char status[512];
+    snprintf(scratch, sizeof scratch, "/proc/%d/stat", server.pid);
+    system_read_file(scratch, status, sizeof status);
+    const char *field = strrchr(status, ')');
+    for (int skipped = 0; field && skipped < FIELDS_FROM_NAME_TO_START_TIME; skipped++)
+        field = strchr(field + 1, ' ');
+    const char *started = field ? field + 1 : "";
+    snprintf(scratch, sizeof scratch, "%s.%d.%.*s", host, server.pid, (int)strcspn(started, " "),
+             started);
+    return scratch;
 }
 
 /* Equal on the ranks of one launch. A Slurm job alone is not that: it can hold many launches. */
-static const char *find_job(void) {
+static const char *find_job(const char *host) {
     for (const char *const *name = job_variables; *name; name++)
         if (*variable(*name))
             return variable(*name);
-    if (!*variable("SLURM_JOB_ID") || !*variable("SLURM_STEP_ID") ||
-        strcmp(variable("SLURM_STEP_NUM_TASKS"), "1") == 0)
-        return "";
+    if (number_in("SLURM_STEP_NUM_TASKS") <= 1 || !*variable("SLURM_JOB_ID"))
+        return find_pmi_server(host);
     snprintf(scratch, sizeof scratch, "%s.%s", variable("SLURM_JOB_ID"), variable("SLURM_STEP_ID"));
     return scratch;
 }
@@ -117,7 +143,7 @@ static void put_process(struct log_sink *notes, const struct papifast_process *p
     log_put_string(notes, scratch);
     log_put_string(notes, PAPIFAST_VERSION);
     put_label(notes, settings.session ? settings.session : "");
-    put_label(notes, find_job());
+    put_label(notes, find_job(host));
     log_end_section(notes, start);
 }
 

@@ -117,6 +117,8 @@ static int add_module(struct dl_phdr_info *info, size_t size, void *unused) {
 /* Returns whether anything was loaded or unloaded since the last time. */
 static bool scan(void) {
     store_relaxed(stale, false);
+    if (recorder.loader_may_be_stuck)
+        return false;
     uint64_t changes = object_list_version();
     if (last_scan != 0 && changes == loader_changes)
         return false;
@@ -163,7 +165,8 @@ void modules_prepare(void) {
     if (!table || (!scan() && touched))
         return;
     touched = true;
-    dl_iterate_phdr(touch_module, NULL);
+    if (!recorder.loader_may_be_stuck)
+        dl_iterate_phdr(touch_module, NULL);
     /* After a fork, the first write to a page faults even where a read does not. */
     for (unsigned index = 0; index < count; index++)
         __atomic_fetch_or(&table->modules[index].section.id, 0, __ATOMIC_RELAXED);

@@ -20,6 +20,7 @@ static struct {
 static int papi_version;
 static bool attempted;
 static bool exiting;
+static THREAD_LOCAL bool forking_alone;
 
 struct log_sink notes_open(size_t limit) {
     size_t size = recorder.head->notes_size;
@@ -47,6 +48,10 @@ __attribute__((constructor)) static void note_start(void) {
     errno = saved_errno;
 }
 
+static void note_fork(void) {
+    forking_alone = system_single_threaded();
+}
+
 /* Nothing is locked before a fork: the child drops everything, in whatever state it is. */
 static void forget_after_fork(void) {
     int saved_errno = errno;
@@ -54,6 +59,8 @@ static void forget_after_fork(void) {
     recorder_forget_thread();
     modules_forget_after_fork();
     recorder.lock = (struct lock){0};
+    if (!forking_alone)
+        recorder.loader_may_be_stuck = true;
     attempted = false;
     note_birth();
     errno = saved_errno;
@@ -61,7 +68,7 @@ static void forget_after_fork(void) {
 
 void stats_note_papi(int version) {
     static bool claimed;
-    if (version != 0)
+    if (version > 0)
         store_relaxed(papi_version, version);
     if (load_acquire(claimed))
         return;
@@ -72,7 +79,7 @@ void stats_note_papi(int version) {
     if (settings.stacks)
         unwind_load();
     if (!__atomic_exchange_n(&claimed, true, __ATOMIC_RELEASE))
-        pthread_atfork(NULL, NULL, forget_after_fork);
+        pthread_atfork(note_fork, NULL, forget_after_fork);
     errno = saved_errno;
 }
 

@@ -125,6 +125,7 @@ NOINLINE static unsigned walk(void *caller, void *frames[PAPIFAST_MAX_FRAMES]) {
 
 unsigned unwind_stack(void *caller, void *frames[PAPIFAST_MAX_FRAMES]) {
     frames[0] = caller;
-    unsigned count = load_acquire(step) && !on_signal_stack() ? walk(caller, frames) : 0;
+    bool can_walk = load_acquire(step) && !recorder.loader_may_be_stuck && !on_signal_stack();
+    unsigned count = can_walk ? walk(caller, frames) : 0;
     return count ? count : 1;
 }

@@ -24,9 +24,7 @@ tool_dependencies += declare_dependency(
   include_directories: include_directories('../../preload/stats'),
   link_with: static_library(
     'papifast-logfile',
-    '../../preload/stats/logfile/encode.c',
-    '../../preload/stats/logfile/store.c',
-    '../../preload/stats/logfile/tally.c',
+    logfile_sources,
     c_args: '-D_GNU_SOURCE',
     include_directories: public_includes,
   ),
