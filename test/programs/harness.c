@@ -8,6 +8,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+/* Enough to drown the few page faults that a program takes anyway. */
+enum { FAULTS_PER_UNIT = 64 };
+
 const struct simpmu_controls *simpmu;
 static _Thread_local struct simpmu_calls watched;
 
@@ -116,13 +119,13 @@ void work(long units) {
     if (simpmu)
         simpmu->work(units);
     else
-        touch_pages(units);
+        touch_pages(units * FAULTS_PER_UNIT);
 }
 
 void show(const char *label, int status, const long long *values, int count) {
     printf("%s = %d:", label, status);
     for (int i = 0; i < count && status == PAPI_OK; i++)
-        printf(" %lld", values[i]);
+        printf(" %lld", simpmu ? values[i] : (values[i] + FAULTS_PER_UNIT / 2) / FAULTS_PER_UNIT);
     putchar('\n');
 }
 

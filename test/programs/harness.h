@@ -59,7 +59,7 @@ struct route route_by_handle(void *handle);
 /* A handle on the loaded library that holds the function. */
 void *handle_of(int (*function)(int));
 
-/* Moves the counters: the simulator's, or else the page faults. */
+/* Moves the counters: the simulator's, or else the page faults, which show() prints in units. */
 void work(long units);
 void show(const char *label, int status, const long long *values, int count);
 /* Uses a stopped set until papifast has every reason to make it fast. */

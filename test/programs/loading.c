@@ -24,7 +24,8 @@ static struct loaded load(const char *path, int flags, const char *event) {
     const struct route *plugin = dlsym(loaded.handle, "plugin_route");
     loaded.papi = plugin ? *plugin : route_by_handle(loaded.handle);
     initialise(loaded.papi.library_init);
-    loaded.set = make_pair(&loaded.papi, event, "PAPI_TOT_CYC");
+    loaded.set = simpmu ? make_pair(&loaded.papi, event, "PAPI_TOT_CYC")
+                        : make_pair(&loaded.papi, "perf::PAGE-FAULTS", "perf::MINOR-FAULTS");
     heat(&loaded.papi, loaded.set);
     return loaded;
 }
@@ -35,9 +36,10 @@ static void use(const char *path, int flags) {
     loaded.papi.shutdown();
 }
 
-static void unload(const struct loaded *loaded, const char *path) {
+static void unload(const struct loaded *loaded) {
     REQUIRE(dlclose(loaded->handle) == 0);
-    REQUIRE(dlopen(path, RTLD_NOW | RTLD_NOLOAD) == NULL);
+    Dl_info papi;
+    REQUIRE(!dladdr((void *)loaded->papi.library_init, &papi));
 }
 
 /* PAPI goes away after a shutdown, with a stopped set, and with a running one. */
@@ -50,8 +52,7 @@ static void reload(const char *path) {
             MUST(loaded.papi.start(loaded.set));
         else if (round % 2 == 0)
             loaded.papi.shutdown();
-        unload(&loaded, path);
-        printf("libpapi is %s\n", dlopen("libpapi.so", RTLD_NOW | RTLD_NOLOAD) ? "there" : "gone");
+        unload(&loaded);
     }
 }
 
@@ -76,7 +77,7 @@ static void two_copies(const char *first_path, const char *second_path) {
         show("stop", copies[i].papi.stop(copies[i].set, values), values, 2);
         show("the other", copies[!i].papi.read(copies[i].set, values), values, 2);
     }
-    unload(&copies[0], first_path);
+    unload(&copies[0]);
     heat(&copies[1].papi, copies[1].set);
     measure(&copies[1].papi, copies[1].set, "hot");
 }

@@ -19,6 +19,7 @@ test_programs = [
     dependencies: [harness, papi, dependency('openmp')],
   ),
   executable('loading', 'loading.c', dependencies: harness),
+  executable('alter', 'alter.c', dependencies: harness),
   shared_module('plugin', 'plugin.c', c_args: '-DKEEP_FRAME', dependencies: papi),
   shared_module('plugin-tail', 'plugin.c', dependencies: papi, override_options: ['optimization=2']),
   shared_module('spy', 'spy.c', dependencies: system_libraries),

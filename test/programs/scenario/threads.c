@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <unistd.h>
 
 enum { CROWD = 256 };
 
@@ -215,8 +216,13 @@ static void *unregister_and_return(void *unused) {
     return unused;
 }
 
+static unsigned long kernel_thread_id(void) {
+    return gettid();
+}
+
+/* PAPI frees a thread's sets only if the thread's number fits an int. */
 static void unregistered_thread(void) {
-    use_threads();
+    MUST(PAPI_thread_init(kernel_thread_id));
     on_thread(unregister_and_return, NULL);
 }
 

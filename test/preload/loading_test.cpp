@@ -1,0 +1,265 @@
+// Every way that a program reaches PAPI, and every PAPI that it may reach.
+#include "comparison.hpp"
+
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+namespace preload {
+namespace {
+
+class Loading : public testing::Test {
+    void SetUp() override { SKIP_WITHOUT(simulated_rig()); }
+};
+using Versions = Loading;
+
+bool exists(const std::string &path) {
+    return access(path.c_str(), F_OK) == 0;
+}
+
+struct Dependency {
+    std::string name;
+    std::string path;
+};
+
+// The libpapi that the test programs were linked with.
+Dependency linked_papi() {
+    for (const auto &line : lines(run({{"ldd", program("sequence")}}).out)) {
+        const size_t name = line.find("libpapi.so");
+        const size_t arrow = line.find(" => ");
+        if (name != std::string::npos && arrow != std::string::npos)
+            return {line.substr(name, arrow - name),
+                    line.substr(arrow + 4, line.rfind(" (") - arrow - 4)};
+    }
+    throw std::runtime_error("ldd finds no libpapi");
+}
+
+// Puts a copy of a libpapi where the test programs find it first.
+class StandIn {
+public:
+    explicit StandIn(const std::string &original) {
+        write_file(path_, read_file(original));
+        search_path_ += ":" + original.substr(0, original.rfind('/'));
+    }
+
+    void alter(const std::string &how) const {
+        const Outcome outcome = run({{program("alter"), how, path_}});
+        ASSERT_TRUE(outcome.ok()) << outcome;
+    }
+
+    [[nodiscard]] Conditions in(const Conditions &conditions) const {
+        return conditions.with({{"LD_LIBRARY_PATH", search_path_}});
+    }
+
+private:
+    TempDir directory_;
+    std::string path_ = directory_ / linked_papi().name;
+    std::string search_path_ = directory_.path();
+};
+
+Conditions spied(Conditions conditions) {
+    conditions.preloads.insert(conditions.preloads.begin(), program("libspy.so"));
+    return conditions;
+}
+
+// A spy between papifast and PAPI sees the reads that miss the shortcut.
+void expect_shortcut(const Conditions &conditions) {
+    for (const char *event :
+         {"PAPI_TOT_INS", "PAPI_BR_TKN", "PAPI_DP_OPS", "L1D:REPLACEMENT:k=1"}) {
+        const auto [stock, fast] = compare(
+            scenario("concurrent_reader", {event, "PAPI_TOT_CYC"}, 1000), spied(conditions));
+        // Half are another thread's, which must miss it.
+        EXPECT_LT(fast["spy.reads"], stock["spy.reads"] - 900) << event;
+    }
+}
+
+// The report of the high-level interface, without its clock readings.
+std::string high_level_report(const Environment &environment, bool fast) {
+    const TempDir directory;
+    const Report report =
+        finish(scenario("high_level"),
+               environment + Environment{{"PAPI_OUTPUT_DIRECTORY", directory.path()},
+                                         {"PAPI_EVENTS", "PAPI_TOT_INS,PAPI_BR_TKN"}});
+    if (fast)
+        require_user_tier(report, "hot");
+    std::string kept;
+    for (const auto &file : list_directory(directory / "papi_hl_output"))
+        for (const auto &line : lines(read_file(file)))
+            if (!contains(line, "\"cycles\"") && !contains(line, "time") &&
+                !contains(line, "\"id\""))
+                kept.append(line).append("\n");
+    return kept;
+}
+
+void expect_inner_calls_are_fast(const Conditions &conditions) {
+    const std::string stock = high_level_report(conditions.for_stock(), false);
+    EXPECT_TRUE(contains(stock, "PAPI_BR_TKN")) << stock;
+    EXPECT_EQ(high_level_report(conditions.for_fast(), true), stock);
+
+    const Report fast = compare(scenario("rates"), conditions).fast;
+    for (const char *rate : {"ipc", "flops", "epc"})
+        require_user_tier(fast, rate);
+}
+
+TEST_F(Loading, ReadsSkipPapi) {
+    expect_shortcut(simulator());
+}
+
+TEST_F(Loading, HighLevelAndRateCalls) {
+    expect_inner_calls_are_fast(simulator());
+}
+
+TEST_F(Loading, Fortran) {
+    if (!exists(program("fortran")))
+        GTEST_SKIP() << "no Fortran compiler was found";
+    compare_fast({program("fortran")}, simulator());
+}
+
+TEST_F(Loading, Plugins) {
+    for (const char *plugin : {"libplugin.so", "libplugin-tail.so"})
+        for (const char *how : {"local", "global"})
+            compare_fast({program("loading"), how, program(plugin)}, simulator());
+}
+
+// papifast need not be faster for a caller that never passes through it, only no slower.
+void expect_no_slower(const Arguments &arguments, Conditions conditions) {
+    const Report fast = compare(arguments, conditions).fast;
+    conditions.stock_rdpmc = true;
+    EXPECT_LE(fast["hot.kernel"], finish(arguments, conditions.for_stock())["hot.kernel"]);
+}
+
+TEST_F(Loading, OnlyThroughAHandle) {
+    expect_no_slower({program("loading"), "local", linked_papi().path}, simulator());
+}
+
+TEST_F(Loading, DeepBinding) {
+    const Arguments arguments = {program("loading"), "deepbind", program("libplugin.so")};
+    // A libpapi that is itself deeply bound would bypass the simulator, so it is loaded before.
+    Conditions conditions = simulator();
+    conditions.preloads.push_back(linked_papi().path);
+    expect_no_slower(arguments, conditions);
+
+    SKIP_WITHOUT(software_rig());
+    compare(arguments, {});
+}
+
+TEST_F(Loading, UnloadAndReload) {
+    compare_fast({program("loading"), "reload", program("libplugin.so")}, simulator());
+    compare({program("loading"), "reload", linked_papi().path}, simulator());
+}
+
+// Gives a library, or those that need it, another name of the same length.
+std::string renamed(std::string text) {
+    for (size_t at = 0; (at = text.find("libpapi.so", at)) != std::string::npos;)
+        text.replace(at, 7, "libcopy");
+    return text;
+}
+
+void compare_two_copies(const std::string &plugin) {
+    const TempDir directory;
+    const Dependency papi = linked_papi();
+    write_file(directory / renamed(papi.name), renamed(read_file(papi.path)));
+    write_file(directory / "second.so", renamed(read_file(program(plugin))));
+    compare_fast({program("loading"), "two", program(plugin), directory / "second.so"},
+                 simulator().with({{"LD_LIBRARY_PATH", directory.path()}}));
+}
+
+TEST_F(Loading, TwoCopiesOfPapi) {
+    compare_two_copies("libplugin.so");
+}
+
+TEST_F(Loading, TwoCopiesOfPapiReachedByTailCalls) {
+    compare_two_copies("libplugin-tail.so");
+}
+
+TEST_F(Loading, PapiBoundToItself) {
+    const StandIn papi(linked_papi().path);
+    papi.alter("symbolic");
+    compare_sequences(papi.in(simulator()), "semt", 2, skylake_events());
+    expect_inner_calls_are_fast(papi.in(simulator()));
+    if (exists(program("fortran")))
+        compare_fast({program("fortran")}, papi.in(simulator()));
+}
+
+TEST_F(Loading, OtherKindsOfImport) {
+    for (const char *how : {"lazy", "mmap=mmap64"}) {
+        const StandIn papi(linked_papi().path);
+        papi.alter(how);
+        compare_fast(scenario("every_call"), papi.in(simulator()));
+        compare_sequences(papi.in(simulator()), "seh", 1, skylake_events());
+    }
+}
+
+TEST_F(Loading, AnImportThatCannotBeRedirectedLeavesPapiAlone) {
+    SKIP_WITHOUT(software_rig());
+    const StandIn papi(linked_papi().path);
+    papi.alter("read=__read");
+    const auto [stock, fast] = compare(
+        scenario("every_call", {"perf::PAGE-FAULTS", "perf::MINOR-FAULTS"}), papi.in(spied({})));
+    EXPECT_EQ(fast["spy.ioctls"], stock["spy.ioctls"]);
+}
+
+TEST_F(Loading, StaticPapiIsLeftAlone) {
+    if (!exists(program("sequence-static")))
+        GTEST_SKIP() << "libpapi.a was not found";
+    const auto [stock, fast] = compare(
+        {program("sequence-static"), "-f", "semt", "1", "1500", "PAPI_TOT_INS", "PAPI_BR_TKN"},
+        simulator().with({{"SIMPMU_RDPMC", "0"}}));
+    EXPECT_EQ(fast.err, stock.err);
+}
+
+TEST_F(Loading, OtherPreloadsInAnyOrder) {
+    Conditions conditions = spied(simulator());
+    for (conditions.position = 0; conditions.position <= 2; ++conditions.position) {
+        SCOPED_TRACE(conditions.position);
+        const auto [stock, fast] = compare_fast(scenario("set_per_task"), conditions);
+        EXPECT_EQ(fast["spy.starts"], stock["spy.starts"]);
+        EXPECT_EQ(fast["spy.closes"], stock["spy.closes"]);
+        EXPECT_GT(fast["spy.ioctls"], 0);
+        compare_sequences(conditions, "semh", 1, skylake_events());
+    }
+}
+
+void test_version(const std::string &version) {
+    const std::string library = cache_path("papi/" + version + "/lib/libpapi.so");
+    if (!exists(library))
+        GTEST_SKIP() << "PAPI " << version << " is not in the cache: run test/rigs/fetch-papi";
+    const StandIn papi(library);
+    const Conditions conditions = papi.in(simulator());
+    ASSERT_TRUE(
+        contains(run({{"ldd", program("sequence")}, conditions.environment}).out, "papifast-test"));
+
+    const auto [stock, fast] = compare_fast(scenario("every_call"), conditions);
+    EXPECT_EQ(fast["libpfm_mappings"], stock["libpfm_mappings"]) << "a second libpfm4 was loaded";
+    compare_sequences(conditions, "sedm", 4, skylake_events());
+    compare_sequences(conditions, "sedmhto", 4, skylake_events());
+    for (const char *name : {"multiplexed", "second_init", "fork_parked", "other_thread"})
+        compare_fast(scenario(name), conditions);
+    expect_shortcut(conditions);
+    expect_inner_calls_are_fast(conditions);
+}
+
+TEST_F(Versions, Papi60) {
+    test_version("6.0");
+}
+
+TEST_F(Versions, Papi72) {
+    test_version("7.2");
+}
+
+TEST_F(Versions, PythonPapi) {
+    const std::string packages = cache_path("papi/python");
+    if (!exists(packages))
+        GTEST_SKIP() << "python-papi is not in the cache: run test/rigs/fetch-papi";
+    const auto kernel_calls = [&](const char *regions) {
+        const auto runs =
+            compare({read_file(packages + "/interpreter"),
+                     source_path("test/programs/with_python.py"), regions},
+                    simulator().with({{"PYTHONPATH", packages}, {"SIMPMU_REPORT", "1"}}));
+        const size_t start = runs.fast.err.rfind("simpmu: ");
+        return runs.fast.err.substr(start, runs.fast.err.rfind(" rdpmcs") - start);
+    };
+    EXPECT_EQ(kernel_calls("200"), kernel_calls("50"));
+}
+
+} // namespace
+} // namespace preload
