@@ -77,11 +77,14 @@ TEST(Differential, SoftwareAndHardwareEventsInOneSet) {
                        "perf::BRANCH-MISSES", "perf::PAGE-FAULTS", "perf::TASK-CLOCK"});
 }
 
+// A set with an overflow handler keeps PAPI's own user-space read, faults and all, so it can be
+// held to the read() path only here.
 TEST(Differential, UserSpaceReadsDenied) {
     SKIP_WITHOUT(simulated_rig());
-    for (long seed = 1; seed <= 3 * effort("SEED_FACTOR", 1); ++seed) {
-        const auto [stock, fast] = compare(sequence({"-f", "semht"}, seed, 1500, skylake_events()),
-                                           simulator().with({{"SIMPMU_RDPMC", "0"}}));
+    for (long seed = 1; seed <= 6 * effort("SEED_FACTOR", 1); ++seed) {
+        const auto [stock, fast] =
+            compare(sequence({"-f", "semhtov"}, seed, 1500, skylake_events()),
+                    simulator().with({{"SIMPMU_RDPMC", "0"}}));
         EXPECT_LT(fast["sequence.ioctls"], stock["sequence.ioctls"]);
     }
 }
@@ -110,9 +113,9 @@ void compare_on_real_kernel(const Arguments &options, int steps, const Arguments
 
 TEST(Differential, SoftwareEvents) {
     SKIP_WITHOUT(software_rig());
-    compare_on_real_kernel({"-f", "emht", "-q", "512"}, 700,
-                           {"perf::PAGE-FAULTS", "perf::MINOR-FAULTS", "perf::MAJOR-FAULTS",
-                            "perf::PAGE-FAULTS:u=1"});
+    compare_on_real_kernel(
+        {"-f", "emht", "-q", "512"}, 700,
+        {"perf::PAGE-FAULTS", "perf::MINOR-FAULTS", "perf::MAJOR-FAULTS", "perf::PAGE-FAULTS:u=1"});
 }
 
 // Only events that count the same on every run.

@@ -1,6 +1,7 @@
 // Every way that a program reaches PAPI, and every PAPI that it may reach.
 #include "comparison.hpp"
 
+#include <csignal>
 #include <gtest/gtest.h>
 #include <unistd.h>
 
@@ -56,20 +57,10 @@ private:
     std::string search_path_ = directory_.path();
 };
 
-Conditions spied(Conditions conditions) {
-    conditions.preloads.insert(conditions.preloads.begin(), program("libspy.so"));
-    return conditions;
-}
-
-// A spy between papifast and PAPI sees the reads that miss the shortcut.
 void expect_shortcut(const Conditions &conditions) {
-    for (const char *event :
-         {"PAPI_TOT_INS", "PAPI_BR_TKN", "PAPI_DP_OPS", "L1D:REPLACEMENT:k=1"}) {
-        const auto [stock, fast] = compare(
-            scenario("concurrent_reader", {event, "PAPI_TOT_CYC"}, 1000), spied(conditions));
-        // Half are another thread's, which must miss it.
-        EXPECT_LT(fast["spy.reads"], stock["spy.reads"] - 900) << event;
-    }
+    EXPECT_EQ(run({scenario("outside_papi"), conditions.for_stock()}).signal, SIGSEGV);
+    for (const char *event : {"PAPI_TOT_INS", "PAPI_BR_TKN", "PAPI_DP_OPS", "L1D:REPLACEMENT:k=1"})
+        finish(scenario("outside_papi", {event, "PAPI_TOT_CYC"}), conditions.for_fast());
 }
 
 // The report of the high-level interface, without its clock readings.
@@ -193,8 +184,9 @@ TEST_F(Loading, AnImportThatCannotBeRedirectedLeavesPapiAlone) {
     SKIP_WITHOUT(software_rig());
     const StandIn papi(linked_papi().path);
     papi.alter("read=__read");
-    const auto [stock, fast] = compare(
-        scenario("every_call", {"perf::PAGE-FAULTS", "perf::MINOR-FAULTS"}), papi.in(spied({})));
+    const auto [stock, fast] =
+        compare(scenario("every_call", {"perf::PAGE-FAULTS", "perf::MINOR-FAULTS"}),
+                papi.in({{}, {program("libspy.so")}}));
     EXPECT_EQ(fast["spy.ioctls"], stock["spy.ioctls"]);
 }
 
@@ -208,10 +200,12 @@ TEST_F(Loading, StaticPapiIsLeftAlone) {
 }
 
 TEST_F(Loading, OtherPreloadsInAnyOrder) {
-    Conditions conditions = spied(simulator());
+    Conditions conditions = simulator();
+    conditions.preloads = {program("libspy-papi.so"), simulator_path()};
     for (conditions.position = 0; conditions.position <= 2; ++conditions.position) {
         SCOPED_TRACE(conditions.position);
         const auto [stock, fast] = compare_fast(scenario("set_per_task"), conditions);
+        EXPECT_EQ(fast["spy.reads"], stock["spy.reads"]);
         EXPECT_EQ(fast["spy.starts"], stock["spy.starts"]);
         EXPECT_EQ(fast["spy.closes"], stock["spy.closes"]);
         EXPECT_GT(fast["spy.ioctls"], 0);

@@ -23,6 +23,7 @@ test_programs = [
   shared_module('plugin', 'plugin.c', c_args: '-DKEEP_FRAME', dependencies: papi),
   shared_module('plugin-tail', 'plugin.c', dependencies: papi, override_options: ['optimization=2']),
   shared_module('spy', 'spy.c', dependencies: system_libraries),
+  shared_module('spy-papi', 'spy.c', c_args: '-DWRAP_PAPI', dependencies: system_libraries),
 ]
 
 static_papi = cc.find_library('papi', static: true, required: false)

@@ -7,7 +7,7 @@
  * cost, and counts are printed in whole quanta: page faults, or with -l instructions of a loop.
  * -r puts stock PAPI on its read() path. FEATURES are letters:
  *   e edit sets   d domains   m multiplexing   h calls through a handle   t a second thread
- *   o options that papifast forwards           s scheduling, on the simulator
+ *   o attach and inherit      v overflow       s scheduling, on the simulator
  */
 #define _GNU_SOURCE
 #include "harness.h"
@@ -250,7 +250,7 @@ static const struct operation {
     OPERATION(replace, 3, ' '),     OPERATION(add, 6, 'e'),        OPERATION(remove, 5, 'e'),
     OPERATION(cleanup, 1, 'e'),     OPERATION(destroy, 1, 'e'),    OPERATION(domain, 3, 'd'),
     OPERATION(multiplex, 1, 'm'),   OPERATION(inherit, 4, 'o'),    OPERATION(attach, 2, 'o'),
-    OPERATION(overflow, 3, 'o'),    OPERATION(reschedule, 6, 's'), OPERATION(rotate, 10, 's'),
+    OPERATION(overflow, 3, 'v'),    OPERATION(reschedule, 6, 's'), OPERATION(rotate, 10, 's'),
     OPERATION(change_core, 3, 's'), OPERATION(steal, 3, 's'),
 #undef OPERATION
 };

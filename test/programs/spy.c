@@ -1,4 +1,5 @@
-/* Another tool's preload: wraps PAPI_read and two libc calls, and reports how often at exit. */
+/* Another tool's preload: wraps two libc calls and, with WRAP_PAPI, two of PAPI's. It reports how
+ * often at exit. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <papi.h>
@@ -11,6 +12,7 @@
 
 static long reads, starts, ioctls, closes;
 
+#ifdef WRAP_PAPI
 int PAPI_read(int set, long long *values) {
     reads++;
     return NEXT(PAPI_read)(set, values);
@@ -20,6 +22,7 @@ int PAPI_start(int set) {
     starts++;
     return NEXT(PAPI_start)(set);
 }
+#endif
 
 int ioctl(int fd, unsigned long request, ...) {
     va_list arguments;

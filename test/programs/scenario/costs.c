@@ -3,9 +3,12 @@
 #include "scenario.h"
 
 #include <errno.h>
+#include <link.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -62,6 +65,32 @@ static void denied(void) {
         set = PAPI_NULL;
         MUST(PAPI_create_eventset(&set));
     }
+}
+
+static int protect_papi_code(struct dl_phdr_info *object, size_t size, void *protection) {
+    (void)size;
+    for (int i = 0; i < object->dlpi_phnum && strstr(object->dlpi_name, "/libpapi.so"); i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
+            continue;
+        uintptr_t start = object->dlpi_addr + segment->p_vaddr, slack = start % getpagesize();
+        return mprotect((void *)(start - slack), segment->p_memsz + slack, *(int *)protection) == 0;
+    }
+    return 0;
+}
+
+/* Crashes if a call on the running set executes any of libpapi. */
+static void outside_papi(void) {
+    long long values[2] = {0}, stamp;
+    int set = hot_set();
+    MUST(PAPI_start(set));
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    REQUIRE(dl_iterate_phdr(protect_papi_code, &(int){PROT_READ}));
+    MUST(PAPI_read(set, values));
+    MUST(PAPI_read_ts(set, values, &stamp));
+    MUST(PAPI_accum(set, values));
+    MUST(PAPI_reset(set));
+    REQUIRE(dl_iterate_phdr(protect_papi_code, &(int){PROT_READ | PROT_EXEC}));
 }
 
 static long page_faults(void) {
@@ -186,9 +215,15 @@ static void set_churn(void) {
 }
 
 const struct scenario cost_scenarios[] = {
-    SCENARIO(no_system_call),   SCENARIO(denied),
-    SCENARIO(first_read),       SCENARIO(each_call),
-    SCENARIO(set_per_task),     SCENARIO(alternating_sets),
-    SCENARIO(bypassing_reader), SCENARIO(memory_per_set),
-    SCENARIO(set_churn),        {0},
+    SCENARIO(no_system_call),
+    SCENARIO(denied),
+    SCENARIO(outside_papi),
+    SCENARIO(first_read),
+    SCENARIO(each_call),
+    SCENARIO(set_per_task),
+    SCENARIO(alternating_sets),
+    SCENARIO(bypassing_reader),
+    SCENARIO(memory_per_set),
+    SCENARIO(set_churn),
+    {0},
 };

@@ -123,10 +123,12 @@ void pmu_publish(struct event *event) {
     page->lock++;
 }
 
-/* Half of the time the register is about to wrap. */
+/* Half of the time the register is about to wrap. Otherwise it is as Linux leaves it: the negated
+ * rest of the longest period. */
 static void reload(struct event *event) {
     uint64_t random = next_random();
-    event->raw = random & 1 ? -(int64_t)(random % 4096) : 1 - ((int64_t)1 << (machine->width - 1));
+    int64_t period = ((int64_t)1 << (machine->width - 1)) - 1;
+    event->raw = random & 1 ? -(int64_t)(random % 4096) : (int64_t)(event->total % period) - period;
 }
 
 struct allocation {
