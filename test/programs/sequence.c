@@ -76,7 +76,14 @@ static int do_work(void) {
     return 0;
 }
 
+static bool is_in_state(int which, int bits) {
+    int state = 0;
+    return PAPI_state(which, &state) == PAPI_OK && (state & bits) == bits;
+}
+
 static int do_start(void) {
+    if (is_in_state(set, PAPI_ATTACHED | PAPI_RUNNING))
+        return 1; /* Stock PAPI allows it, and then has the set both running and stopped. */
     int status = papi->start(set);
     if (status == PAPI_OK)
         favourite = (int)(slot - sets);
@@ -224,11 +231,9 @@ static int do_change_core(void) {
 
 /* A running set that loses its counters can never be stopped, so that is left for the end. */
 static int do_steal(void) {
-    for (int i = 0; i < SETS && !near_end; i++) {
-        int state = 0;
-        if (PAPI_state(sets[i], &state) == PAPI_OK && (state & PAPI_RUNNING))
+    for (int i = 0; i < SETS && !near_end; i++)
+        if (is_in_state(sets[i], PAPI_RUNNING))
             return 0;
-    }
     simpmu->steal(1 + (int)below(6));
     if (!near_end || one_in(2))
         simpmu->steal(0);

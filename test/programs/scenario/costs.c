@@ -79,15 +79,14 @@ static int protect_papi_code(struct dl_phdr_info *object, size_t size, void *pro
     return 0;
 }
 
-/* Crashes if a call on the running set executes any of libpapi. */
+/* Crashes if a call on the running set executes any of libpapi. PAPI_read_ts asks it the time. */
 static void outside_papi(void) {
-    long long values[2] = {0}, stamp;
+    long long values[2] = {0};
     int set = hot_set();
     MUST(PAPI_start(set));
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     REQUIRE(dl_iterate_phdr(protect_papi_code, &(int){PROT_READ}));
     MUST(PAPI_read(set, values));
-    MUST(PAPI_read_ts(set, values, &stamp));
     MUST(PAPI_accum(set, values));
     MUST(PAPI_reset(set));
     REQUIRE(dl_iterate_phdr(protect_papi_code, &(int){PROT_READ | PROT_EXEC}));

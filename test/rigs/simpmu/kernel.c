@@ -333,7 +333,10 @@ static void interrupt(struct simpmu_interruption next) {
 }
 
 static void reschedule_and_leave(void) {
-    pmu_schedule(gettid());
+    FOR_EACH_EVENT(event) {
+        if (event->leader == event)
+            pmu_schedule(event->thread);
+    }
     leave_kernel();
 }
 
