@@ -40,7 +40,6 @@ subdir('stats')
 preload_includes = [public_includes, include_directories('.')]
 preload_c_args = ['-D_GNU_SOURCE', '-DPAPIFAST_VERSION="@0@"'.format(meson.project_version())]
 preload_c_args += cc.get_supported_arguments(
-  '-fno-plt',
   # On arm64 the guard would make the dynamic loader a second dependency.
   '-fno-stack-protector',
   # Loops over a few counters must not become calls to memcpy or memset, or vector code.

@@ -13,8 +13,14 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Plain loads and stores on both CPUs, for words that another thread may touch. */
+#if defined(__aarch64__) && !defined(__SANITIZE_THREAD__)
+/* GCC spends an instruction on the address of each atomic access. */
+#define load_relaxed(place) (*(const volatile __typeof__(place) *)&(place))
+#define store_relaxed(place, value) ((void)(*(volatile __typeof__(place) *)&(place) = (value)))
+#else
 #define load_relaxed(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 #define store_relaxed(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+#endif
 #define load_acquire(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define store_release(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 

@@ -1,12 +1,23 @@
 /* What differs between CPUs. Each arch.h gives:
  *   arch_ticks()                the clock that control pages convert to time
- *   arch_index_is_readable()    whether a page's index names a counter
- *   arch_read_counter()         that counter
+ *   arch_page_view()            a page's sequence number, and then what it says of the counter
+ *   arch_read_counter()         that counter, sign-extended from its width
  *   arch_user_access_bits()     config1 bits with which a core event asks for user-space reads
  *   arch_event_is_topdown()     events whose user-space value is not their count
  *   arch_user_access_is_off()   a denial that control pages do not show
  *   ARCH_RELOCATION_*           the relocations through which an object imports a function */
 #pragma once
+
+#include <linux/perf_event.h>
+#include <stdint.h>
+
+typedef const volatile struct perf_event_mmap_page control_page;
+
+struct page_view {
+    uint32_t sequence, index;
+    uint64_t capabilities;
+    uint64_t width; /* Only its low six bits count. */
+};
 
 #if defined(__x86_64__)
 #include "counters/arch/x86_64/arch.h"

@@ -261,12 +261,12 @@ void control_finish_stop(struct group *group, bool stopped) {
 }
 
 int control_disable(struct group *group, unsigned lane) {
-    bool held = control_hold(group);
+    bool held = group->phase == PHASE_COUNTING && control_hold(group);
     bool locked = lock_take(&group->lock);
     revoke_leases(group);
     uint64_t totals[GROUP_CAPACITY];
     int result = 0;
-    if (group->phase == PHASE_COUNTING && held && settings.stop == STOP_LAZY && may_park(group) &&
+    if (held && settings.stop == STOP_LAZY && may_park(group) &&
         counts_user_totals(group, totals)) {
         group_freeze(group, group->count, totals);
     } else if (group->phase != PHASE_PARKED) {

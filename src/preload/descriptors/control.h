@@ -27,7 +27,8 @@ void control_finish_stop(struct group *group, bool stopped);
  * `to_lease`, so that this thread's next read can show which set they belong to. */
 void control_recall_loan(bool to_lease);
 
-/* Makes the group this thread's current one, so that it may be leased and parked. */
+/* Makes the group this thread's current one, so that it may be leased and parked. Not before its
+ * first start: until then it may grow. */
 bool control_hold(struct group *group);
 void control_lease_running(struct group *group, uint64_t lease);
 

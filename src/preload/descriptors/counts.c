@@ -93,7 +93,7 @@ ALWAYS_INLINE bool page_total(control_page *page, uint64_t *total) {
     for (unsigned attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
         if (likely(page_try_total(page, total)))
             return true;
-        if (!page_offers_counter(page, page->index))
+        if (!page_offers_counter(page))
             break;
         thread.trace |= TRACE_RETRIED;
     }
@@ -133,7 +133,7 @@ static bool index_zero_means_rotated_out(const struct group *group) {
         return false;
     for (unsigned lane = 0; lane < group->count; lane++) {
         control_page *page = group->lanes[lane].page;
-        if (page && page_offers_counter(page, page->index))
+        if (page && page_offers_counter(page))
             return true;
     }
     return false;

@@ -9,14 +9,15 @@
 #define PAPI_WRAPPED_CALLS(X)                                                                      \
     X(start)                                                                                       \
     X(stop)                                                                                        \
-    X(read) X(read_ts) X(accum) X(reset) X(create_eventset) X(overflow) X(unregister_thread)       \
-        X(shutdown)
+    X(read)                                                                                        \
+    X(read_ts) X(accum) X(reset) X(create_eventset) X(overflow) X(unregister_thread) X(shutdown)
 
 /* The calls that it makes for its own ends, which no other preload should see. */
 #define PAPI_CONSULTED_CALLS(X)                                                                    \
     X(list_events)                                                                                 \
     X(read)                                                                                        \
-    X(state) X(num_events) X(get_opt) X(get_real_cyc) X(get_event_info) X(event_code_to_name)      \
+    X(state)                                                                                       \
+    X(num_events) X(get_opt) X(get_real_cyc) X(get_event_info) X(event_code_to_name)               \
         X(get_hardware_info) X(get_eventset_component) X(get_component_info)
 
 #define PAPI_POINTER(name) __typeof__(PAPI_##name) *name; // NOLINT(bugprone-macro-parentheses)

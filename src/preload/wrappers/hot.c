@@ -30,9 +30,9 @@ ALWAYS_INLINE bool take_counts(unsigned count, enum effect effect, long long *va
 #pragma GCC unroll 2
     for (unsigned lane = 0; lane < count; lane++) {
         /* The baseline first: a handler's reset in between must not make the count negative. */
-        if (effect & (GIVE | ADD))
-            baselines[lane] = load_relaxed(lanes[lane].baseline);
-        if (unlikely(!page_try_total(lanes[lane].page, &totals[lane])))
+        struct lane event = lanes[lane];
+        baselines[lane] = event.baseline;
+        if (unlikely(!page_try_total(event.page, &totals[lane])))
             return false;
     }
 #pragma GCC unroll 2

@@ -5,6 +5,7 @@
 
 #include <elf.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum {
@@ -16,9 +17,9 @@ enum {
 
 /* See readers.S. */
 #ifdef __ARM_FEATURE_BTI_DEFAULT
-extern INTERNAL const char arch_counter_readers[32][16];
+extern INTERNAL const char arch_counter_readers[34][16];
 #else
-extern INTERNAL const char arch_counter_readers[32][8];
+extern INTERNAL const char arch_counter_readers[34][8];
 #endif
 
 ALWAYS_INLINE uint64_t arch_ticks(void) {
@@ -27,15 +28,33 @@ ALWAYS_INLINE uint64_t arch_ticks(void) {
     return ticks;
 }
 
-/* The kernel has 33 counters at most, so one bit rules out both index 0 and the last, which it
- * never offers to user space. */
-ALWAYS_INLINE bool arch_index_is_readable(uint32_t index) {
-    return !((index - 1) & 32);
+_Static_assert(offsetof(struct perf_event_mmap_page, lock) == 8 &&
+                   offsetof(struct perf_event_mmap_page, index) == 12 &&
+                   offsetof(struct perf_event_mmap_page, capabilities) == 40 &&
+                   offsetof(struct perf_event_mmap_page, pmc_width) == 48,
+               "arch_page_view loads these in pairs");
+
+/* Compilers do not pair volatile loads. */
+ALWAYS_INLINE struct page_view arch_page_view(control_page *page) {
+    struct page_view view;
+    __asm__ volatile("ldp %w0, %w1, [%4, #8]\n\t"
+                     "ldp %2, %3, [%4, #40]"
+                     : "=&r"(view.sequence), "=&r"(view.index), "=r"(view.capabilities),
+                       "=r"(view.width)
+                     : "r"(page)
+                     : "memory");
+    return view;
 }
 
-ALWAYS_INLINE uint64_t arch_read_counter(uint32_t index) {
-    register uint64_t value __asm__("x17");
-    __asm__ volatile("blr %1" : "=r"(value) : "r"(arch_counter_readers[index - 1]) : "x30");
+/* The shifts take their amount modulo 64, which C cannot say without an instruction more. */
+ALWAYS_INLINE int64_t arch_read_counter(struct page_view view) {
+    int64_t value;
+    __asm__ volatile("blr %1\n\t"
+                     "lsl x17, x17, %2\n\t"
+                     "asr %0, x17, %2"
+                     : "=r"(value)
+                     : "r"(arch_counter_readers[view.index]), "r"(-view.width)
+                     : "x17", "x30");
     return value;
 }
 

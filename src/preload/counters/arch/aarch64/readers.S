@@ -1,5 +1,5 @@
-/* mrs names its register in the instruction, so there is one equally sized routine per counter.
- * Each returns the counter in x17 and touches nothing else. */
+/* mrs names its register in the instruction, so there is one equally sized routine for each index
+ * that a control page can hold. Each returns the counter in x17 and touches nothing else. */
 
 .macro reader name
 #ifdef __ARM_FEATURE_BTI_DEFAULT
@@ -24,6 +24,7 @@
     .type arch_counter_readers, %function
 arch_counter_readers:
     .cfi_startproc
+    reader tpidr_el0 /* Index 0 names no counter, and is never called. */
     .altmacro
     .set counter, 0
     .rept 31
@@ -31,6 +32,7 @@ arch_counter_readers:
     .set counter, counter + 1
     .endr
     reader pmccntr_el0
+    reader s3_3_c9_c4_0 /* pmicntr_el0, which older assemblers do not know. */
     .cfi_endproc
     .size arch_counter_readers, . - arch_counter_readers
 

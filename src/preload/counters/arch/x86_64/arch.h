@@ -19,14 +19,19 @@ ALWAYS_INLINE uint64_t arch_ticks(void) {
     return high << 32 | low;
 }
 
-ALWAYS_INLINE bool arch_index_is_readable(uint32_t index) {
-    return index != 0;
+ALWAYS_INLINE struct page_view arch_page_view(control_page *page) {
+    compiler_barrier();
+    uint32_t sequence = page->lock;
+    uint32_t index = page->index;
+    uint64_t capabilities = page->capabilities;
+    return (struct page_view){sequence, index, capabilities, page->pmc_width};
 }
 
-ALWAYS_INLINE uint64_t arch_read_counter(uint32_t index) {
+ALWAYS_INLINE int64_t arch_read_counter(struct page_view view) {
     uint64_t low, high;
-    __asm__ volatile("rdpmc" : "=a"(low), "=d"(high) : "c"(index - 1));
-    return high << 32 | low;
+    __asm__ volatile("rdpmc" : "=a"(low), "=d"(high) : "c"(view.index - 1));
+    unsigned spare_bits = -view.width & 63;
+    return (int64_t)((high << 32 | low) << spare_bits) >> spare_bits;
 }
 
 static inline uint64_t arch_user_access_bits(void) {
