@@ -176,7 +176,7 @@ void split_off_program(const Description &command, Arguments &arguments) {
 void add_option(CLI::App &parser, const Option &option) {
     const auto store = [&option](const CLI::results_t &values) {
         for (const std::string &text : values)
-            std::visit(Store{option, text}, option.target);
+            std::visit(Store{option, text.substr(0, text.find('\0'))}, option.target);
         if (option.given != nullptr)
             *option.given = true;
         return true;
@@ -201,6 +201,10 @@ bool parse(const Description &command, Arguments arguments) {
     CLI::App parser;
     for (const Option &option : command.options)
         add_option(parser, option);
+    // CLI11 takes "[a,b]" for a list of two. A NUL, which no argument holds, keeps it whole.
+    for (std::string &argument : arguments)
+        if (argument.ends_with(']'))
+            argument += '\0';
     std::reverse(arguments.begin(), arguments.end());
     try {
         parser.parse(arguments);
@@ -209,7 +213,8 @@ bool parse(const Description &command, Arguments arguments) {
     } catch (const CLI::ExtrasError &) {
         const std::string extra = parser.remaining().at(0);
         throw UsageError(fmt::format(
-            "{} '{}'", extra.starts_with('-') ? "unknown option" : "unexpected argument", extra));
+            "{} '{}'", extra.starts_with('-') ? "unknown option" : "unexpected argument",
+            extra.c_str()));
     } catch (const CLI::ParseError &error) {
         throw UsageError(error.what());
     }

@@ -105,6 +105,23 @@ double Histogram::mean() const {
     return timed == 0 ? NAN : sum_ns / static_cast<double>(timed);
 }
 
+std::vector<Band> bands(const Histogram &histogram, int per_doubling) {
+    const auto edge = [&](int index) {
+        return std::exp2(static_cast<double>(index) / per_doubling);
+    };
+    std::vector<Band> all;
+    int next = 0;
+    for (const Histogram::Bin &bin : histogram.bins) {
+        const double ns = std::min(std::max(bin.ns, histogram.min_ns), histogram.max_ns);
+        const int index = static_cast<int>(std::log2(std::max(ns, 1.0)) * per_doubling);
+        for (next = all.empty() ? index : next; next <= index; ++next)
+            all.push_back({edge(next), edge(next + 1)});
+        all.back().calls += static_cast<double>(bin.count);
+        all.back().ns += static_cast<double>(bin.count) * ns;
+    }
+    return all;
+}
+
 void merge(Histograms &into, const Histograms &from) {
     for (const auto &[key, histogram] : from)
         into[key].merge(histogram);

@@ -42,6 +42,16 @@ struct Histogram {
     bool operator==(const Histogram &) const = default;
 };
 
+// A range of latencies in a drawn histogram.
+struct Band {
+    double low_ns;
+    double high_ns;
+    double calls = 0;
+    double ns = 0;
+};
+// From the fastest call to the slowest, `per_doubling` bands for each factor of two.
+std::vector<Band> bands(const Histogram &histogram, int per_doubling);
+
 struct CallAndTier {
     unsigned call;
     unsigned tier;

@@ -45,7 +45,7 @@ th, td { padding: 5px 10px; border-bottom: 1px solid var(--rule); text-align: le
 th { color: var(--dim); font-weight: 600; white-space: nowrap }
 td { white-space: nowrap } td.long { min-width: 16em; white-space: normal; overflow-wrap: anywhere }
 tr:last-child td { border: 0 } tbody tr:hover { background: var(--page) }
-.right { text-align: right }
+.right { text-align: right } .right + :not(.right) { padding-left: 24px }
 summary { margin-top: 6px; color: var(--accent); font-size: 14px; cursor: pointer }
 .legend { display: flex; flex-wrap: wrap; gap: 0 18px; font-size: 13.5px }
 .legend i { display: inline-block; width: 11px; height: 11px; margin-right: 6px;

@@ -31,12 +31,17 @@ double round_down(double value) {
     return 1 / round_up(1 / value);
 }
 
+// Far enough from both ends of a double's range that rounding it to a tick stays finite.
+double drawable(double value) {
+    return std::isnan(value) || std::abs(value) < 1e-100 ? 0 : std::clamp(value, -1e100, 1e100);
+}
+
 } // namespace
 
 Axis Axis::linear(double low, double high, const Format &format) {
-    if (!std::isfinite(high - low))
-        low = high = 0;
-    if (!(high - low > std::abs(high) * 1e-9)) {
+    low = drawable(low);
+    high = std::max(low, drawable(high));
+    if (high - low <= std::abs(high) * 1e-9) {
         const double room = high == 0 ? 1 : std::abs(high) / 10;
         low -= high == 0 ? 0 : room;
         high += room;
@@ -54,7 +59,7 @@ Axis Axis::linear(double low, double high, const Format &format) {
 
 Axis Axis::logarithmic(double low, double high, const Format &format) {
     low = std::isnan(low) ? 1 : std::clamp(low, 1e-30, 1e30);
-    high = std::isnan(high) ? low : std::clamp(high, low * 1.01, 1e31);
+    high = std::clamp(drawable(high), low * 1.01, 1e31);
     Axis axis;
     axis.logarithmic_ = true;
     axis.low_ = round_down(low);
@@ -74,7 +79,7 @@ Axis Axis::logarithmic(double low, double high, const Format &format) {
 
 Axis Axis::elapsed(double nanoseconds) {
     Axis axis;
-    axis.high_ = std::isfinite(nanoseconds) ? std::max(nanoseconds, 10.0) : 10;
+    axis.high_ = std::max(drawable(nanoseconds), 10.0);
     const double unit = axis.high_ >= 4 * 3600e9 ? 3600e9 : (axis.high_ >= 240e9 ? 60e9 : 1);
     const double step = round_up(axis.high_ / unit / 8) * unit;
     for (int i = 0; i * step <= axis.high_; ++i)

@@ -1,0 +1,299 @@
+// The report for programs: CSV and JSON. Both are printed row by row, since rows can be many.
+#include "render/json.hpp"
+#include "render/text.hpp"
+#include "report/tables.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace papifast {
+namespace {
+
+constexpr int json_version = 1;
+
+constexpr std::pair<const char *, double> quantile_fields[] = {
+    {"min_ns", 0},    {"p25_ns", 0.25},   {"p50_ns", 0.5}, {"p75_ns", 0.75},
+    {"p99_ns", 0.99}, {"p999_ns", 0.999}, {"max_ns", 1}};
+
+double tenths(double value) {
+    return std::round(value * 10) / 10;
+}
+
+std::string csv_ns(double ns) {
+    return std::isnan(ns) ? "" : fmt::format("{:.1f}", tenths(ns));
+}
+
+// Splitting adds its columns at the end, so that the usual ones keep their places.
+std::string csv_group(const Report &report, const Group &group) {
+    const Split split = report.options.split;
+    std::string fields;
+    if (split >= Split::rank)
+        fields += group.rank < 0 ? "," : fmt::format(",{}", group.rank);
+    if (split >= Split::process)
+        fields += fmt::format(",{},{}", escape_csv(group.host), group.pid);
+    if (split == Split::thread)
+        fields += fmt::format(",{},{},{}", group.tid, escape_csv(group.thread_name), group.threads);
+    return report.options.phases ? fields + "," + name(group.phase) : fields;
+}
+
+void print_trends_csv(const Trends &trends) {
+    print("quantity,kind,model,r_squared,p,c0,c1,c2,runs\n");
+    for (const FittedTrend &trend : trends.fitted) {
+        const analysis::Fit &fit = trend.best;
+        print(fmt::format("{},{},{},{},{},{},{},{},{}\n", escape_csv(trend.quantity.name()),
+                          trend.quantity.kind_name(), name(fit.model), fit.r_squared, fit.p,
+                          fit.coefficients[0], fit.coefficients[1], fit.coefficients[2],
+                          trend.x.size()));
+    }
+}
+
+Json text_or_null(const std::string &text) {
+    return text.empty() ? Json() : Json(text);
+}
+
+Json rank_or_null(std::int32_t rank) {
+    return rank < 0 ? Json() : Json(rank);
+}
+
+Json call_json(CallAndTier key, const Histogram &histogram) {
+    Json row = Json::object({{"call", papifast_call_name(key.call)},
+                             {"tier", papifast_tier_name(key.tier)},
+                             {"calls", histogram.calls},
+                             {"timed", histogram.timed}});
+    for (const auto &[field, fraction] : quantile_fields)
+        row.set(field, tenths(histogram.quantile(fraction)));
+    row.set("mean_ns", tenths(histogram.mean()));
+    row.set("total_ns", histogram.timed > 0 ? Json(tenths(histogram.total_ns)) : Json());
+    return row;
+}
+
+Json bins_json(const Histogram &histogram) {
+    Json bins = Json::array();
+    for (const Histogram::Bin &bin : histogram.bins)
+        bins.push(Json::array().push(bin.ns).push(bin.count));
+    return bins;
+}
+
+void add_group(Json &row, const Report &report, const Group &group) {
+    const Split split = report.options.split;
+    if (split >= Split::rank)
+        row.set("rank", rank_or_null(group.rank));
+    if (split >= Split::process)
+        row.set("host", group.host).set("pid", group.pid);
+    if (split == Split::thread)
+        row.set("tid", group.tid)
+            .set("thread_name", group.thread_name)
+            .set("threads", group.threads);
+    if (report.options.phases)
+        row.set("phase", name(group.phase));
+}
+
+Json process_json(const ProcessSummary &one) {
+    const papifast_process &process = one.process;
+    const auto status_if = [&](papifast_ending ending) {
+        return process.ending == ending ? Json(process.status) : Json();
+    };
+    Json tags = Json::object();
+    for (const auto &[name, value] : one.tags)
+        tags.set(name, value);
+    const double tick_ns = 1e9 / static_cast<double>(process.ticks_per_second);
+    return Json::object(
+        {{"log", one.path},
+         {"host", one.host},
+         {"pid", process.pid},
+         {"parent_pid", process.parent_pid},
+         {"rank", rank_or_null(process.rank)},
+         {"run", one.run()},
+         {"executable", one.executable},
+         {"command", *one.command},
+         {"tags", tags},
+         {"threads", one.threads},
+         {"start_unix_ns", process.start_unix_ns},
+         {"run_ns", process.run_ns},
+         {"warm_up_ns", one.warm_up_ns},
+         {"incomplete", one.incomplete},
+         {"exit_status", status_if(PAPIFAST_ENDING_EXIT)},
+         {"signal", status_if(PAPIFAST_ENDING_SIGNAL)},
+         {"papi_version", text_or_null(papi_version(process))},
+         {"papifast_version", one.papifast_version},
+         {"mode", mode_name(process)},
+         {"sample", process.sample},
+         {"slow_ns", process.slow_ns},
+         {"clock_hz", process.ticks_per_second},
+         {"timer_overhead_ns", tenths(static_cast<double>(process.timer_ticks) * tick_ns)},
+         {"lost_threads", process.lost_threads},
+         {"lost_sets", process.lost_sets}});
+}
+
+Json set_json(const SetKey &set, const SetTotals &sum) {
+    Json totals = Json::array();
+    for (const long double total : sum.totals)
+        totals.push(std::abs(total) < 0x1p63L ? Json(static_cast<std::int64_t>(total))
+                                              : Json(static_cast<double>(total)));
+    return Json::object({{"events", set.events},
+                         {"totals", totals},
+                         {"tier", papifast_tier_name(set.tier)},
+                         {"reason", set.reason},
+                         {"processes", sum.processes}});
+}
+
+Json slow_call_json(const LocatedCall &call, const Identity &owner) {
+    Json stack = Json::array();
+    for (const Location &where : call.stack)
+        stack.push(Json::object({{"function", text_or_null(where.function)},
+                                 {"file", text_or_null(where.file)},
+                                 {"line", where.line > 0 ? Json(where.line) : Json()},
+                                 {"inlined", where.inlined},
+                                 {"module", text_or_null(where.module)},
+                                 {"address", fmt::format("{:#x}", where.address)}}));
+    return Json::object({{"call", papifast_call_name(call.record.call)},
+                         {"tier", papifast_tier_name(call.record.tier)},
+                         {"ns", tenths(call.ns)},
+                         {"at_ns", call.record.when_ns},
+                         {"rank", rank_or_null(owner.process.rank)},
+                         {"host", owner.host},
+                         {"pid", owner.process.pid},
+                         {"tid", call.record.tid},
+                         {"cpu", call.record.cpu < 0 ? Json() : Json(call.record.cpu)},
+                         {"causes", cause_names(call.record.causes)},
+                         {"stack", stack}});
+}
+
+Json slot_json(const Timeline::Slot &slot) {
+    Json calls = Json::array();
+    for (const auto &[key, histogram] : slot.histograms)
+        calls.push(call_json(key, histogram));
+    double rate = 0;
+    for (unsigned call = 0; call < PAPIFAST_CALLS; ++call)
+        rate += slot.calls_per_second(call);
+    return Json::object({{"start_ns", slot.start_ns},
+                         {"duration_ns", slot.duration_ns},
+                         {"calls_per_second", tenths(rate)},
+                         {"resident_bytes", std::round(slot.resident_bytes())},
+                         {"calls", calls}});
+}
+
+Json quantity_json(const Quantity &quantity) {
+    return Json::object({{"quantity", quantity.name()},
+                         {"kind", quantity.kind_name()},
+                         {"unit", quantity.is_duration() ? "ns" : "count"}});
+}
+
+Json spread_json(const Spread &spread, const Ranks &ranks) {
+    return quantity_json(spread.quantity)
+        .set("ranks", spread.ranks.size())
+        .set("min", tenths(spread.least()))
+        .set("median", tenths(spread.median))
+        .set("max", tenths(spread.most()))
+        .set("worst_rank", spread.worst_rank())
+        .set("worst_host", ranks.host(spread.worst_rank()));
+}
+
+Json phase_json(Phase phase, const PhaseTotals &totals) {
+    return Json::object(
+        {{"phase", name(phase)},
+         {"processes", totals.processes},
+         {"mean_duration_ns", tenths(totals.duration_ns / static_cast<double>(totals.processes))},
+         {"calls_per_second", tenths(totals.calls / totals.duration_ns * 1e9)},
+         {"peak_resident_bytes", totals.peak_resident_bytes}});
+}
+
+Json with_fit(Json object, const analysis::Fit &fit) {
+    return object.set("model", name(fit.model))
+        .set("r_squared", fit.r_squared)
+        .set("p", fit.p)
+        .set("coefficients", std::vector(fit.coefficients.begin(), fit.coefficients.end()));
+}
+
+Json trend_json(const FittedTrend &trend, const std::string &tag) {
+    Json fits = Json::array();
+    for (const analysis::Fit &fit : trend.fits)
+        fits.push(with_fit(Json::object(), fit));
+    return with_fit(quantity_json(trend.quantity).set("tag", tag), trend.best)
+        .set("fits", fits)
+        .set("x", trend.x)
+        .set("y", trend.y);
+}
+
+// A member of the top-level object that is a list, with one item a line.
+class List {
+public:
+    explicit List(const char *key) { print(fmt::format(",\n  \"{}\": [", key)); }
+    void add(const Json &item) {
+        print((empty_ ? "\n    " : ",\n    ") + item.dump_line());
+        empty_ = false;
+    }
+    void close() const { print(empty_ ? "]" : "\n  ]"); }
+
+private:
+    bool empty_ = true;
+};
+
+template <typename Items, typename Convert>
+void print_list(const char *key, const Items &items, Convert convert) {
+    List list(key);
+    for (const auto &item : items)
+        list.add(convert(item));
+    list.close();
+}
+
+} // namespace
+
+void print_csv(const Report &report) {
+    if (report.trends)
+        return print_trends_csv(*report.trends);
+    constexpr const char *split_columns[] = {"", ",rank", ",rank,host,pid",
+                                             ",rank,host,pid,tid,thread_name,threads"};
+    print("call,tier,calls,timed");
+    for (const auto &[field, fraction] : quantile_fields)
+        print(fmt::format(",{}", field));
+    print(fmt::format(",mean_ns{}{}\n", split_columns[static_cast<int>(report.options.split)],
+                      report.options.phases ? ",phase" : ""));
+    for (const auto &[group, packed] : report.groups)
+        for (const auto &[key, histogram] : packed.unpack()) {
+            std::string row =
+                fmt::format("{},{},{},{}", papifast_call_name(key.call),
+                            papifast_tier_name(key.tier), histogram.calls, histogram.timed);
+            for (const auto &[field, fraction] : quantile_fields)
+                row += "," + csv_ns(histogram.quantile(fraction));
+            print(
+                fmt::format("{},{}{}\n", row, csv_ns(histogram.mean()), csv_group(report, group)));
+        }
+}
+
+void print_json(const Report &report) {
+    const auto as_text = [](const std::string &text) { return Json(text); };
+    print(fmt::format("{{\n  \"version\": {}", json_version));
+    print_list("errors", report.reading.errors, as_text);
+    print_list("notes", report.notes, as_text);
+    print_list("calls", report.histograms, [](const auto &item) -> Json {
+        return call_json(item.first, item.second).set("histogram", bins_json(item.second));
+    });
+    List groups("groups");
+    for (const auto &[group, packed] : report.groups)
+        for (const auto &[key, histogram] : report.is_split() ? packed.unpack() : Histograms()) {
+            Json row = call_json(key, histogram);
+            add_group(row, report, group);
+            groups.add(row);
+        }
+    groups.close();
+    print_list("event_sets", report.sets,
+               [](auto &item) { return set_json(item.first, item.second); });
+    print(fmt::format(",\n  \"slow_calls_seen\": {}", report.slow_calls_seen));
+    print_list("slow_calls", report.slow_calls, [&](const LocatedCall &call) {
+        return slow_call_json(call, report.processes[call.process]);
+    });
+    print_list("rank_spread", report.spreads,
+               [&](auto &spread) { return spread_json(spread, report.ranks); });
+    print_list("phases", report.phases,
+               [](auto &item) { return phase_json(item.first, item.second); });
+    const Trends trends = report.trends.value_or(Trends{});
+    print_list("trends", trends.fitted, [&](auto &trend) { return trend_json(trend, trends.tag); });
+    print_list("timeline", report.timeline.slots(), slot_json);
+    print_list("processes", report.processes, process_json);
+    print("\n}\n");
+}
+
+} // namespace papifast

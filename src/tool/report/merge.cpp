@@ -1,0 +1,201 @@
+#include "report/report.hpp"
+
+#include "render/text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace papifast {
+namespace {
+
+bool is_slower(const LocatedCall &a, const LocatedCall &b) {
+    return a.ns > b.ns;
+}
+
+std::string how_it_ended(const papifast_process &process) {
+    if (process.ending == PAPIFAST_ENDING_SIGNAL)
+        return fmt::format("was killed by signal {}", process.status);
+    if (process.ending == PAPIFAST_ENDING_EXIT)
+        return fmt::format("exited with status {}", process.status);
+    return "was killed, crashed, or called _exit or exec";
+}
+
+} // namespace
+
+Report::Report(const std::vector<std::string> &paths, ReportOptions chosen)
+    : options(std::move(chosen)) {
+    TaggedRuns runs(options.trend.value_or(""));
+    reading = for_each_log(paths, [&](const Log &log) {
+        if (options.trend)
+            runs.add(log);
+        add(log);
+    });
+    if (processes.empty())
+        throw std::runtime_error("no log to report");
+    if (options.phases && timeline.slots().empty())
+        throw std::runtime_error("--phases needs a timeline, and no log has one; record with "
+                                 "'papifast run --stats DIR --interval T'");
+    if (options.trend)
+        trends = runs.fit();
+    if (!is_split())
+        groups[{}].merge(histograms);
+    spreads = ranks.spreads();
+    add_notes();
+    locate_slow_calls();
+}
+
+void Report::add(const Log &log) {
+    std::uint64_t threads = 0;
+    for (const Thread &thread : log.threads) {
+        threads += thread.threads;
+        slow_calls_seen = saturating_add(slow_calls_seen, thread.slow_calls_seen);
+        thread_ns += static_cast<double>(log.process.run_ns);
+    }
+    processes.push_back({log, &*commands.insert(log.command).first, threads, std::nullopt});
+    merge(histograms, log.histograms);
+    timeline.add(log.intervals);
+    ranks.add(log);
+    for (const EventSet &set : log.sets) {
+        SetTotals &sum = sets[{set.events, set.tier, set.reason}];
+        ++sum.processes;
+        sum.totals.resize(set.totals.size());
+        for (std::size_t i = 0; i < set.totals.size(); ++i)
+            sum.totals[i] += set.totals[i];
+    }
+    add_slow_calls(log);
+    if (options.phases)
+        add_phases(log);
+    else if (is_split())
+        add_groups(log);
+}
+
+Group Report::group_of(const Log &log) const {
+    if (options.split >= Split::process)
+        return {log.process.rank, log.host, log.process.pid, log.process.id};
+    return {options.split == Split::rank ? log.process.rank : -1};
+}
+
+void Report::add_groups(const Log &log) {
+    Group group = group_of(log);
+    if (options.split != Split::thread)
+        return groups[group].merge(log.histograms);
+    for (const Thread &thread : log.threads) {
+        group.tid = thread.tid;
+        group.thread_name = thread.name;
+        group.threads = thread.threads;
+        groups[group].merge(thread.histograms);
+    }
+}
+
+// Each process is split by itself: they warm up at different speeds, and end at different times.
+void Report::add_phases(const Log &log) {
+    const auto add_phase = [&](Phase phase, std::span<const Interval> intervals) {
+        PhaseTotals &totals = phases[phase];
+        Histograms within;
+        for (const Interval &interval : intervals) {
+            merge(within, interval.histograms);
+            totals.peak_resident_bytes =
+                std::max(totals.peak_resident_bytes, interval.resident_bytes);
+            totals.duration_ns += static_cast<double>(interval.duration_ns);
+        }
+        if (phase == Phase::single)
+            within = log.histograms;
+        if (intervals.empty())
+            totals.duration_ns += static_cast<double>(log.process.run_ns);
+        ++totals.processes;
+        totals.calls += static_cast<double>(merged(within).calls);
+        Group group = group_of(log);
+        group.phase = phase;
+        groups[group].merge(within);
+    };
+    const std::span<const Interval> intervals = log.intervals;
+    if (!can_find_phases(log.intervals)) {
+        ++logs_too_short_for_phases_;
+        add_phase(Phase::single, intervals);
+    } else if (const auto steady = find_steady_state(log.intervals)) {
+        processes.back().warm_up_ns = intervals[*steady].start_ns;
+        add_phase(Phase::warm_up, intervals.first(*steady));
+        add_phase(Phase::steady, intervals.subspan(*steady));
+    } else {
+        add_phase(Phase::single, intervals);
+    }
+}
+
+// Until the end, `slow_calls` is a heap with the least slow on top.
+void Report::add_slow_calls(const Log &log) {
+    for (const Thread &thread : log.threads)
+        for (const SlowCall &call : thread.slow_calls) {
+            if (slow_calls.size() == options.slow_calls) {
+                if (slow_calls.empty() || call.ns <= slow_calls.front().ns)
+                    continue;
+                std::pop_heap(slow_calls.begin(), slow_calls.end(), is_slower);
+                slow_calls.pop_back();
+            }
+            slow_calls.push_back({call.ns, call.record, processes.size() - 1, {}});
+            for (const papifast_frame &frame : call.frames)
+                slow_calls.back().frames.emplace_back(
+                    frame.module_id == 0 ? Module{} : log.modules.at(frame.module_id),
+                    frame.address);
+            std::push_heap(slow_calls.begin(), slow_calls.end(), is_slower);
+        }
+}
+
+void Report::locate_slow_calls() {
+    std::sort_heap(slow_calls.begin(), slow_calls.end(), is_slower);
+    Symbols symbols;
+    std::map<std::pair<Module, std::uint64_t>, std::vector<Location>> known;
+    for (LocatedCall &call : slow_calls)
+        for (const auto &frame : call.frames) {
+            std::vector<Location> &chain = known[frame];
+            if (chain.empty())
+                chain = symbols.locate(frame.first, frame.second);
+            call.stack.insert(call.stack.end(), chain.begin(), chain.end());
+        }
+    notes.insert(notes.end(), symbols.problems().begin(), symbols.problems().end());
+}
+
+void Report::add_notes() {
+    const auto note_if = [&](bool applies, std::string note) {
+        if (applies)
+            notes.push_back(std::move(note));
+    };
+    std::uint64_t incomplete = 0;
+    std::uint64_t lost_threads = 0;
+    std::uint64_t lost_sets = 0;
+    std::set<std::uint32_t> samples;
+    std::string first_ending;
+    for (const ProcessSummary &one : processes) {
+        if (one.incomplete && incomplete++ == 0)
+            first_ending = fmt::format("process {} on {} {}", one.process.pid, one.host,
+                                       how_it_ended(one.process));
+        lost_threads += one.process.lost_threads;
+        lost_sets += one.process.lost_sets;
+        samples.insert(one.process.sample);
+    }
+    note_if(incomplete > 0,
+            fmt::format("{} collected after an early end: {}{}. Every finished call is counted.",
+                        format_counted(incomplete, "log was", "logs were"),
+                        incomplete > 1 ? "for one, " : "", first_ending));
+    note_if(reading.copies > 0,
+            fmt::format("{} left out, so that no process counts twice.",
+                        format_counted(reading.copies, "copy of a log is", "copies of logs are")));
+    note_if(lost_threads > 0, fmt::format("The calls of {} are missing, for want of room.",
+                                          format_counted(lost_threads, "thread")));
+    note_if(lost_sets > 0, fmt::format("The event totals of {} are missing, for want of room.",
+                                       format_counted(lost_sets, "start")));
+    note_if(samples.size() > 1,
+            "The logs differ in PAPIFAST_SAMPLE, so the percentiles lean toward "
+            "those that timed more of their calls.");
+    note_if(options.split == Split::rank && ranks.size() == 0,
+            "No log has a rank. Ranks come from an MPI launcher; try --by process.");
+    const std::string missing = ranks.missing();
+    note_if(ranks.size() > 1 && !missing.empty(), fmt::format("Ranks without a log: {}.", missing));
+    note_if(logs_too_short_for_phases_ > 0,
+            fmt::format("{} under {} intervals, too few to show phases. Record with a shorter "
+                        "'papifast run --interval'.",
+                        format_counted(logs_too_short_for_phases_, "log has", "logs have"),
+                        analysis::fewest_phase_samples));
+}
+
+} // namespace papifast

@@ -1,0 +1,37 @@
+// From a return address to function, file and line, using only files on this machine.
+#pragma once
+
+#include "log/log.hpp"
+
+#include <memory>
+
+namespace papifast {
+
+struct Location {
+    std::string module; // Empty if the address was in none.
+    std::uint64_t address = 0;
+    std::string function = {}; // These three are empty or 0 where they are not known.
+    std::string file = {};
+    int line = 0;
+    bool inlined = false; // Into the function of the next location.
+};
+
+class Symbols {
+public:
+    Symbols();
+    Symbols(const Symbols &) = delete;
+    Symbols &operator=(const Symbols &) = delete;
+    ~Symbols();
+
+    // At least one location: the innermost function, then those into which it was inlined.
+    std::vector<Location> locate(const Module &module, std::uint64_t return_address);
+    // One sentence for each module that could not be used.
+    const std::vector<std::string> &problems() const { return problems_; }
+
+private:
+    class File;
+    std::map<Module, std::unique_ptr<File>> files_;
+    std::vector<std::string> problems_;
+};
+
+} // namespace papifast
