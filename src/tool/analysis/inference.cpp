@@ -17,9 +17,13 @@ namespace {
 
 namespace math = boost::math;
 
-double square(double value) { return value * value; }
+double square(double value) {
+    return value * value;
+}
 
-double normal_tail(double z) { return math::cdf(math::complement(math::normal(), z)); }
+double normal_tail(double z) {
+    return math::cdf(math::complement(math::normal(), z));
+}
 
 // The z that leaves `tail` above it.
 double normal_critical(double tail) {
@@ -249,8 +253,9 @@ std::optional<Interval> median_ratio_interval(Values sorted_a, Values sorted_b, 
 std::vector<double> holm_adjust(Values p_values) {
     std::vector<std::size_t> order(p_values.size());
     std::iota(order.begin(), order.end(), 0);
-    std::sort(order.begin(), order.end(),
-              [&](std::size_t left, std::size_t right) { return p_values[left] < p_values[right]; });
+    std::sort(order.begin(), order.end(), [&](std::size_t left, std::size_t right) {
+        return p_values[left] < p_values[right];
+    });
     std::vector<double> adjusted(p_values.size());
     auto remaining = double(p_values.size());
     double highest = 0;

@@ -16,13 +16,17 @@ using Series = std::vector<double>;
 // Below this share of the total variation, a residual is rounding error.
 inline constexpr double rounding = 1e-14;
 
-inline double square(double value) { return value * value; }
+inline double square(double value) {
+    return value * value;
+}
 
 inline double mean(Values values) {
     return std::accumulate(values.begin(), values.end(), 0.0) / double(values.size());
 }
 
-inline double dot(Values a, Values b) { return std::inner_product(a.begin(), a.end(), b.begin(), 0.0); }
+inline double dot(Values a, Values b) {
+    return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+}
 
 struct Line {
     double intercept = 0;

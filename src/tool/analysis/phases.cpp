@@ -35,7 +35,8 @@ Series without_spikes(Values y) {
     Series smooth(y.size());
     for (std::size_t i = 0; i < y.size(); ++i) {
         const std::size_t at = std::clamp<std::size_t>(i, 1, y.size() - 2);
-        smooth[i] = std::clamp(y[at], std::min(y[at - 1], y[at + 1]), std::max(y[at - 1], y[at + 1]));
+        smooth[i] =
+            std::clamp(y[at], std::min(y[at - 1], y[at + 1]), std::max(y[at - 1], y[at + 1]));
     }
     // The ends have one neighbour each; extrapolate so that a ramp stays a ramp (Tukey's rule).
     const auto end = [](double raw, double next, double after) {
@@ -52,8 +53,8 @@ class Segments {
 public:
     Segments(Values times, Values raw) : times_(times), y_(without_spikes(raw)) {
         const Series before = prefix_errors(times, y_);
-        const Series after = prefix_errors(Series(times.rbegin(), times.rend()),
-                                           Series(y_.rbegin(), y_.rend()));
+        const Series after =
+            prefix_errors(Series(times.rbegin(), times.rend()), Series(y_.rbegin(), y_.rend()));
         for (std::size_t split = 0; split <= y_.size(); ++split)
             errors_.push_back(before[split] + after[y_.size() - split]);
     }
@@ -83,7 +84,8 @@ private:
         const Line warm_up = fit_line(times_.first(split), y.first(split));
         const Line steady = fit_line(times_.subspan(split), y.subspan(split));
         const auto gap = [&](double time) { return std::abs(warm_up.at(time) - steady.at(time)); };
-        const double level = std::max(std::abs(mean(y.first(split))), std::abs(mean(y.subspan(split))));
+        const double level =
+            std::max(std::abs(mean(y.first(split))), std::abs(mean(y.subspan(split))));
         return std::max(gap(times_[0]), gap(times_[split - 1])) > 0.1 * level;
     }
 

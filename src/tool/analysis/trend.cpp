@@ -38,9 +38,8 @@ struct Candidate {
 Candidate fit_linear(const Scale &x, Values y) {
     const Line line = fit_line(x.u, y);
     const Series left = residuals(x.u, y);
-    return {Model::linear,
-            {line.at(-x.centre / x.radius), line.slope / x.radius, 0},
-            dot(left, left)};
+    return {
+        Model::linear, {line.at(-x.centre / x.radius), line.slope / x.radius, 0}, dot(left, left)};
 }
 
 // Regresses what a line leaves of y on what a line leaves of u^2.

@@ -1,0 +1,1 @@
+tool_sources += files('comparison.cpp', 'gather.cpp', 'numbers.cpp', 'present.cpp', 'sources.cpp')

@@ -1,0 +1,263 @@
+#include "compare/sources.hpp"
+
+#include "log/files.hpp"
+#include "render/terminal.hpp"
+#include "render/text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <set>
+
+namespace papifast::compare {
+namespace {
+
+namespace fs = std::filesystem;
+
+// One process, or all those of one launch.
+struct Run {
+    std::uint64_t start_ns = UINT64_MAX;
+    std::uint64_t end_ns = 0;
+    std::set<int> ranks;
+    bool has_job = false;
+    bool incomplete = false;
+    PackedHistograms histograms;
+    std::map<std::string, double> totals;
+
+    void absorb(const Run &other) {
+        start_ns = std::min(start_ns, other.start_ns);
+        end_ns = std::max(end_ns, other.end_ns);
+        ranks.insert(other.ranks.begin(), other.ranks.end());
+        has_job |= other.has_job;
+        incomplete |= other.incomplete;
+        histograms.merge(other.histograms.unpack());
+        for (const auto &[event, total] : other.totals)
+            totals[event] += total;
+    }
+};
+
+struct Process {
+    std::string launch;
+    std::string host;
+    std::uint32_t pid;
+    std::uint32_t parent_pid;
+    Run run;
+};
+
+Process digest(const Log &log) {
+    Run run;
+    run.start_ns = log.process.start_unix_ns;
+    run.end_ns = saturating_add(run.start_ns, log.process.run_ns);
+    if (log.process.rank >= 0)
+        run.ranks.insert(log.process.rank);
+    run.has_job = !log.job.empty();
+    run.incomplete = log.incomplete;
+    run.histograms.merge(log.histograms);
+    for (const EventSet &set : log.sets)
+        for (std::size_t i = 0; i < set.events.size(); ++i)
+            run.totals[set.events[i]] += double(set.totals[i]);
+    return {log.run(), log.host, log.process.pid, log.process.parent_pid, std::move(run)};
+}
+
+// A child that began while its parent ran belongs to its parent's launch.
+void adopt_children(std::vector<Process> &oldest_first) {
+    std::map<std::pair<std::string, std::uint32_t>, const Process *> by_pid;
+    for (Process &process : oldest_first) {
+        const auto parent = by_pid.find({process.host, process.parent_pid});
+        if (parent != by_pid.end() && !process.run.has_job &&
+            process.run.start_ns <= parent->second->run.end_ns)
+            process.launch = parent->second->launch;
+        by_pid[{process.host, process.pid}] = &process;
+    }
+}
+
+// Some launchers give ranks and no name for the job: different ranks that ran together are one run.
+bool are_peers(const Run &earlier, const Run &later) {
+    const auto is_taken = [&](int rank) { return earlier.ranks.contains(rank); };
+    return !earlier.has_job && !later.has_job && !earlier.ranks.empty() && !later.ranks.empty() &&
+           later.start_ns <= earlier.end_ns &&
+           std::none_of(later.ranks.begin(), later.ranks.end(), is_taken);
+}
+
+std::vector<Run> group_into_runs(std::vector<Process> processes) {
+    std::stable_sort(processes.begin(), processes.end(), [](const Process &a, const Process &b) {
+        return a.run.start_ns < b.run.start_ns;
+    });
+    adopt_children(processes);
+    std::map<std::string, std::size_t> places;
+    std::vector<Run> launches;
+    for (const Process &process : processes) {
+        const std::size_t place = places.emplace(process.launch, launches.size()).first->second;
+        launches.resize(places.size());
+        launches[place].absorb(process.run);
+    }
+    std::vector<Run> runs;
+    for (Run &launch : launches) {
+        if (!runs.empty() && are_peers(runs.back(), launch))
+            runs.back().absorb(launch);
+        else
+            runs.push_back(std::move(launch));
+    }
+    return runs;
+}
+
+// Ordered as the results are shown: by kind, then by call or by name.
+struct Quantity {
+    Kind kind;
+    unsigned call;
+    std::string name;
+
+    bool operator<(const Quantity &other) const {
+        return std::tie(kind, call, name) < std::tie(other.kind, other.call, other.name);
+    }
+};
+
+struct LogSide {
+    std::map<Quantity, std::vector<double>> values;
+    std::vector<std::string> notes;
+    bool skipped_logs = false;
+};
+
+double latency_of(const Histogram &histogram, const std::string &latency) {
+    if (latency == "mean")
+        return histogram.mean();
+    return histogram.quantile(latency == "p99" ? 0.99 : 0.5);
+}
+
+void add_calls_and_events(LogSide &side, const Run &run, const Loading &loading) {
+    for (const auto &[call, histogram] : merged_by_call(run.histograms.unpack()))
+        if (histogram.timed > 0)
+            side.values[{Kind::call, call, papifast_call_name(call)}].push_back(
+                latency_of(histogram, loading.latency));
+    for (const auto &[event, total] : run.totals)
+        side.values[{Kind::event, 0, event}].push_back(total);
+}
+
+const Quantity &run_time() {
+    static const Quantity quantity{Kind::run_time, 0, "run time"};
+    return quantity;
+}
+
+LogSide read_gathered(const fs::path &directory, const Loading &loading) {
+    LogSide side;
+    for (const double seconds : read_numbers(directory / run_times_file, DecimalMark::point).values)
+        side.values[run_time()].push_back(seconds * 1e9);
+    for (const fs::directory_entry &entry : fs::directory_iterator(directory)) {
+        if (!entry.is_directory() || fs::is_empty(entry))
+            continue;
+        Run run;
+        const auto absorb = [&](const Log &log) { run.absorb(digest(log).run); };
+        side.skipped_logs |= !for_each_log({entry.path()}, absorb).errors.empty();
+        add_calls_and_events(side, run, loading);
+    }
+    return side;
+}
+
+LogSide read_logs(const std::string &path, std::string_view letter, const Loading &loading) {
+    if (std::error_code ignored; fs::exists(fs::path(path) / run_times_file, ignored))
+        return read_gathered(path, loading);
+    std::vector<Process> processes;
+    const Reading reading =
+        for_each_log({path}, [&](const Log &log) { processes.push_back(digest(log)); });
+    if (processes.empty())
+        throw std::runtime_error(fmt::format(
+            "{}: no log to compare; record some with papifast run --stats DIR -- PROGRAM", path));
+    LogSide side;
+    side.skipped_logs = !reading.errors.empty();
+    const std::vector<Run> runs = group_into_runs(std::move(processes));
+    std::size_t cut_short = 0;
+    for (const Run &run : runs) {
+        side.values[run_time()].push_back(double(run.end_ns - run.start_ns));
+        add_calls_and_events(side, run, loading);
+        cut_short += run.incomplete;
+    }
+    if (runs.size() < reading.logs)
+        side.notes.push_back(fmt::format(
+            "The {} of {} make {}: the ranks and processes of one launch count once.",
+            format_counted(reading.logs, "log"), letter, format_counted(runs.size(), "run")));
+    if (cut_short > 0)
+        side.notes.push_back(fmt::format(
+            "In {} of {}, a process did not exit normally: times and totals may be cut short.",
+            format_counted(cut_short, "run"), letter));
+    return side;
+}
+
+Loaded load_logs(const std::string &path_a, const std::string &path_b, const Loading &loading) {
+    LogSide a = read_logs(path_a, "A", loading);
+    LogSide b = read_logs(path_b, "B", loading);
+    Experiment experiment{path_a, path_b, {}, std::move(a.notes)};
+    std::vector<std::string> &notes = experiment.notes;
+    notes.insert(notes.end(), b.notes.begin(), b.notes.end());
+    bool has_calls = false;
+    for (auto &[quantity, values] : a.values) {
+        auto other = b.values.extract(quantity);
+        if (!other) {
+            notes.push_back(quantity.name + " is only in A, and is not compared.");
+            continue;
+        }
+        has_calls |= quantity.kind == Kind::call;
+        experiment.measurements.push_back({quantity.name, quantity.kind,
+                                           quantity.kind == Kind::event ? "count" : "ns",
+                                           std::move(values), std::move(other.mapped())});
+    }
+    for (const auto &[quantity, values] : b.values)
+        notes.push_back(quantity.name + " is only in B, and is not compared.");
+    if (has_calls)
+        notes.push_back(fmt::format(
+            "Each run gives one value: a call's {} latency, an event's total.", loading.latency));
+    return {std::move(experiment), a.skipped_logs || b.skipped_logs};
+}
+
+Experiment load_numbers(const std::string &path_a, const std::string &path_b, DecimalMark mark) {
+    Numbers a = read_numbers(path_a, mark);
+    Numbers b = read_numbers(path_b, mark);
+    for (const Numbers *side : {&a, &b})
+        std::for_each(side->warnings.begin(), side->warnings.end(), warn);
+    Experiment experiment{path_a, path_b};
+    const bool both_have_units = !a.unit.name.empty() && !b.unit.name.empty();
+    if (both_have_units && a.unit.name != b.unit.name) {
+        for (double &value : b.values)
+            value = value * b.unit.nanoseconds / a.unit.nanoseconds;
+        experiment.notes.push_back(
+            fmt::format("B is converted from {} to {}.", b.unit.name, a.unit.name));
+    } else if (a.unit.name != b.unit.name) {
+        warn(fmt::format("only one file names its unit ({}{}); taking both to use it", a.unit.name,
+                         b.unit.name));
+    }
+    experiment.measurements.push_back({"value", Kind::number,
+                                       std::string(both_have_units ? a.unit.name : ""),
+                                       std::move(a.values), std::move(b.values)});
+    return experiment;
+}
+
+// Only a regular file can be looked into and then read again, so a pipe holds numbers.
+bool holds_logs(const std::string &path) {
+    std::error_code error;
+    const fs::file_status status = fs::status(path, error);
+    if (error && path != "-")
+        throw std::runtime_error(fmt::format("{}: cannot open: {}", path, error.message()));
+    if (fs::is_directory(status) || path.ends_with(PAPIFAST_LOG_SUFFIX))
+        return true;
+    std::string magic(sizeof papifast_log_header::magic + sizeof papifast_log_header::version, ' ');
+    if (fs::is_regular_file(status))
+        std::ifstream(path, std::ios::binary).read(magic.data(), std::streamsize(magic.size()));
+    // A title could start with the same word, but has no NUL.
+    return magic.starts_with(PAPIFAST_LOG_MAGIC) && magic.ends_with('\0');
+}
+
+} // namespace
+
+Loaded load(const std::string &path_a, const std::string &path_b, const Loading &loading) {
+    const bool logs = holds_logs(path_a);
+    if (logs != holds_logs(path_b))
+        throw std::runtime_error(fmt::format(
+            "{} holds logs and {} does not; give two sets of logs or two files of numbers",
+            logs ? path_a : path_b, logs ? path_b : path_a));
+    if (logs)
+        return load_logs(path_a, path_b, loading);
+    return {load_numbers(path_a, path_b, loading.decimal_mark)};
+}
+
+} // namespace papifast::compare
