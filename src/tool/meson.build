@@ -5,6 +5,13 @@ tool_includes = [include_directories('.'), public_includes]
 # Each directory adds to these two lists.
 tool_sources = []
 tool_dependencies = [fmt_dependency, json_dependency]
+
+# GCC 12 imagines overlapping copies inside std::string when it optimises C++20.
+cxx = meson.get_compiler('cpp')
+if cxx.get_id() == 'gcc' and cxx.version().startswith('12.')
+  tool_dependencies += declare_dependency(compile_args: '-Wno-restrict')
+endif
+
 foreach part : ['render', 'log', 'analysis', 'report', 'sidecar', 'compare', 'doctor']
   if fs.exists(part / 'meson.build')
     subdir(part)
