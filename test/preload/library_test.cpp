@@ -48,6 +48,10 @@ TEST(Binary, UsesNoSymbolNewerThanGlibc217) {
         EXPECT_LE(std::stoi(import.substr(import.find("@GLIBC_2.") + 9)), 17) << import;
 }
 
+TEST(Binary, IgnoresSettingsInPrivilegedPrograms) {
+    EXPECT_FALSE(inspect({"nm", "--dynamic", "--undefined-only"}, "secure_getenv").empty());
+}
+
 TEST(Binary, CannotEndItsHostOrTakeItsSignals) {
     for (const auto &import :
          inspect({"nm", "--dynamic", "--undefined-only", "--just-symbols"}, ""))

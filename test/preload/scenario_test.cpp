@@ -66,6 +66,15 @@ TEST_F(HotPath, TakesNoPageFault) {
     EXPECT_EQ(fast["hot_faults"], 0);
 }
 
+TEST_F(HotPath, TakesNoLockAndAllocatesNothing) {
+    const auto [stock, fast] = compare({program("single-step")}, timing_simulator());
+    EXPECT_GT(stock["create.atomics"], 0);
+    EXPECT_GT(stock["create.allocations"], 0);
+    EXPECT_LT(fast["hot.instructions"], stock["hot.instructions"]);
+    EXPECT_EQ(fast["hot.atomics"], 0);
+    EXPECT_EQ(fast["hot.allocations"], 0);
+}
+
 TEST_F(HotPath, ReadsInSignalHandlers) {
     EXPECT_GT(compare(scenario("signal_handlers"), simulator()).fast["hot.rdpmcs"], 500);
     finish(scenario("signal_handlers"), timing_simulator().for_fast());
@@ -204,6 +213,10 @@ TEST_F(Threads, SetsOutliveTheirThreads) {
     EXPECT_EQ(same_and_fast("abandoned_sets")["heir.rdpmcs"], 0);
 }
 
+TEST_F(Threads, AStoppedSetDoesNotCrowdOutARunningOne) {
+    same_and_fast("two_running_sets");
+}
+
 TEST_F(Threads, WithoutThreadInit) {
     EXPECT_EQ(same_and_fast("without_thread_init")["heir.rdpmcs"], 0);
 }
@@ -239,6 +252,13 @@ TEST_F(Processes, CallsFromExitHandlers) {
 
 TEST_F(Processes, ALowDescriptorLimit) {
     same_and_fast("few_descriptors");
+}
+
+TEST_F(Processes, TheProgramsOwnEventsAreUntouched) {
+    const auto [stock, fast] =
+        compare(scenario("own_events"), simulator().with({{"PAPIFAST_STOP", "real"}}));
+    EXPECT_EQ(fast["own_events_counting"], 6);
+    EXPECT_EQ(fast["own.kernel"], stock["own.kernel"]);
 }
 
 TEST(RealKernel, NoThreadHandlerDescriptorOrOutput) {

@@ -26,6 +26,15 @@ test_programs = [
   shared_module('spy-papi', 'spy.c', c_args: '-DWRAP_PAPI', dependencies: system_libraries),
 ]
 
+if host_machine.cpu_family() == 'x86_64'
+  test_programs += executable(
+    'single-step',
+    'single_step.c',
+    c_args: '-mno-red-zone', # Changing the flags pushes to the stack.
+    dependencies: [harness, papi],
+  )
+endif
+
 static_papi = cc.find_library('papi', static: true, required: false)
 if static_papi.found()
   test_programs += executable(

@@ -2,11 +2,14 @@
 #define _GNU_SOURCE
 #include "scenario.h"
 
-#include <signal.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -188,6 +191,26 @@ static void few_descriptors(void) {
     measure(&papi, last, "hot");
 }
 
+/* Beside PAPI, the program pins all six counters for itself. */
+static void own_events(void) {
+    hot_set();
+    struct perf_event_attr attr = {.size = sizeof attr, .pinned = 1, .exclude_kernel = 1};
+    int fds[6];
+    for (int i = 0; i < LENGTH(fds); i++)
+        fds[i] = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
+    work(10);
+    long counting = 0;
+    watch_calls();
+    for (int i = 0; i < LENGTH(fds); i++) {
+        long long count = 0;
+        REQUIRE(ioctl(fds[i], PERF_EVENT_IOC_DISABLE, 0) == 0);
+        counting += read(fds[i], &count, sizeof count) > 0 && count > 0;
+        printf("descriptor flags %d\n", fcntl(fds[i], F_GETFD));
+    }
+    report_calls("own");
+    fact("own_events_counting", counting);
+}
+
 static void traces(void) {
     for (int i = 0; i < 5; i++)
         set = hot_set();
@@ -199,20 +222,13 @@ static void traces(void) {
             strstr(line, "SigIgn"))
             fputs(line, stdout);
     fclose(status);
-    fact("libunwind_mappings", mappings("libunwind"));
+    printf("%ld mappings of libunwind\n", mappings("libunwind"));
     measure(&papi, set, "hot");
 }
 
 const struct scenario process_scenarios[] = {
-    SCENARIO(fork_running),
-    SCENARIO(fork_parked),
-    SCENARIO(after_exec),
-    SCENARIO(exec_parked),
-    SCENARIO(exec_running),
-    SCENARIO(spawn_and_failed_exec),
-    SCENARIO(second_init),
-    SCENARIO(exit_handlers),
-    SCENARIO(few_descriptors),
-    SCENARIO(traces),
-    {0},
+    SCENARIO(fork_running), SCENARIO(fork_parked),   SCENARIO(after_exec),
+    SCENARIO(exec_parked),  SCENARIO(exec_running),  SCENARIO(spawn_and_failed_exec),
+    SCENARIO(second_init),  SCENARIO(exit_handlers), SCENARIO(few_descriptors),
+    SCENARIO(own_events),   SCENARIO(traces),        {0},
 };

@@ -273,6 +273,26 @@ static void without_thread_init(void) {
     measure(&papi, hot_set(), "hot");
 }
 
+static void *create_multiplexed(void *unused) {
+    shared_set = wide_set(10, true);
+    return unused;
+}
+
+/* PAPI runs one set for each creating thread, so two can share one thread's counters. */
+static void two_running_sets(void) {
+    use_threads();
+    on_thread(create_multiplexed, NULL);
+    MUST(PAPI_add_event(shared_set, codes[0])); /* Reopens it on this thread. */
+    MUST(PAPI_start(shared_set));
+    hot_set();
+    for (int turn = 0; turn < 5; turn++) {
+        work(1000);
+        simpmu->rotate();
+    }
+    show_stop("stop", shared_set);
+    measure(&papi, hot_set(), "hot");
+}
+
 static void finish_thread(void *set) {
     work(10);
     show_read("in a thread's destructor", *(int *)set);
@@ -298,9 +318,15 @@ static void thread_destructor(void) {
 }
 
 const struct scenario thread_scenarios[] = {
-    SCENARIO(other_thread),      SCENARIO(concurrent_reader),
-    SCENARIO(many_threads),      SCENARIO(openmp),
-    SCENARIO(thread_churn),      SCENARIO(unregistered_thread),
-    SCENARIO(abandoned_sets),    SCENARIO(without_thread_init),
-    SCENARIO(thread_destructor), {0},
+    SCENARIO(other_thread),
+    SCENARIO(concurrent_reader),
+    SCENARIO(many_threads),
+    SCENARIO(openmp),
+    SCENARIO(two_running_sets),
+    SCENARIO(thread_churn),
+    SCENARIO(unregistered_thread),
+    SCENARIO(abandoned_sets),
+    SCENARIO(without_thread_init),
+    SCENARIO(thread_destructor),
+    {0},
 };
