@@ -116,14 +116,14 @@ int general_start_unleased(int set) {
     return status;
 }
 
-int general_resume(int set) {
+int general_resume(uint64_t lease) {
     struct group *group = thread.group;
     if (!group->loan.wanted && control_resume(group)) {
-        begin_running(group);
+        begin_running(group, lease);
         return PAPI_OK;
     }
-    store_relaxed(thread.parked, LEASE_NONE);
-    thread.start = (struct wrapped_start){.active = true, .set = set, .group = group};
+    thread.start =
+        (struct wrapped_start){.active = true, .set = (int)(uint32_t)lease, .group = group};
     return general_finish_start(PAPI_OK);
 }
 
@@ -132,7 +132,7 @@ int general_start(int set) {
         return general_start_unleased(set);
     int status = start_quietly(thread.count, set);
     return status != PAPI_OK || thread.start.active ? general_finish_start(status)
-                                                    : general_resume(set);
+                                                    : general_resume(take_parked_lease());
 }
 
 /* Returns what `adopt` needs to put back. */

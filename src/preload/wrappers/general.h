@@ -13,7 +13,7 @@ int general_reset(int set);
 /* Where a start that began on the hot path goes on. */
 int general_start_unleased(int set);
 int general_finish_start(int status);
-int general_resume(int set);
+int general_resume(uint64_t lease);
 
 /* The layer below calls this just before any set starts counting. */
 void general_before_start(struct group *group, const char *forward_reason);

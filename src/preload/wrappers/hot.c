@@ -77,45 +77,62 @@ ALWAYS_INLINE int reset_leased(int set) {
     return likely(take_counts(PAIR, REBASE, NULL)) ? PAPI_OK : general_reset(set);
 }
 
-/* PAPI does its bookkeeping first, with its ioctls dropped; the baselines are taken last. */
+/* The last step of a start, and the first of a stop, are functions of their own: all that they do
+ * after or before reading the counters is measured, saving and restoring registers included. */
+
+ALWAYS_INLINE int resume_with(unsigned count, uint64_t lease) {
+    struct group *group = thread.group;
+    if (unlikely(!take_counts(count, REBASE, NULL)))
+        return general_resume(lease);
+    begin_running(group, lease);
+    return PAPI_OK;
+}
+
+NOINLINE static int resume_pair(uint64_t lease) {
+    return resume_with(PAIR, lease);
+}
+
+NOINLINE static int resume_any(uint64_t lease) {
+    return resume_with(thread.count, lease);
+}
+
 ALWAYS_INLINE int start_with(unsigned count, int set) {
     if (unlikely(!plan_lists_events_of(set)))
         return general_start_unleased(set);
     int status = start_quietly(count, set);
     if (unlikely(status != PAPI_OK || thread.start.active))
         return general_finish_start(status);
-
-    struct group *group = thread.group;
-    if (unlikely(!take_counts(count, REBASE, NULL)))
-        return general_resume(set);
-    begin_running(group);
-    return PAPI_OK;
-}
-
-/* The counters are read first; PAPI then finds their counts frozen. */
-ALWAYS_INLINE int stop_with(unsigned count, int set, long long *values) {
-    struct group *group = thread.group;
-    uint64_t totals[GROUP_CAPACITY];
-    if (unlikely(!take_totals(group, count, totals)))
-        return general_stop(set, values);
-    group_freeze(group, count, totals);
-    return stop_quietly(set, values);
-}
-
-NOINLINE static int start_any(int set) {
-    return start_with(thread.count, set);
+    uint64_t lease = take_parked_lease();
+    return count == PAIR ? resume_pair(lease) : resume_any(lease);
 }
 
 NOINLINE static int start_pair(int set) {
     return start_with(PAIR, set);
 }
 
-NOINLINE static int stop_any(int set, long long *values) {
-    return stop_with(thread.count, set, values);
+NOINLINE static int start_any(int set) {
+    return start_with(thread.count, set);
 }
 
 ALWAYS_INLINE int start_leased(int set) {
     return likely(thread.count == PAIR) ? start_pair(set) : start_any(set);
+}
+
+NOINLINE static int finish_stop(int set, long long *values) {
+    return stop_quietly(set, values);
+}
+
+ALWAYS_INLINE int stop_with(unsigned count, int set, long long *values) {
+    struct group *group = thread.group;
+    uint64_t totals[GROUP_CAPACITY];
+    if (unlikely(!take_totals(group, count, totals)))
+        return general_stop(set, values);
+    group_freeze(group, count, totals);
+    return finish_stop(set, values);
+}
+
+NOINLINE static int stop_any(int set, long long *values) {
+    return stop_with(thread.count, set, values);
 }
 
 ALWAYS_INLINE int stop_leased(int set, long long *values) {

@@ -17,12 +17,18 @@ ALWAYS_INLINE int start_quietly(unsigned count, int set) {
     return status;
 }
 
-ALWAYS_INLINE void begin_running(struct group *group) {
+ALWAYS_INLINE uint64_t take_parked_lease(void) {
+    uint64_t lease = load_relaxed(thread.parked);
+    store_relaxed(thread.parked, LEASE_NONE);
+    return lease;
+}
+
+/* The baselines are set already: a signal handler may read from here on. */
+ALWAYS_INLINE void begin_running(struct group *group, uint64_t lease) {
     compiler_barrier();
     group->phase = PHASE_COUNTING;
     compiler_barrier();
-    store_relaxed(thread.running, load_relaxed(thread.parked));
-    store_relaxed(thread.parked, LEASE_NONE);
+    store_relaxed(thread.running, lease);
 }
 
 /* The group is frozen already. */
