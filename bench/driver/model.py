@@ -1,0 +1,81 @@
+"""How an experiment is described, and where its figures are kept."""
+
+import json
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from rigs import Rig
+
+Fields = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Condition:
+    pinned: bool = True
+    corunner: str = ""  # "spin" or "triad"
+    padding: int = 0  # Bytes added to the environment, which move the stack.
+
+
+@dataclass(frozen=True)
+class Case:
+    """A row of a table."""
+
+    label: str
+    trial: str | None  # For papi_bench, as the PAPI contenders run it...
+    floor: str | None = None  # ...and as the floor does.
+    condition: Condition = field(default_factory=Condition)
+
+
+@dataclass(frozen=True)
+class View:
+    """A table: one field of every case and contender. "{unit}" stands for the rig's unit."""
+
+    field: str
+    caption: str
+    ratio: bool = True
+    rigs: tuple[str, ...] = ()  # Empty means all.
+
+
+def parse_json_lines(output: str, cases: list[Case]) -> dict[str, Fields]:
+    lines = [json.loads(line) for line in output.splitlines() if line.startswith('{"experiment"')]
+    return {case.label: line for case, line in zip(cases, lines, strict=True)}
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    title: str
+    cases: Callable[[Rig], list[Case]]
+    views: tuple[View, ...] = (View("cost", "{unit} a call"),)
+    roles: tuple[str, ...] = ("by_read", "stock", "newer", "papifast", "stats", "floor")
+    rigs: tuple[str, ...] = ("hardware", "simulated", "guest", "software")
+    process_each: bool = False  # Otherwise cases share a process, to save PAPI's start-up.
+    most_runs: int | None = None  # For what does not vary.
+    command: tuple[str, ...] | None = None  # In place of papi_bench.
+    parse: Callable[[str, list[Case]], dict[str, Fields]] = parse_json_lines
+
+
+@dataclass(frozen=True)
+class Key:
+    rig: str
+    experiment: str
+    case: str
+    role: str
+    field: str = "cost"
+
+
+@dataclass
+class Results:
+    """One value a run for each key."""
+
+    runs: dict[Key, list[float]] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, key: Key, value: float) -> None:
+        self.runs.setdefault(key, []).append(value)
+
+    def median(self, key: Key) -> float:
+        return statistics.median(self.runs[key])

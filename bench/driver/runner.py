@@ -1,0 +1,172 @@
+"""Runs experiments: every contender once in each round, in a shuffled order."""
+
+import json
+import os
+import random
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from build import BUILD, GUEST, PROGRAMS, BenchError, build_for_guest, step
+from model import Case, Condition, Experiment, Key, Results
+from rigs import Rig
+
+SCRATCH = BUILD / "scratch"
+CPUS = sorted(os.sched_getaffinity(0))
+JOB_MARK = "@@ next job"
+
+
+@dataclass(frozen=True)
+class Job:
+    """One process."""
+
+    rig: Rig
+    experiment: Experiment
+    role: str
+    cases: list[Case]
+
+    @property
+    def condition(self) -> Condition:
+        return self.cases[0].condition
+
+    def __str__(self) -> str:
+        return f"{self.rig.name}, {self.experiment.name}, {self.rig.contenders[self.role].label}"
+
+
+def trial_of(case: Case, role: str) -> str | None:
+    return case.floor if role == "floor" else case.trial
+
+
+def plan(rig: Rig, experiment: Experiment) -> Iterator[Job]:
+    for role in experiment.roles:
+        groups: dict[Case | Condition, list[Case]] = {}
+        for case in experiment.cases(rig):
+            if role in rig.contenders and trial_of(case, role) is not None:
+                groups.setdefault(case if experiment.process_each else case.condition, []).append(case)
+        yield from (Job(rig, experiment, role, cases) for cases in groups.values())
+
+
+def command_line(job: Job, programs: str, cpu: int) -> list[str]:
+    environment = {**job.rig.contenders[job.role].environment, "PAPI_OUTPUT_DIRECTORY": "scratch"}
+    if job.condition.padding:
+        environment["PADDING"] = "x" * job.condition.padding
+    words = [f"{programs}/stopwatch"]
+    if job.condition.pinned:
+        words += ["--cpu", str(cpu)]
+    words += [*(f"{name}={value}" for name, value in environment.items()), "--"]
+    if job.experiment.command:
+        return [*words, *job.experiment.command]
+    words.append(f"{programs}/papi_bench")
+    for case in job.cases:
+        name, *parameters = str(trial_of(case, job.role)).split(",")
+        words.append(",".join([name, f"kind={job.rig.kind}", *parameters]))
+    return words
+
+
+def show_progress(text: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\r\033[K{text}", end="", file=sys.stderr, flush=True)
+
+
+def empty_scratch() -> None:
+    shutil.rmtree(SCRATCH, ignore_errors=True)
+    SCRATCH.mkdir()
+
+
+@dataclass
+class Runner:
+    results: Results
+    output: Path
+    corunner_nodes: list[str]
+
+    def record(self, job: Job, output: str) -> None:
+        text, _, last_line = output.rstrip().rpartition("\n")
+        ending = json.loads(last_line) if last_line.startswith('{"status"') else {"status": "none"}
+        if ending.pop("status") != 0:
+            self.results.problems.append(f"{job} failed: {output.strip()[-300:]}")
+            return
+        for case, fields in job.experiment.parse(text, job.cases).items():
+            if "skipped" in fields:
+                self.results.notes.append(f"{job}: {fields['skipped']}")
+                continue
+            if "listing" in fields:
+                listing = self.output / f"trace-{job.rig.name}-{job.role}-{case}.txt"
+                listing.write_text(fields["listing"])
+            for name, value in (fields | ending if job.experiment.process_each else fields).items():
+                if not isinstance(value, str):
+                    key = Key(job.rig.name, job.experiment.name, case, job.role, name)
+                    self.results.add(key, value)
+
+    @contextmanager
+    def corunner(self, mode: str) -> Iterator[None]:
+        """Spinners compete for every CPU; the triad leaves one free and competes for memory."""
+        if not mode:
+            yield
+            return
+        program = PROGRAMS / "corunner"
+        if not program.exists():
+            raise BenchError(f"co-runners need libnuma-dev: install it, and remove {BUILD}")
+        threads = len(CPUS) if mode == "spin" else max(1, len(CPUS) - 1)
+        command = [str(program), mode, str(threads), *(self.corunner_nodes if mode == "triad" else [])]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            if not process.stdout or process.stdout.readline() != b"ready\n":
+                raise BenchError("the co-runner did not start")
+            yield
+
+    def run_on_host(self, job: Job) -> None:
+        result = subprocess.run(
+            command_line(job, "bench", CPUS[-1]),
+            cwd=BUILD,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=120,
+            check=False,
+        )
+        self.record(job, result.stdout)
+
+    def round_on_host(self, jobs: list[Job]) -> None:
+        empty_scratch()
+        for mode in sorted({job.condition.corunner for job in jobs}):
+            with self.corunner(mode):
+                for job in jobs:
+                    if job.condition.corunner == mode:
+                        self.run_on_host(job)
+
+    def boot_guest(self, debian: int | None, jobs: list[Job]) -> None:
+        assert debian
+        lines = ["mkdir scratch"]
+        for job in jobs:
+            lines += [f"echo {JOB_MARK}", f"{shlex.join(command_line(job, '.', 0))} 2>&1"]
+        empty_scratch()
+        script = SCRATCH / "jobs.sh"
+        script.write_text("\n".join(lines) + "\n")
+        files = [f"--file={program}" for program in build_for_guest(debian)]
+        output = step(GUEST, "run", f"--debian={debian}", "--timeout=1200", *files, script)
+        for job, text in zip(jobs, output.split(JOB_MARK)[1:], strict=True):
+            self.record(job, text)
+
+    def round_in_guests(self, rig: Rig, jobs: list[Job]) -> None:
+        for debian in dict.fromkeys(rig.contenders[job.role].debian for job in jobs):
+            self.boot_guest(debian, [j for j in jobs if rig.contenders[j.role].debian == debian])
+
+    def run(self, rig: Rig, experiments: list[Experiment], runs: int) -> None:
+        shuffler = random.Random(0)
+        for done in range(runs):
+            show_progress(f"{rig.title}: run {done + 1} of {runs}")
+            jobs = []
+            for experiment in experiments:
+                if rig.name in experiment.rigs and done < (experiment.most_runs or runs):
+                    # Contenders stay close in time, and none always follows the same one.
+                    own = list(plan(rig, experiment))
+                    jobs += shuffler.sample(own, len(own))
+            if rig.name == "guest":
+                self.round_in_guests(rig, jobs)
+            else:
+                self.round_on_host(jobs)
+        show_progress("")

@@ -1,0 +1,72 @@
+/* What the experiments of papi_bench share: their parameters, event sets, samples and output. */
+#pragma once
+
+#include <papi.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "clock.h"
+
+enum { MAX_EVENTS = 16 };
+
+/* One command-line word, such as "read,events=4,threads=8". */
+struct trial {
+    const char *name;
+    const char *kind; /* hardware, software, derived or multiplexed */
+    long events;
+    long skip; /* Events of that kind to pass over. */
+    long threads;
+    long idle;      /* Other sets, which have run and are now stopped. */
+    long budget_us; /* Time to spend on each kind of sample. */
+    long warmup;    /* Untimed calls. */
+    long evict_kib; /* Memory to sweep before each timed call. */
+    long pretouch;
+    long size;
+    long work; /* Steps between two probes; 0 is a microsecond's worth. */
+    int codes[MAX_EVENTS];
+};
+
+/* A table of these ends with a null name. */
+struct experiment {
+    const char *name;
+    void (*run)(const struct trial *trial, const void *detail);
+    const void *detail;
+};
+
+extern const struct experiment call_experiments[], effect_experiments[], memory_experiments[],
+    pattern_experiments[], trace_experiments[], workload_experiments[];
+
+__attribute__((noreturn, format(printf, 1, 2))) void die(const char *format, ...);
+void *allocate(size_t count, size_t size);
+void require_ok(int status, const char *call);
+#define MUST(call) require_ok(call, #call)
+
+/* Adds a field to the trial's line of JSON. */
+void report(const char *field, double value);
+
+/* Fills in trial->codes. False when this machine has too few such events that fit together. */
+bool choose_events(struct trial *trial);
+/* The native event behind a code that is not derived. */
+void native_name(int code, char name[PAPI_MAX_STR_LEN]);
+int create_set(const struct trial *trial);
+int start_new_set(const struct trial *trial);
+void destroy_set(int set);
+void stop_and_destroy_set(int set);
+/* A stopped set that has had enough calls for anything built lazily to exist. */
+int create_used_set(const struct trial *trial);
+
+struct samples {
+    double *values;
+    size_t count;
+    size_t capacity;
+};
+
+/* The memory is touched, so that recording a sample takes no page fault. */
+struct samples samples_create(size_t capacity);
+void samples_add(struct samples *samples, double value);
+/* Both free the samples. */
+double samples_median(struct samples *samples);
+void samples_report_quantiles(struct samples *samples);
+
+/* What an empty interval between two ticks() measures, in ticks. */
+double timer_overhead(void);
