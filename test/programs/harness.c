@@ -18,18 +18,17 @@ __attribute__((constructor)) static void find_simulator(void) {
     simpmu = dlsym(RTLD_DEFAULT, "simpmu_controls");
 }
 
-void require(bool condition, const char *text, const char *file, int line) {
-    if (condition)
-        return;
+void give_up(const char *text, const char *file, int line) {
     fprintf(stderr, "%s:%d: failed: %s (errno %d)\n", file, line, text, errno);
     fflush(stdout);
     _exit(1);
 }
 
 void must(int status, const char *text, const char *file, int line) {
-    if (status != PAPI_OK)
-        fprintf(stderr, "PAPI returned %d\n", status);
-    require(status == PAPI_OK, text, file, line);
+    if (status == PAPI_OK)
+        return;
+    fprintf(stderr, "PAPI returned %d\n", status);
+    give_up(text, file, line);
 }
 
 void initialise(int (*library_init)(int)) {

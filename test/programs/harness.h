@@ -10,9 +10,9 @@
 #define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
 
 /* Ends the program if the condition is false, or the PAPI call fails. */
-#define REQUIRE(condition) require(condition, #condition, __FILE__, __LINE__)
+#define REQUIRE(condition) ((condition) ? (void)0 : give_up(#condition, __FILE__, __LINE__))
 #define MUST(call) must(call, #call, __FILE__, __LINE__)
-void require(bool condition, const char *text, const char *file, int line);
+_Noreturn void give_up(const char *text, const char *file, int line);
 void must(int status, const char *text, const char *file, int line);
 
 /* NULL unless the simulated PMU is preloaded. */

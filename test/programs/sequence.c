@@ -285,7 +285,7 @@ static long long in_quanta(long long count) {
 static void perform_step(const char *thread) {
     if (simpmu)
         simpmu->work(below(10));
-    if (enabled('s') && one_in(3)) {
+    if (simpmu && enabled('s') && one_in(3)) {
         simpmu->work_late(below(100));
         int after = (int)below(3);
         int reschedules = one_in(20) ? 1000 : (int)below(3);

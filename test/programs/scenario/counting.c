@@ -175,6 +175,7 @@ static volatile sig_atomic_t handled, went_backwards;
 static void read_in_handler(int number) {
     (void)number;
     long long floor = seen_by_main, values[2];
+    // NOLINTNEXTLINE(bugprone-signal-handler): that it is safe is what is being tested.
     if (PAPI_read(signalled_set, values) != PAPI_OK || values[0] < floor)
         went_backwards = 1;
     handled++;
