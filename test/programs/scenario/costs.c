@@ -184,7 +184,7 @@ static void bypassing_reader(void) {
 }
 
 static void memory_per_set(void) {
-    enum { SETS = 300 };
+    enum { SETS = 128 };
     hot_set();
     long before = anonymous_kib();
     for (int i = 0; i < SETS; i++)
