@@ -17,7 +17,7 @@
 #define QUOTED(text) #text
 #define SYMBOL_OF(function) QUOTED(function)
 
-enum { MOST_OWN_FRAMES = 8 };
+enum { MOST_STEPS = PAPIFAST_MAX_FRAMES + 16 }; /* Our own frames come first. */
 
 static __typeof__(unw_init_local) *init_local;
 static __typeof__(unw_get_reg) *get_register;
@@ -113,8 +113,7 @@ NOINLINE static unsigned walk(void *caller, void *frames[PAPIFAST_MAX_FRAMES]) {
         return 0;
     unsigned count = 0;
     unw_word_t address = 0;
-    for (unsigned depth = 0; count < PAPIFAST_MAX_FRAMES && (count || depth < MOST_OWN_FRAMES);
-         depth++) {
+    for (unsigned depth = 0; count < PAPIFAST_MAX_FRAMES && depth < MOST_STEPS; depth++) {
         if (step(&cursor) <= 0 || get_register(&cursor, UNW_REG_IP, &address) != 0 || !address)
             break;
         if (count || (void *)address == caller)
