@@ -131,7 +131,13 @@ static bool scan(void) {
 __attribute__((no_sanitize("address", "thread"))) static void touch(uintptr_t start,
                                                                     uintptr_t end) {
     for (uintptr_t at = start; at < end; at = (at | (SMALLEST_PAGE - 1)) + 1)
-        (void)*(const volatile char *)at;
+        (void)*(const volatile char *)at; /* NOLINT(clang-analyzer-core.NullDereference) */
+}
+
+__attribute__((no_sanitize("address", "thread"))) static void touch_for_writing(uintptr_t start,
+                                                                                uintptr_t end) {
+    for (uintptr_t at = start; at < end; at = (at | (SMALLEST_PAGE - 1)) + 1)
+        __atomic_fetch_or((volatile char *)at, 0, __ATOMIC_RELAXED);
 }
 
 /* A slow call runs the recorder's cold code, and unwinding reads each module's tables. */
@@ -139,8 +145,8 @@ static int touch_module(struct dl_phdr_info *info, size_t size, void *unused) {
     (void)size;
     (void)unused;
     struct module module = describe(info);
-    bool whole = (uintptr_t)&stale - module.start < module.end - module.start ||
-                 (settings.stacks && strstr(info->dlpi_name, "libunwind"));
+    bool unwinder = settings.stacks && strstr(info->dlpi_name, "libunwind");
+    bool whole = unwinder || (uintptr_t)&stale - module.start < module.end - module.start;
     uintptr_t tables = 0;
     for (unsigned index = 0; settings.stacks && index < info->dlpi_phnum; index++)
         if (info->dlpi_phdr[index].p_type == PT_GNU_EH_FRAME)
@@ -155,6 +161,8 @@ static int touch_module(struct dl_phdr_info *info, size_t size, void *unused) {
             touch(start, end);
         else if (tables >= start && tables < end && end - tables <= MOST_UNWIND_BYTES)
             touch(tables, end);
+        if (unwinder && (header->p_flags & PF_W))
+            touch_for_writing(end, start + header->p_memsz); /* Its caches. */
     }
     return 0;
 }
@@ -168,8 +176,7 @@ void modules_prepare(void) {
     if (!recorder.loader_may_be_stuck)
         dl_iterate_phdr(touch_module, NULL);
     /* After a fork, the first write to a page faults even where a read does not. */
-    for (unsigned index = 0; index < count; index++)
-        __atomic_fetch_or(&table->modules[index].section.id, 0, __ATOMIC_RELAXED);
+    touch_for_writing((uintptr_t)table->modules, (uintptr_t)&table->modules[count]);
 }
 
 static struct module *find(uintptr_t address) {
