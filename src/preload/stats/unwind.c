@@ -7,6 +7,7 @@
 
 #define UNW_LOCAL_ONLY
 #include <errno.h>
+#include <fcntl.h>
 #include <libunwind.h>
 #include <signal.h>
 #include <string.h>
@@ -57,14 +58,27 @@ static long pretend_syscall(long number, long a, long b, long c, long d, long e,
     return syscall(number, a, b, c, d, e, f);
 }
 
+/* On arm64 it would also map a module's file for each new address, in search of .debug_frame, and
+ * so take page faults and call malloc. The program's own use of libunwind may still do that. */
+static THREAD_LOCAL bool walking;
+
+static int open_unless_walking(const char *path, int flags, mode_t mode) {
+    if (!walking)
+        return open(path, flags, mode);
+    errno = ENOENT;
+    return -1;
+}
+
 static void *replace_import(const struct import *import, const void *unused) {
     (void)unused;
     static const struct {
         const char *name;
         void *function;
     } replacements[] = {
-        {"pipe", pretend_pipe},   {"pipe2", pretend_pipe},      {"read", pretend_read},
-        {"write", pretend_write}, {"syscall", pretend_syscall},
+        {"pipe", pretend_pipe},          {"pipe2", pretend_pipe},
+        {"read", pretend_read},          {"write", pretend_write},
+        {"syscall", pretend_syscall},    {"open", open_unless_walking},
+        {"open64", open_unless_walking},
     };
     for (size_t index = 0; index < COUNT_OF(replacements); index++)
         if (strcmp(import->name, replacements[index].name) == 0)
@@ -125,6 +139,8 @@ NOINLINE static unsigned walk(void *caller, void *frames[PAPIFAST_MAX_FRAMES]) {
 unsigned unwind_stack(void *caller, void *frames[PAPIFAST_MAX_FRAMES]) {
     frames[0] = caller;
     bool can_walk = load_acquire(step) && !recorder.loader_may_be_stuck && !on_signal_stack();
+    walking = true;
     unsigned count = can_walk ? walk(caller, frames) : 0;
+    walking = false;
     return count ? count : 1;
 }
