@@ -19,5 +19,6 @@
 GLIBC_OPTIONAL(dlopen);
 GLIBC_OPTIONAL(dlsym);
 GLIBC_OPTIONAL(dlerror);
+
 GLIBC_OPTIONAL(pthread_key_create);
 GLIBC_OPTIONAL(pthread_setspecific);

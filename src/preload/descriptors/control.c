@@ -1,22 +1,14 @@
 #include "descriptors/control.h"
 
-#include "base/system.h"
 #include "config/settings.h"
 #include "descriptors/counts.h"
+#include "descriptors/loan.h"
 #include "descriptors/pages.h"
 #include "descriptors/table.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
-
-enum {
-    /* By then the detours through the decoy have cost what a loan does. */
-    READS_TO_EARN_LOAN = 512,
-    MOST_LOAN_REFUSALS = 22,
-    /* In shorter regions, a real start and stop cost more than the detours. */
-    SHORTEST_LENT_REGION_NS = 20000,
-};
 
 static int kernel_control(const struct group *group, unsigned lane, unsigned long request) {
     thread.trace |= TRACE_KERNEL;
@@ -37,18 +29,6 @@ static void control_leaders(const struct group *group, unsigned long request) {
         own_control(group, lane, request);
 }
 
-static void unlock(struct group *group, bool locked) {
-    if (locked)
-        lock_release(&group->lock);
-}
-
-static void revoke_leases(struct group *group) {
-    if (!group->holder)
-        return;
-    store_relaxed(group->holder->running, LEASE_NONE);
-    store_relaxed(group->holder->parked, LEASE_NONE);
-}
-
 /* Sets the baselines so that the counts go on from where they were frozen. */
 static void thaw(struct group *group, const uint64_t *totals) {
     for (unsigned lane = 0; lane < group->count; lane++)
@@ -56,7 +36,7 @@ static void thaw(struct group *group, const uint64_t *totals) {
 }
 
 static void release(struct group *group) {
-    revoke_leases(group);
+    group_revoke_leases(group);
     if (group->phase != PHASE_PARKED)
         return;
     /* A child made without the fork handlers still shares its parent's events. */
@@ -81,7 +61,7 @@ static void with_held_group(void (*action)(struct group *)) {
     bool locked = lock_take(&group->lock);
     if (group->holder == &thread)
         action(group);
-    unlock(group, locked);
+    lock_release_if(&group->lock, locked);
 }
 
 void control_release_parked(void) {
@@ -94,8 +74,8 @@ void control_let_go(void) {
 
 static void lock_and_revoke(struct group *group) {
     bool locked = lock_take(&group->lock);
-    revoke_leases(group);
-    unlock(group, locked);
+    group_revoke_leases(group);
+    lock_release_if(&group->lock, locked);
 }
 
 void control_revoke_all(void) {
@@ -141,16 +121,16 @@ void control_prepare_start(struct group *group, bool forwarded) {
     if (!control_hold(group) && thread.group != group)
         control_release_parked();
     bool locked = lock_take(&group->lock);
-    revoke_leases(group);
+    group_revoke_leases(group);
     if (group->facts.forwarded != forwarded)
-        pages_recall(group);
+        loan_recall(group);
     group->facts.forwarded = forwarded;
     if (!group->facts.first_start_ns)
         group_note_first_start(group);
     group_warms(group);
     if (!group->facts.cold && !group->inherited)
         map_pages_of_live_group(group);
-    unlock(group, locked);
+    lock_release_if(&group->lock, locked);
 }
 
 /* For one software event, the kernel resets faster than it reads. */
@@ -191,29 +171,9 @@ static void rewind_for_real(struct group *group) {
     group->phase = PHASE_OFF;
 }
 
-static void end_loan(struct group *group) {
-    pages_recall(group);
-    group->loan.wanted = false;
-    if (group->loan.refusals < MOST_LOAN_REFUSALS)
-        group->loan.refusals++;
-}
-
-/* PAPI's own read gives a stranger's counter to any other thread, so there must be none. */
-static bool lend_to_reader(struct group *group) {
-    if (group->loan.active)
-        return true;
-    return !pages_borrower() && system_single_threaded() && pages_lend(group);
-}
-
 static int enable_for_real(struct group *group, unsigned lane) {
-    if (lane == 0 && group->phase == PHASE_OFF) {
-        if (group->facts.forwarded)
-            pages_lend(group);
-        else if (group->loan.wanted && !lend_to_reader(group))
-            end_loan(group);
-        if (group->loan.active)
-            group->loan.since_ns = system_now_ns();
-    }
+    if (lane == 0 && group->phase == PHASE_OFF)
+        loan_before_start(group);
     bool last = !group->facts.multiplexed || lane + 1 == group->count;
     int result = kernel_control(group, lane, PERF_EVENT_IOC_ENABLE);
     if (result == 0 && last)
@@ -233,13 +193,15 @@ int control_enable(struct group *group, unsigned lane) {
             rewind_for_real(group);
     }
     int result = resumed ? 0 : enable_for_real(group, lane);
-    unlock(group, locked);
+    lock_release_if(&group->lock, locked);
     return result;
 }
 
-/* Multiplexed events are not parked: they would go on rotating, and their times with them. */
+/* Multiplexed events are not parked: they would go on rotating, and their times with them. Nor
+ * is any group beside them, whose counters they should get. */
 static bool may_park(const struct group *group) {
-    return !group->facts.multiplexed && !group->facts.forwarded && !group->loan.active;
+    return !group->facts.multiplexed && !group->facts.forwarded && !group->loan.active &&
+           !table_thread_is_multiplexing();
 }
 
 bool control_park(struct group *group) {
@@ -263,7 +225,7 @@ void control_finish_stop(struct group *group, bool stopped) {
 int control_disable(struct group *group, unsigned lane) {
     bool held = group->phase == PHASE_COUNTING && control_hold(group);
     bool locked = lock_take(&group->lock);
-    revoke_leases(group);
+    group_revoke_leases(group);
     uint64_t totals[GROUP_CAPACITY];
     int result = 0;
     if (held && settings.stop == STOP_LAZY && may_park(group) &&
@@ -273,33 +235,15 @@ int control_disable(struct group *group, unsigned lane) {
         result = kernel_control(group, lane, PERF_EVENT_IOC_DISABLE);
         if (result == 0)
             group->phase = PHASE_OFF;
-        if (group->loan.wanted && group->loan.active &&
-            system_now_ns() - group->loan.since_ns < SHORTEST_LENT_REGION_NS)
-            end_loan(group);
+        loan_after_stop(group);
     }
-    unlock(group, locked);
+    lock_release_if(&group->lock, locked);
     return result;
-}
-
-static void recall_reader_loan(struct group *group) {
-    bool locked = lock_take(&group->lock);
-    if (group->loan.active && !group->facts.forwarded) {
-        end_loan(group);
-        revoke_leases(group);
-    }
-    unlock(group, locked);
-}
-
-void control_recall_loan(bool to_lease) {
-    struct group *group = pages_borrower();
-    if (group &&
-        (!group_is_mine(group) || (to_lease && load_relaxed(thread.running) == LEASE_NONE)))
-        recall_reader_loan(group);
 }
 
 void control_set_baselines(struct group *group, const uint64_t *totals) {
     if (unlikely(group->loan.active))
-        recall_reader_loan(group);
+        loan_end_for_reader(group);
     group->loan.reads = 0;
     for (unsigned lane = 0; lane < group->count; lane++)
         store_relaxed(group->lanes[lane].baseline, totals[lane]);
@@ -320,7 +264,7 @@ static bool total_for_reset(struct group *group, unsigned lane, uint64_t *total)
     if (group->phase == PHASE_OFF || group->facts.forwarded || !group->lanes[lane].page)
         return false;
     if (group->loan.active)
-        recall_reader_loan(group);
+        loan_end_for_reader(group);
     return counts_user_total(group, lane, total) || counts_kernel_total(group, lane, total);
 }
 
@@ -338,35 +282,18 @@ int control_reset(struct group *group, unsigned lane) {
         if (result == 0)
             store_relaxed(group->lanes[lane].baseline, total);
     }
-    unlock(group, locked);
+    lock_release_if(&group->lock, locked);
     return result;
-}
-
-/* Where the loan must wait for zero baselines, the next start is real and brings them. */
-COLD static void offer_loan(struct group *group) {
-    group->loan.reads = 0;
-    if (group->loan.wanted || group->facts.multiplexed || settings.mode == MODE_VERIFY)
-        return;
-    if (!table_find(group->fds[0])->has_decoy || !system_single_threaded()) {
-        end_loan(group);
-        return;
-    }
-    group->loan.wanted = true;
-    if (!group->loan.barred)
-        lend_to_reader(group);
-    if (group->holder == &thread)
-        store_relaxed(thread.running, load_relaxed(thread.running) | LEASE_GENERAL);
 }
 
 void control_note_read(struct group *group) {
     if (!group_is_mine(group) || thread.probe)
         return;
-    bool earned = group->facts.mapping == MAPPING_DONE &&
-                  ++group->loan.reads >= (unsigned)READS_TO_EARN_LOAN << group->loan.refusals;
+    bool earned = group->facts.mapping == MAPPING_DONE && loan_is_earned(group);
     if (likely(!earned && !group->facts.cold) || !lock_take(&group->lock))
         return;
     if (earned)
-        offer_loan(group);
+        loan_offer(group);
     else if (group_warms(group))
         map_pages_of_live_group(group);
     lock_release(&group->lock);

@@ -23,10 +23,6 @@ void control_note_read(struct group *group);
  * in name, so that its next start needs only an ENABLE. */
 void control_finish_stop(struct group *group, bool stopped);
 
-/* Takes the pages back from PAPI before a thread that they do not count can read them, and, with
- * `to_lease`, so that this thread's next read can show which set they belong to. */
-void control_recall_loan(bool to_lease);
-
 /* Makes the group this thread's current one, so that it may be leased and parked. Not before its
  * first start: until then it may grow. */
 bool control_hold(struct group *group);

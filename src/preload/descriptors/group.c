@@ -110,8 +110,7 @@ void group_dissolve(struct group *group, const char *reason) {
     note_life(group);
     for (unsigned lane = 0; lane < group->count; lane++)
         table_forward(group->fds[lane], reason);
-    if (locked)
-        lock_release(&group->lock);
+    lock_release_if(&group->lock, locked);
 
     /* A signal handler that interrupted the group's user, or the pool's, gives the group up. */
     if (locked && lock_take(&pool.lock)) {

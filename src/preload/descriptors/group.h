@@ -81,6 +81,14 @@ void group_pool_after_fork(void);
 bool group_warms(struct group *group);
 void group_note_first_start(struct group *group);
 
+/* The caller holds the group's lock. */
+static inline void group_revoke_leases(struct group *group) {
+    if (!group->holder)
+        return;
+    store_relaxed(group->holder->running, LEASE_NONE);
+    store_relaxed(group->holder->parked, LEASE_NONE);
+}
+
 /* Parks the group at these totals. */
 ALWAYS_INLINE void group_freeze(struct group *group, unsigned count, const uint64_t *totals) {
 #pragma GCC unroll 2

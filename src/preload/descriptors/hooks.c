@@ -53,8 +53,9 @@ static int hooked_close(int fd) {
         thread.last_open.attribute = 0;
         if (entry->group)
             group_dissolve(entry->group, "it is being closed");
+        table_note_enabled(fd, false);
         table_forward(fd, NULL);
-        entry->has_decoy = false;
+        entry->has_decoy = entry->leads_multiplexed = false;
     }
     return close(fd);
 }
@@ -85,6 +86,8 @@ static int reset_virtual(struct group *group, unsigned lane, unsigned long flags
 NOINLINE static int ioctl_in_full(int fd, unsigned long request, unsigned long argument) {
     struct descriptor *entry = table_find(fd);
     struct group *group = entry ? entry->group : NULL;
+    if (request == PERF_EVENT_IOC_ENABLE || request == PERF_EVENT_IOC_DISABLE)
+        table_note_enabled(fd, request == PERF_EVENT_IOC_ENABLE);
     if (request == PERF_EVENT_IOC_ENABLE && thread.testing_schedule) {
         thread.testing_schedule = false;
     } else if (group) {
@@ -234,4 +237,19 @@ void *hooks_replacement(const char *import_name) {
         {0},
     };
     return named_function_find(hooks, import_name);
+}
+
+bool hooks_cover(const struct object *papi) {
+    void *missing[] = {(void *)hooked_syscall, (void *)hooked_ioctl,  (void *)hooked_read,
+                       (void *)hooked_mmap,    (void *)hooked_munmap, (void *)hooked_close};
+    size_t left = COUNT_OF(missing);
+    struct import import;
+    for (size_t cursor = 0; left && object_next_import(papi, &cursor, &import);) {
+        void *hook = hooks_replacement(import.name);
+        hook = hook == (void *)hooked_read_chk ? (void *)hooked_read : hook;
+        for (size_t i = 0; hook && i < left; i++)
+            if (missing[i] == hook)
+                missing[i] = missing[--left];
+    }
+    return left == 0;
 }

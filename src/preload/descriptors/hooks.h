@@ -2,6 +2,7 @@
 #pragma once
 
 #include "descriptors/group.h"
+#include "loader/object.h"
 
 /* Called just before a set starts counting, with its group or the reason that it has none. */
 typedef void start_observer(struct group *group, const char *forward_reason);
@@ -10,3 +11,6 @@ void hooks_init(start_observer *observer);
 
 /* NULL for an import that is left alone. */
 void *hooks_replacement(const char *import_name);
+
+/* Whether every hook would be in place. With some of them only, counts would be wrong. */
+bool hooks_cover(const struct object *papi);

@@ -107,10 +107,9 @@ static const char *why_not_join(const struct descriptor *earlier) {
     return earlier->group->count == GROUP_CAPACITY ? "it has more than 48 native events" : NULL;
 }
 
-/* PAPI 7.0 and older would read another task's event from the caller's own counter. */
+/* PAPI 7.0 and older would read an attached or CPU-wide event from the caller's own counter. */
 static bool papi_would_misread(const struct open_request *request) {
-    return request->pid != 0 && !request->attribute->sample_period &&
-           request->pid != syscall(SYS_gettid);
+    return request->pid != 0 && !request->attribute->sample_period;
 }
 
 long open_event(const struct open_request *request) {
@@ -145,6 +144,7 @@ long open_event(const struct open_request *request) {
     entry->forward_reason = reason;
     entry->wants_decoy = !reason || papi_would_misread(request);
     entry->has_decoy = false;
+    entry->leads_multiplexed = is_multiplexed(request) && !earlier;
     if (!reason) {
         store_relaxed(entry->lane, (uint8_t)group->count);
         group_add(group, (int)fd, request->attribute);

@@ -2,14 +2,13 @@
 
 #include "base/system.h"
 #include "descriptors/control.h"
+#include "descriptors/loan.h"
 #include "descriptors/table.h"
 
 #include <errno.h>
 #include <sys/mman.h>
 
-static struct group *borrower;
-
-static void *map_page(void *address, int flags, int fd) {
+void *pages_map_one(void *address, int flags, int fd) {
     int saved_errno = errno;
     void *page = mmap(address, system_page_size(), PROT_READ, flags, fd, 0);
     errno = saved_errno;
@@ -55,7 +54,7 @@ static enum mapping map_hardware_events(struct group *group) {
     for (unsigned lane = 0; lane < group->count; lane++) {
         if (encoding_is_software(&group->encodings[lane]))
             continue;
-        control_page *page = map_page(NULL, MAP_SHARED, group->fds[lane]);
+        control_page *page = pages_map_one(NULL, MAP_SHARED, group->fds[lane]);
         group->lanes[lane].page = page;
         if (!page)
             return MAPPING_REFUSED;
@@ -81,49 +80,15 @@ void pages_map(struct group *group) {
 }
 
 void pages_unmap(struct group *group) {
-    pages_recall(group);
+    loan_recall(group);
     unmap_own(group, MAPPING_REFUSED);
 }
 
 void pages_forget(struct group *group) {
-    pages_recall(group);
+    loan_recall(group);
     group->facts.mapping = MAPPING_REFUSED;
     for (unsigned lane = 0; lane < group->count; lane++)
         group->lanes[lane].page = NULL;
-}
-
-bool pages_lend(struct group *group) {
-    if (group->loan.active)
-        return true;
-    if (!group_is_readable(group))
-        return false;
-    for (unsigned lane = 0; lane < group->count; lane++)
-        if (group->lanes[lane].baseline || !group->lanes[lane].page ||
-            !table_find(group->fds[lane])->has_decoy)
-            return false;
-
-    group->loan.active = true;
-    if (!group->facts.forwarded)
-        store_relaxed(borrower, group);
-    for (unsigned lane = 0; lane < group->count && group->loan.active; lane++)
-        if (!map_page(table_decoy(group->fds[lane]), MAP_SHARED | MAP_FIXED, group->fds[lane]))
-            pages_recall(group);
-    return group->loan.active;
-}
-
-/* A read of PAPI's that is under way sees the sequence change, and then index 0. */
-void pages_recall(struct group *group) {
-    if (!group->loan.active)
-        return;
-    for (unsigned lane = 0; lane < group->count; lane++)
-        map_page(table_decoy(group->fds[lane]), MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
-    group->loan.active = false;
-    if (pages_borrower() == group)
-        store_relaxed(borrower, NULL);
-}
-
-struct group *pages_borrower(void) {
-    return load_relaxed(borrower);
 }
 
 static void unmap_if_stopped(struct group *group) {

@@ -58,6 +58,33 @@ void table_for_each_group(void (*visit)(struct group *)) {
     }
 }
 
+static bool still_enabled_here(int fd) {
+    const struct descriptor *entry = table_find(fd);
+    return entry && thread.serial && load_relaxed(entry->enabled_thread) == thread.serial;
+}
+
+void table_note_enabled(int fd, bool enabled) {
+    struct descriptor *entry = table_find(fd);
+    if (!entry || !entry->leads_multiplexed)
+        return;
+    thread_register();
+    store_relaxed(entry->enabled_thread, 0);
+    for (size_t i = 0; enabled && i < COUNT_OF(thread.multiplexed_fds); i++) {
+        if (!still_enabled_here(thread.multiplexed_fds[i])) {
+            thread.multiplexed_fds[i] = fd;
+            store_relaxed(entry->enabled_thread, thread.serial);
+            break;
+        }
+    }
+}
+
+bool table_thread_is_multiplexing(void) {
+    for (size_t i = 0; i < COUNT_OF(thread.multiplexed_fds); i++)
+        if (thread.multiplexed_fds[i] && still_enabled_here(thread.multiplexed_fds[i]))
+            return true;
+    return false;
+}
+
 void *table_decoy(int fd) {
     struct table_chunk *chunk = load_acquire(table_chunks[fd / TABLE_CHUNK]);
     return chunk->decoys + (size_t)(fd % TABLE_CHUNK) * system_page_size();

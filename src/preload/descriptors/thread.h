@@ -56,6 +56,7 @@ struct thread {
         uintptr_t attribute; /* Where PAPI keeps its perf_event_attr. */
         int fd;
     } last_open;             /* If it was a multiplexed event, which the next may join. */
+    int multiplexed_fds[4];  /* The first events of multiplexed sets that it enabled. */
     bool testing_schedule;   /* PAPI enables each new event once, to see that it fits. */
     bool may_hold;           /* The thread's exit will be noticed, and has not been yet. */
     uint8_t short_lives[16]; /* In a row, by hash of the event list. */

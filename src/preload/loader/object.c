@@ -170,16 +170,16 @@ bool object_needs_prefix(const struct object *object, const char *prefix) {
 
 struct name_search {
     const char *name;
-    bool past_this_library;
+    bool searching;
     void *function;
 };
 
 static bool take_if_next(const struct object *object, void *context) {
     struct name_search *search = context;
-    if (search->past_this_library)
+    if (search->searching)
         search->function = object_function(object, search->name);
     else
-        search->past_this_library = object_contains(object, (const void *)take_if_next);
+        search->searching = object_contains(object, (const void *)take_if_next);
     return search->function != NULL;
 }
 
@@ -189,18 +189,10 @@ void *object_next_function(const char *name) {
     return search.function;
 }
 
-static bool take_if_earlier(const struct object *object, void *context) {
-    struct name_search *search = context;
-    if (object_contains(object, (const void *)take_if_earlier))
-        return true;
-    search->function = object_function(object, search->name);
-    return search->function != NULL;
-}
-
-bool object_is_preceded(const char *name) {
-    struct name_search search = {.name = name};
-    object_for_each(take_if_earlier, &search);
-    return search.function != NULL;
+void *object_first_function(const char *name) {
+    struct name_search search = {.name = name, .searching = true};
+    object_for_each(take_if_next, &search);
+    return search.function;
 }
 
 bool object_next_import(const struct object *object, size_t *cursor, struct import *result) {

@@ -42,8 +42,8 @@ bool object_needs_prefix(const struct object *object, const char *prefix);
 /* The first definition in an object loaded after this library. */
 void *object_next_function(const char *name);
 
-/* Whether a library loaded before this one defines the name. */
-bool object_is_preceded(const char *name);
+/* The first definition in any object. */
+void *object_first_function(const char *name);
 
 /* Steps through the imports. `*cursor` starts at 0. */
 bool object_next_import(const struct object *object, size_t *cursor, struct import *result);

@@ -1,6 +1,8 @@
 #include "wrappers/general.h"
 
 #include "descriptors/counts.h"
+#include "descriptors/loan.h"
+#include "descriptors/table.h"
 #include "eventset/describe.h"
 #include "eventset/plan.h"
 #include "wrappers/quiet.h"
@@ -15,7 +17,8 @@ static const char software_multiplexing_reason[] = "it uses software multiplexin
 
 static bool may_lease(const struct group *group) {
     return !served.papi.interposed && !group->facts.cold && !group->facts.forwarded &&
-           load_relaxed(group->holder) == &thread;
+           load_relaxed(group->holder) == &thread &&
+           (group->facts.multiplexed || !table_thread_is_multiplexing());
 }
 
 static uint64_t lease_for(int set, const struct group *group) {
@@ -140,7 +143,7 @@ static struct group *pass_on(void) {
     struct group *outer = thread.last_read;
     thread.last_read = NULL;
     thread.trace |= TRACE_PASSED_ON;
-    control_recall_loan(!served.papi.interposed);
+    loan_before_wrapped_read(!served.papi.interposed);
     return outer;
 }
 

@@ -28,11 +28,6 @@ static THREAD_LOCAL struct {
     uintptr_t start, end;
 } last_caller;
 
-static void unlock(bool locked) {
-    if (locked)
-        lock_release(&routing.lock);
-}
-
 static void in_forked_child(void) {
     routing.lock = (struct lock){0};
     routing.forked = true;
@@ -57,7 +52,7 @@ static void meet_papi(void) {
         pthread_atfork(NULL, NULL, in_forked_child);
         store_release(routing.papi_found, true);
     }
-    unlock(locked);
+    lock_release_if(&routing.lock, locked);
 }
 
 static void *hook_for(const struct import *import, const void *unused) {
@@ -77,9 +72,11 @@ static const char *put_hooks_under(const struct papi *papi) {
      */
     if (PAPI_VERSION_MAJOR(papi->version) == 5 && PAPI_VERSION_MINOR(papi->version) == 6)
         return "PAPI 5.6 cannot be accelerated; 5.5 and 5.7 can";
+    if (!hooks_cover(&papi->object))
+        return "this PAPI reaches the kernel through imports that are not understood";
     bool locked = lock_take(&routing.lock);
     bool done = object_redirect(&papi->object, hook_for, NULL);
-    unlock(locked);
+    lock_release_if(&routing.lock, locked);
     return done ? NULL : "PAPI's imports could not be redirected";
 }
 
@@ -101,7 +98,7 @@ static void serve_if_first(const void *copy) {
         served.forward_reason = forward_reason;
         store_release(served.present, true);
     }
-    unlock(locked);
+    lock_release_if(&routing.lock, locked);
 }
 
 static void *bound_entry(const char *name) {
@@ -130,7 +127,8 @@ static void *rebound(const struct import *import, const void *context) {
 }
 
 static struct binding binding_to(const struct papi *other) {
-    return (struct binding){other, !object_is_preceded("PAPI_start")};
+    return (struct binding){other,
+                            object_contains(&routing.self, object_first_function("PAPI_start"))};
 }
 
 /* A return address misleads after a tail call, so each caller's own imports are pointed at its
@@ -150,7 +148,7 @@ static void settle(const struct pinned *user, const struct scope_users *users, b
     struct binding binding = binding_to(for_served ? NULL : &papi);
     bool locked = lock_take(&routing.lock);
     object_redirect(&user->object, rebound, &binding);
-    unlock(locked);
+    lock_release_if(&routing.lock, locked);
 }
 
 static void settle_all(const struct scope_users *users, bool rebind) {
@@ -298,7 +296,7 @@ __attribute__((constructor)) static void at_load(void) {
     if (!routing.settings_loaded)
         settings_load();
     routing.settings_loaded = true;
-    unlock(locked);
+    lock_release_if(&routing.lock, locked);
 
     uint64_t version = object_list_version();
     unsigned copies = 0;
