@@ -217,6 +217,10 @@ TEST_F(Threads, AStoppedSetDoesNotCrowdOutARunningOne) {
     same_and_fast("two_running_sets");
 }
 
+TEST_F(Threads, AStoppedSetDoesNotCrowdOutOneStartedElsewhere) {
+    same_and_fast("started_elsewhere");
+}
+
 TEST_F(Threads, WithoutThreadInit) {
     EXPECT_EQ(same_and_fast("without_thread_init")["heir.rdpmcs"], 0);
 }

@@ -131,7 +131,7 @@ static void spawn_and_failed_exec(void) {
 }
 
 static void second_init(void) {
-    static const char *const names[] = {"INST_RETIRED:ANY_P", "L1D:REPLACEMENT", "PAPI_BR_TKN"};
+    static const char *const names[] = {"INST_RETIRED:ANY_P", "L1D:REPLACEMENT", "UOPS_ISSUED:ANY"};
     for (int round = 0; round < 3; round++) {
         /* Set numbers and native event codes come round again, with other meanings. */
         set = make_pair(&papi, names[round], names[(round + 1) % 3]);

@@ -51,7 +51,7 @@ static void *stop_set(void *unused) {
 }
 
 static void *start_set(void *unused) {
-    show("started by another thread", PAPI_start(shared_set), NULL, 0);
+    show("start", PAPI_start(shared_set), NULL, 0);
     work(1000);
     return unused;
 }
@@ -279,11 +279,14 @@ static void *create_multiplexed(void *unused) {
 }
 
 /* PAPI runs one set for each creating thread, so two can share one thread's counters. */
-static void two_running_sets(void) {
+static void run_beside_multiplexed(bool elsewhere) {
     use_threads();
     on_thread(create_multiplexed, NULL);
     MUST(PAPI_add_event(shared_set, codes[0])); /* Reopens it on this thread. */
-    MUST(PAPI_start(shared_set));
+    if (elsewhere)
+        on_thread(start_set, NULL);
+    else
+        start_set(NULL);
     hot_set();
     for (int turn = 0; turn < 5; turn++) {
         work(1000);
@@ -291,6 +294,14 @@ static void two_running_sets(void) {
     }
     show_stop("stop", shared_set);
     measure(&papi, hot_set(), "hot");
+}
+
+static void two_running_sets(void) {
+    run_beside_multiplexed(false);
+}
+
+static void started_elsewhere(void) {
+    run_beside_multiplexed(true);
 }
 
 static void finish_thread(void *set) {
@@ -318,15 +329,10 @@ static void thread_destructor(void) {
 }
 
 const struct scenario thread_scenarios[] = {
-    SCENARIO(other_thread),
-    SCENARIO(concurrent_reader),
-    SCENARIO(many_threads),
-    SCENARIO(openmp),
-    SCENARIO(two_running_sets),
-    SCENARIO(thread_churn),
-    SCENARIO(unregistered_thread),
-    SCENARIO(abandoned_sets),
-    SCENARIO(without_thread_init),
-    SCENARIO(thread_destructor),
-    {0},
+    SCENARIO(other_thread),      SCENARIO(concurrent_reader),
+    SCENARIO(many_threads),      SCENARIO(openmp),
+    SCENARIO(two_running_sets),  SCENARIO(started_elsewhere),
+    SCENARIO(thread_churn),      SCENARIO(unregistered_thread),
+    SCENARIO(abandoned_sets),    SCENARIO(without_thread_init),
+    SCENARIO(thread_destructor), {0},
 };
