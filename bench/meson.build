@@ -49,3 +49,18 @@ if not get_option('tests') and host_machine.cpu_family() == 'x86_64'
     gnu_symbol_visibility: 'hidden',
   )
 endif
+
+if get_option('tests')
+  test(
+    'bench',
+    executable(
+      'bench_test',
+      'tests/bench_test.cpp',
+      dependencies: test_support,
+      override_options: test_options,
+    ),
+    protocol: 'gtest',
+    depends: [papi_bench, papifast_library] + bench_helpers + rig_targets,
+    timeout: 600,
+  )
+endif

@@ -7,43 +7,168 @@ from dataclasses import replace
 from pathlib import Path
 
 import experiments
-from build import BUILD, BenchError, build_programs
+import logs
+import publish
+from analysis import compare_with_stock
+from build import BUILD, BenchError, build_programs, build_tool
 from model import Experiment, Results
+from plots import plot_experiment
 from rigs import RIGS, Rig
 from runner import Runner
-from tables import Tables
+from tables import Tables, grid, views
+from targets import targets_table
 
-NAMES = [experiment.name for experiment in experiments.ALL]
+NAMES = [*(experiment.name for experiment in experiments.ALL), "merge"]
+HEADLINE = replace(experiments.ALL[0], roles=("stock", "papifast", "floor"))
+MERGE_RUNS = 3
 
 
 def positive(text: str) -> int:
-    if not text.isdigit() or int(text) < 1:
+    if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 1 up")
     return int(text)
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__, allow_abbrev=False)
+
+    def several(name: str, choices: list[str], metavar: str, default: str) -> None:
+        text = f"{', '.join(choices)} (default: {default})"
+        parser.add_argument(
+            name, nargs="+", action="extend", choices=choices, metavar=metavar, help=text
+        )
+
     option = parser.add_argument
-    option("--rig", nargs="+", action="extend", choices=RIGS, help="default: the best")
-    option("--only", nargs="+", action="extend", choices=NAMES, metavar="EXPERIMENT", help=", ".join(NAMES))
-    option("--runs", type=positive, default=31, help="on the host (default 31)")
-    option("--guest-runs", type=positive, default=1, help="its counts repeat (default 1)")
-    option("--output", type=Path, default=BUILD / "results", metavar="DIR")
-    return parser.parse_args()
+    option("--full", action="store_true", help="everything, with intervals, JSON and plots")
+    several("--rig", list(RIGS), "RIG", "the first that works here; with --full, all that do")
+    several("--only", NAMES, "EXPERIMENT", "calls; with --full, all")
+    option("--runs", type=positive, default=31, metavar="N", help="on the host (default: 31)")
+    option(
+        "--guest-runs", type=positive, default=1, metavar="N", help="its counts repeat (default: 1)"
+    )
+    option(
+        "--corunner-nodes",
+        nargs=2,
+        default=[],
+        metavar=("CPUS", "MEMORY"),
+        help="NUMA nodes, such as 0 or 0-1, for the triad's threads and for its memory",
+    )
+    option(
+        "--output",
+        type=Path,
+        default=BUILD / "results",
+        metavar="DIR",
+        help="default: build-bench/results",
+    )
+    option(
+        "--tool",
+        type=Path,
+        metavar="PATH",
+        help="a papifast command to use, rather than building it",
+    )
+    option("--update-readme", action="store_true", help="put the tables into bench/README.md")
+    options = parser.parse_args()
+    if options.update_readme and (not options.full or options.only or options.rig):
+        parser.error("--update-readme needs --full, without --only or --rig")
+    return options
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def choose_rigs(options: argparse.Namespace, results: Results) -> list[Rig]:
+    rigs = []
+    for name in dict.fromkeys(options.rig or RIGS):
+        try:
+            rigs.append(RIGS[name](options.full))
+        except BenchError as reason:
+            if options.rig:
+                raise BenchError(f"the {name} rig cannot run here: {reason}") from reason
+            say(note := f"No {name} rig: {' '.join(str(reason).split())}.")
+            results.notes.append(note)
+        if rigs and not (options.rig or options.full):
+            break
+    if not rigs:
+        raise BenchError("no rig works on this host")
+    return rigs
+
+
+def choose_experiments(options: argparse.Namespace) -> list[Experiment]:
+    if options.only:
+        return [experiment for experiment in experiments.ALL if experiment.name in options.only]
+    return experiments.ALL if options.full else [HEADLINE]
+
+
+def report_in_full(
+    options: argparse.Namespace, results: Results, rigs: list[Rig], chosen: list[Experiment]
+) -> None:
+    say("Comparing and plotting")
+    pairs = [(rig, experiment) for rig in rigs for experiment in chosen]
+    shown = [
+        key
+        for rig, experiment in pairs
+        for view in views(rig, experiment)
+        for keys in grid(results, rig, experiment, view.field).values()
+        for key in keys
+    ]
+    tables = Tables(results, compare_with_stock(options.tool, results, shown))
+    publish.write_json(tables, rigs, options.output / "results.json")
+    figures = publish.markdown(tables, rigs, chosen, options.runs)
+    (options.output / "results.md").write_text(figures)
+    print(figures)
+    if options.update_readme and not results.problems:
+        publish.update_readme(figures)
+    for rig, experiment in pairs:
+        plot_experiment(results, rig, experiment, options.output)
+    say(f"results.md, results.json and the plots are in {options.output}")
+
+
+def report_briefly(
+    options: argparse.Namespace, results: Results, rigs: list[Rig], chosen: list[Experiment]
+) -> None:
+    for rig in rigs:
+        if text := Tables(results, {}).of_rig(rig, chosen, detailed=False):
+            print(f"### Rig: {rig.title}\n\n{text}\n")
+        elif chosen:
+            say(f"Nothing that was asked for runs on the {rig.name} rig.")
+    if options.only:
+        print(targets_table(results, rigs))
+
+
+def run(options: argparse.Namespace) -> Results:
+    merging = "merge" in options.only if options.only else options.full
+    say("Building")
+    build_programs()
+    if options.full or merging:
+        options.tool = options.tool.resolve() if options.tool else build_tool()
+    options.output.mkdir(parents=True, exist_ok=True)
+
+    results = Results()
+    rigs = choose_rigs(options, results)
+    chosen = choose_experiments(options)
+    runner = Runner(results, options.output, options.corunner_nodes)
+    for rig in rigs:
+        say(f"Measuring on the {rig.name} rig")
+        runner.run(rig, chosen, options.guest_runs if rig.name == "guest" else options.runs)
+    if merging and (on_host := [rig for rig in rigs if rig.name != "guest"]):
+        say(f"Merging {logs.LOGS:,} logs")
+        logs.measure_merge(options.tool, on_host[0], min(options.runs, MERGE_RUNS), results)
+    (report_in_full if options.full else report_briefly)(options, results, rigs, chosen)
+    return results
 
 
 def main() -> int:
-    options = parse_arguments()
-    build_programs()
-    options.output.mkdir(parents=True, exist_ok=True)
-    results = Results()
-    chosen = [e for e in experiments.ALL if e.name in (options.only or ["calls", "region"])]
-    for name in options.rig or ["simulated"]:
-        rig = RIGS[name](False)
-        Runner(results, options.output, []).run(rig, chosen, options.guest_runs if name == "guest" else options.runs)
-        print(f"### {rig.title}\n\n{Tables(results, {}).of_rig(rig, chosen, False)}\n")
-    print(*dict.fromkeys(results.problems + results.notes), sep="\n")
-    return 0
+    try:
+        problems = run(parse_arguments()).problems
+    except (BenchError, OSError, subprocess.TimeoutExpired) as error:
+        problems = [str(error)]
+    except KeyboardInterrupt:
+        return 130
+    for problem in dict.fromkeys(problems):
+        say(f"bench/run: {problem}")
+    return 1 if problems else 0
 
-sys.exit(main())
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -24,7 +24,9 @@ def step(*command: str | Path) -> str:
 
 def meson_build(directory: Path, part: str, *targets: str) -> None:
     if not (directory / "build.ninja").exists():
-        parts = [f"-D{name}={str(name == part).lower()}" for name in ("tool", "tests", "benchmarks")]
+        parts = [
+            f"-D{name}={str(name == part).lower()}" for name in ("tool", "tests", "benchmarks")
+        ]
         step("meson", "setup", *parts, directory, ROOT)
     step("ninja", "-C", directory, *targets)
 

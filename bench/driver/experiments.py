@@ -20,8 +20,8 @@ PATTERNS = {
     "read then reset (TAU, Caliper)": ("probe_read_reset", 10000),
     "accum (Extrae)": ("probe_accum", 10000),
     "start/stop": ("probe_start_stop", 10000),
-    "PAPI_hl_region_*": ("probe_high_level", 1000),
-    "a set per task (StarPU)": ("probe_task", 200),
+    "PAPI_hl_region_begin and _end": ("probe_high_level", 1000),
+    "a set per task (StarPU)": ("probe_task", 400),
 }
 CONDITIONS = {
     f"{'pinned' if pinned else 'unpinned'}, {neighbour}": Condition(pinned, corunner)
@@ -46,7 +46,10 @@ def calls(rig: Rig) -> list[Case]:
 
 
 def regions(_: Rig) -> list[Case]:
-    return [Case("start to stop", "empty_start_stop"), Case("read to read", "empty_read", "empty_floor")]
+    return [
+        Case("start to stop", "empty_start_stop"),
+        Case("read to read", "empty_read", "empty_floor"),
+    ]
 
 
 def never_slower(rig: Rig) -> list[Case]:
@@ -74,7 +77,12 @@ def events(_: Rig) -> list[Case]:
 
 def scaling(parameter: str, counts: tuple[int, ...], condition: Condition) -> list[Case]:
     return [
-        Case(f"{label}, {n}", f"{CALLS[label]},{parameter}={n},warmup=20,budget_us=300", None, condition)
+        Case(
+            f"{label}, {n}",
+            f"{CALLS[label]},{parameter}={n},warmup=20,budget_us=300",
+            None,
+            condition,
+        )
         for label in ("start+stop", "read")
         for n in counts
     ]
@@ -93,15 +101,17 @@ def last_level_cache_kib() -> int:
 
 
 def cold(_: Rig) -> list[Case]:
-    sweeps = {"after 4 MiB": (4096, 15), "after the last-level cache": (last_level_cache_kib(), 5)}
-    return [
-        Case(label, *(f"cold_{call},evict_kib={kib},size={count}" for call in ("read", "floor")))
-        for label, (kib, count) in sweeps.items()
-    ]
+    sweeps = {
+        "after 4 MiB": "evict_kib=4096,size=15",
+        "after the last-level cache": f"evict_kib={last_level_cache_kib()},size=5",
+    }
+    return [Case(label, f"cold_read,{how}", f"cold_floor,{how}") for label, how in sweeps.items()]
 
 
 def workloads(rig: Rig) -> list[Case]:
-    side, elements, vector, order = (34, 128, 10000, 64) if rig.name == "guest" else (102, 1250, 300000, 192)
+    side, elements, vector, order = (
+        (34, 128, 10000, 64) if rig.name == "guest" else (102, 1250, 300000, 192)
+    )
     return [
         Case("Sobel, each pixel", f"sobel,size={side}"),
         Case("STREAM, each element", f"stream_elements,size={elements}"),
@@ -110,13 +120,14 @@ def workloads(rig: Rig) -> list[Case]:
     ]
 
 
-def patterns(rig: Rig) -> list[Case]:
-    shrink = 10 if rig.name == "guest" else 4
-    return [Case(label, f"{name},size={count // shrink}") for label, (name, count) in PATTERNS.items()]
+def patterns(_: Rig) -> list[Case]:
+    return [
+        Case(label, f"{name},size={count // 8}") for label, (name, count) in PATTERNS.items()
+    ]
 
 
 def whole_programs(rig: Rig) -> list[Case]:
-    shrink = 10 if rig.name == "guest" else 1
+    shrink = 4 if rig.name == "guest" else 1
     programs = {"no probes": ("probe_nothing", 10000), **PATTERNS}
     return [
         Case(f"{label}, {count // shrink} regions", f"{name},size={count // shrink},work=700")
@@ -149,7 +160,7 @@ def memory(_: Rig) -> list[Case]:
     return [
         Case("a set", "memory_per_set,size=128", None, UNPINNED),
         Case("a live thread", "memory_per_live_thread,size=32", None, UNPINNED),
-        Case("a thread that has ended", "memory_per_dead_thread,size=200", None, UNPINNED),
+        Case("a thread that has ended", "memory_per_dead_thread,size=100", None, UNPINNED),
     ]
 
 
@@ -205,7 +216,11 @@ ALL = [
         "papi_cost",
         "Debian's papi_cost",
         lambda _: [Case(label, "") for label in PAPI_COST_ROWS],
-        (View("mean", "its mean cycles, its own clock included"),),
+        (
+            View("p50", "its median, in cycles, clock included", rigs=("hardware", "simulated")),
+            # The guest's clock is too coarse for the median of a quick call.
+            View("mean", "its mean, in ticks of 16 instructions", rigs=("guest",)),
+        ),
         roles=("by_read", "stock", "papifast", "stats"),
         rigs=COUNTERS,
         command=("papi_cost", "-p", "-t", "2000"),
@@ -219,7 +234,9 @@ ALL = [
         roles=("stock", "newer", "papifast", "stats"),
         rigs=COUNTERS,
     ),
-    Experiment("events", "By number of events", events, roles=("stock", "newer", "papifast", "floor")),
+    Experiment(
+        "events", "By number of events", events, roles=("stock", "newer", "papifast", "floor")
+    ),
     Experiment(
         "threads",
         "By number of threads",
@@ -259,6 +276,7 @@ ALL = [
         footprints,
         (
             View("instructions", "user-mode instructions", ratio=False),
+            View("in_libpapi", "of those, inside libpapi", ratio=False),
             View("own_lines", "cache lines of the libraries' data", ratio=False),
             View("control_lines", "cache lines of control pages", ratio=False),
             View("code_lines", "cache lines of code", ratio=False),
@@ -288,8 +306,12 @@ ALL = [
         roles=("stock", "newer", "papifast", "stats"),
     ),
     Experiment("programs", "Whole programs", whole_programs, WALL_TIME, PAIR, process_each=True),
-    Experiment("conditions", "Pinning, co-runners and environment size", conditions, roles=PAIR, rigs=HOST),
-    Experiment("retries", "Retries of the sequence lock", retries, (), ("floor",), ("hardware", "software")),
+    Experiment(
+        "conditions", "Pinning, co-runners and environment size", conditions, roles=PAIR, rigs=HOST
+    ),
+    Experiment(
+        "retries", "Retries of the sequence lock", retries, (), ("floor",), ("hardware", "software")
+    ),
     Experiment(
         "start-up",
         "Start-up",
@@ -301,12 +323,12 @@ ALL = [
     Experiment(
         "no-papi",
         "A process without PAPI",
-        lambda _: [Case("true", "")],
+        lambda _: [Case("/bin/true", "")],
         WALL_TIME,
         PAIR,
         REAL_KERNEL,
         process_each=True,
-        command=("true",),
+        command=("/bin/true",),
         parse=parse_nothing,
     ),
     Experiment(

@@ -90,6 +90,9 @@ def summarise(trace: Fields) -> Fields:
     ]
     return {
         "instructions": len(steps),
+        "in_libpapi": sum(
+            owner(step.instruction.address, maps).startswith("libpapi.") for step in steps
+        ),
         "own_lines": len(data_lines - control - callers),
         "control_lines": len(control),
         "code_lines": len(code),

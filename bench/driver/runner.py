@@ -47,7 +47,9 @@ def plan(rig: Rig, experiment: Experiment) -> Iterator[Job]:
         groups: dict[Case | Condition, list[Case]] = {}
         for case in experiment.cases(rig):
             if role in rig.contenders and trial_of(case, role) is not None:
-                groups.setdefault(case if experiment.process_each else case.condition, []).append(case)
+                groups.setdefault(case if experiment.process_each else case.condition, []).append(
+                    case
+                )
         yield from (Job(rig, experiment, role, cases) for cases in groups.values())
 
 
@@ -112,7 +114,12 @@ class Runner:
         if not program.exists():
             raise BenchError(f"co-runners need libnuma-dev: install it, and remove {BUILD}")
         threads = len(CPUS) if mode == "spin" else max(1, len(CPUS) - 1)
-        command = [str(program), mode, str(threads), *(self.corunner_nodes if mode == "triad" else [])]
+        command = [
+            str(program),
+            mode,
+            str(threads),
+            *(self.corunner_nodes if mode == "triad" else []),
+        ]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
             if not process.stdout or process.stdout.readline() != b"ready\n":
                 raise BenchError("the co-runner did not start")

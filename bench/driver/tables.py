@@ -16,7 +16,6 @@ def number(value: float) -> str:
 
 
 def table(header: list[str], rows: list[list[str]], text_columns: int = 1) -> str:
-    rows = [[cell.replace("*", "\\*") for cell in row] for row in rows]
     widths = [max(3, *(len(cell) for cell in column)) for column in zip(header, *rows, strict=True)]
     rule = ["-" * w if i < text_columns else "-" * (w - 1) + ":" for i, w in enumerate(widths)]
 
@@ -59,9 +58,13 @@ class Tables:
         if min(self.results.median(key), self.results.median(stock)) <= 0:
             return ""
         comparison = self.comparisons.get(key, {})
-        ratio = comparison.get("median_speedup") or self.results.median(stock) / self.results.median(key)
+        ratio = comparison.get("median_speedup") or self.results.median(
+            stock
+        ) / self.results.median(key)
         interval = comparison.get("median_speedup_ci")
-        return f"{number(ratio)}x" + (f" ({' to '.join(map(number, interval))})" if interval else "")
+        return f"{number(ratio)}x" + (
+            f" ({' to '.join(map(number, interval))})" if interval else ""
+        )
 
     def cell(self, key: Key) -> str:
         if key not in self.results.runs:
@@ -82,7 +85,7 @@ class Tables:
             for label, keys in rows.items()
         ]
         if view.ratio:
-            header.append(f"speed-up over {rig.contenders['stock'].label}")
+            header.append(f"{rig.contenders['stock'].label} / papifast")
             for row, keys in zip(cells, rows.values(), strict=True):
                 row.append(self.speedup(replace(keys[0], role="papifast")))
         if rows:

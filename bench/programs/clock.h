@@ -9,9 +9,15 @@
 
 #if defined(__x86_64__)
 
-ALWAYS_INLINE uint64_t ticks_unordered(void) { return __builtin_ia32_rdtsc(); }
-ALWAYS_INLINE void fence(void) { __asm__ volatile("lfence" ::: "memory"); }
-static inline double units_per_tick(void) { return 1; }
+ALWAYS_INLINE uint64_t ticks_unordered(void) {
+    return __builtin_ia32_rdtsc();
+}
+ALWAYS_INLINE void fence(void) {
+    __asm__ volatile("lfence" ::: "memory");
+}
+static inline double units_per_tick(void) {
+    return 1;
+}
 
 #elif defined(__aarch64__)
 
@@ -20,7 +26,9 @@ ALWAYS_INLINE uint64_t ticks_unordered(void) {
     __asm__ volatile("mrs %0, cntvct_el0" : "=r"(now));
     return now;
 }
-ALWAYS_INLINE void fence(void) { __asm__ volatile("isb" ::: "memory"); }
+ALWAYS_INLINE void fence(void) {
+    __asm__ volatile("isb" ::: "memory");
+}
 static inline double units_per_tick(void) {
     uint64_t hertz;
     __asm__("mrs %0, cntfrq_el0" : "=r"(hertz));

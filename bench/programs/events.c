@@ -52,14 +52,16 @@ static void offer_preset(struct candidates *list, int code, bool derived) {
     list->codes[list->count++] = code;
 }
 
-static void list_presets(struct candidates *list, bool derived) {
+static void list_presets(struct candidates *list, bool derived, long enough) {
     offer_preset(list, PAPI_TOT_CYC, derived);
     offer_preset(list, PAPI_TOT_INS, derived);
+    if (list->count >= enough)
+        return;
     int code = PAPI_PRESET_MASK;
     MUST(PAPI_enum_event(&code, PAPI_ENUM_FIRST));
     do
         offer_preset(list, code, derived);
-    while (PAPI_enum_event(&code, PAPI_PRESET_ENUM_AVAIL) == PAPI_OK);
+    while (PAPI_enum_event(&code, PAPI_ENUM_EVENTS) == PAPI_OK); /* 7.2 renumbers ENUM_AVAIL. */
 }
 
 static int create_empty_set(const struct trial *trial) {
@@ -77,9 +79,9 @@ bool choose_events(struct trial *trial) {
     if (is_kind(trial, "software"))
         list_software_events(&list);
     else if (is_kind(trial, "hardware") || is_kind(trial, "multiplexed"))
-        list_presets(&list, false);
+        list_presets(&list, false, trial->skip + trial->events);
     else if (is_kind(trial, "derived"))
-        list_presets(&list, true);
+        list_presets(&list, true, trial->skip + trial->events);
     else
         die("kind=%s: use hardware, software, derived or multiplexed", trial->kind);
     if (list.count == 0)

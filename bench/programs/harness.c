@@ -29,7 +29,9 @@ void require_ok(int status, const char *call) {
         die("%s: %s (%d)", call, PAPI_strerror(status), status);
 }
 
-void report(const char *field, double value) { printf(", \"%s\": %.10g", field, value); }
+void report(const char *field, double value) {
+    printf(", \"%s\": %.10g", field, value);
+}
 
 struct samples samples_create(size_t capacity) {
     return (struct samples){.values = allocate(capacity, sizeof(double)), .capacity = capacity};

@@ -7,9 +7,13 @@
 
 #include "harness.h"
 
-static const struct experiment *const tables[] = {
-    call_experiments,  effect_experiments,   memory_experiments, pattern_experiments,
-    trace_experiments, workload_experiments, NULL};
+static const struct experiment *const tables[] = {call_experiments,
+                                                  effect_experiments,
+                                                  memory_experiments,
+                                                  pattern_experiments,
+                                                  trace_experiments,
+                                                  workload_experiments,
+                                                  NULL};
 
 static const struct {
     const char *name;
@@ -82,7 +86,9 @@ static void print_usage(void) {
     fputc('\n', stderr);
 }
 
-static unsigned long thread_id(void) { return (unsigned long)pthread_self(); }
+static unsigned long thread_id(void) {
+    return (unsigned long)pthread_self();
+}
 
 int main(int argc, char **argv) {
     if (argc < 2) {

@@ -81,13 +81,18 @@ static void per_live_thread(const struct trial *trial, const void *detail) {
     report("bytes", (run_team(trial, 1 + trial->size) - with_one) / (double)trial->size);
 }
 
+static double churn(const struct trial *trial) {
+    double bytes = 0;
+    for (long i = 0; i < trial->size; i++)
+        bytes = run_team(trial, 1);
+    return bytes;
+}
+
+/* The first round fills any bounded pool, so the second shows growth without bound. */
 static void per_dead_thread(const struct trial *trial, const void *detail) {
     (void)detail;
-    run_team(trial, 1);
-    double first = run_team(trial, 1), last = first;
-    for (long i = 0; i < trial->size; i++)
-        last = run_team(trial, 1);
-    report("bytes", (last - first) / (double)trial->size);
+    double settled = churn(trial);
+    report("bytes", (churn(trial) - settled) / (double)trial->size);
 }
 
 const struct experiment memory_experiments[] = {

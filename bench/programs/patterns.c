@@ -62,7 +62,9 @@ static int no_set(const struct trial *trial) {
     return PAPI_NULL;
 }
 
-static void nothing_to_release(int set) { (void)set; }
+static void nothing_to_release(int set) {
+    (void)set;
+}
 
 static int name_high_level_events(const struct trial *trial) {
     char list[MAX_EVENTS * PAPI_MAX_STR_LEN];
@@ -137,7 +139,8 @@ const struct experiment pattern_experiments[] = {
     {"probe_nothing", run_pattern, &(struct pattern){no_set, region, nothing_to_release}},
     {"probe_read_reset", run_pattern,
      &(struct pattern){start_new_set, read_then_reset, stop_and_destroy_set}},
-    {"probe_accum", run_pattern, &(struct pattern){start_new_set, accumulate, stop_and_destroy_set}},
+    {"probe_accum", run_pattern,
+     &(struct pattern){start_new_set, accumulate, stop_and_destroy_set}},
     {"probe_start_stop", run_pattern, &(struct pattern){create_set, start_and_stop, destroy_set}},
     {"probe_high_level", run_pattern,
      &(struct pattern){name_high_level_events, high_level, stop_high_level}},

@@ -15,12 +15,24 @@ ALWAYS_INLINE int start_then_stop(int set, long long *values) {
     return status | PAPI_stop(set, values);
 }
 
-ALWAYS_INLINE int start_stop(struct subject *s) { return start_then_stop(s->set, s->values); }
-ALWAYS_INLINE int read_set(struct subject *s) { return PAPI_read(s->set, s->values); }
-ALWAYS_INLINE int accum(struct subject *s) { return PAPI_accum(s->set, s->values); }
-ALWAYS_INLINE int reset(struct subject *s) { return PAPI_reset(s->set); }
-ALWAYS_INLINE int unwrapped_read(struct subject *s) { return s->unwrapped_read(s->set, s->values); }
-ALWAYS_INLINE int read_floor(struct subject *s) { return floor_read(&s->floor, s->values); }
+ALWAYS_INLINE int start_stop(struct subject *s) {
+    return start_then_stop(s->set, s->values);
+}
+ALWAYS_INLINE int read_set(struct subject *s) {
+    return PAPI_read(s->set, s->values);
+}
+ALWAYS_INLINE int accum(struct subject *s) {
+    return PAPI_accum(s->set, s->values);
+}
+ALWAYS_INLINE int reset(struct subject *s) {
+    return PAPI_reset(s->set);
+}
+ALWAYS_INLINE int unwrapped_read(struct subject *s) {
+    return s->unwrapped_read(s->set, s->values);
+}
+ALWAYS_INLINE int read_floor(struct subject *s) {
+    return floor_read(&s->floor, s->values);
+}
 
 ALWAYS_INLINE int read_ts(struct subject *s) {
     long long cycles;
@@ -117,11 +129,24 @@ void subject_prepare(struct subject *subject, const struct trial *trial, const s
         break;
     case NEEDS_FLOOR:
         floor_open(&subject->floor, trial);
-        for (int i = 0; i < 2; i++)
+        /* Only for that call: the first read of an untouched page is an experiment of its own. */
+        for (int i = 0; i < 2 && call == &call_two_counters; i++)
             subject->counters[i] = subject->floor.pages[i % subject->floor.count]->index - 1;
         break;
     }
     call->time(subject, trial->warmup);
+}
+
+/* A read that is quick because it leaves a value out must not make a figure. */
+static void check_read(const struct subject *subject) {
+    const long long unwritten = 0x5a5a5a5a5a5a5a5a;
+    long long values[MAX_EVENTS];
+    for (int i = 0; i < MAX_EVENTS; i++)
+        values[i] = unwritten;
+    MUST(PAPI_read(subject->set, values));
+    for (int i = 0; i < MAX_EVENTS; i++)
+        if ((values[i] != unwritten) != (i < subject->trial->events))
+            die("PAPI_read of %ld events got value %d wrong", subject->trial->events, i);
 }
 
 void subject_release(struct subject *subject, const struct call *call) {
@@ -136,6 +161,7 @@ void subject_release(struct subject *subject, const struct call *call) {
         break;
     case NEEDS_RUNNING_SET:
     case NEEDS_HANDLE:
+        check_read(subject);
         stop_and_destroy_set(subject->set);
         break;
     case NEEDS_FLOOR:

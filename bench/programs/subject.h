@@ -12,7 +12,14 @@ struct subject {
     uint32_t counters[2];
 };
 
-enum needs { NEEDS_NOTHING, NEEDS_SET, NEEDS_TWO_SETS, NEEDS_RUNNING_SET, NEEDS_HANDLE, NEEDS_FLOOR };
+enum needs {
+    NEEDS_NOTHING,
+    NEEDS_SET,
+    NEEDS_TWO_SETS,
+    NEEDS_RUNNING_SET,
+    NEEDS_HANDLE,
+    NEEDS_FLOOR
+};
 
 struct call {
     enum needs needs;

@@ -1,0 +1,84 @@
+"""The driver's arithmetic and parsing, on figures whose answers are known."""
+
+import importlib.util
+import sys
+import unittest
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "driver"))
+
+import experiments  # noqa: E402
+import footprint  # noqa: E402
+from model import Key, Results  # noqa: E402
+from rigs import Contender, Rig, usual_contenders  # noqa: E402
+from runner import Runner, plan  # noqa: E402
+from tables import Tables  # noqa: E402
+from targets import targets_table  # noqa: E402
+
+RIG = Rig("simulated", "A rig", "cycles", usual_contenders(Contender("PAPI", {}), "lib.so", "logs"))
+CALLS = experiments.ALL[0]
+
+
+def rows(text):
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in text.splitlines()]
+
+
+def results_of(**costs):
+    results = Results()
+    for role, runs in costs.items():
+        results.runs[Key(RIG.name, "calls", "read", role)] = runs
+    return results
+
+
+class Driver(unittest.TestCase):
+    def test_a_table_holds_medians_and_their_ratio(self):
+        results = results_of(stock=[90, 5000, 100], papifast=[40, 41, 39])
+        (text,) = Tables(results, {}).of_experiment(RIG, CALLS, detailed=False)
+        self.assertEqual(rows(text)[2:], [["read", "100", "40", "2.50x"]])
+
+    def test_targets_are_judged_in_both_senses_and_only_when_measured(self):
+        text = targets_table(results_of(stock=[100], papifast=[70], floor=[60]), [RIG])
+        self.assertIn("1 met, 1 missed", text)
+        verdicts = {row[1]: row[3:] for row in rows(text) if row}
+        self.assertEqual(verdicts["read: speed-up"], ["1.43x", "met"])
+        self.assertEqual(verdicts["read over the floor"], ["1.17x", "**missed**"])
+
+    def test_a_failed_process_gives_a_problem_and_no_figure(self):
+        runner = Runner(Results(), Path(), [])
+        output = '{"experiment": "read", "cost": 1}\n{"status": 139, "wall_us": 1, "peak_kib": 1}\n'
+        runner.record(next(plan(RIG, CALLS)), output)
+        self.assertEqual(runner.results.runs, {})
+        self.assertIn("139", runner.results.problems[0])
+
+    def test_papi_cost_is_read_by_heading(self):
+        output = (
+            "Total cost for PAPI_read (2 counters) over 9 iterations\n"
+            "mean cycles  : 7.500000\nstd deviation: 1.0\n50% cycles   : 6\n"
+            "Total cost for PAPI_read_ts (2 counters) over 9 iterations\nmin cycles   : 3\n"
+        )
+        expected = {"read": {"mean": 7.5, "p50": 6}, "read_ts": {"min": 3}}
+        self.assertEqual(experiments.parse_papi_cost(output, []), expected)
+
+    @unittest.skipUnless(importlib.util.find_spec("capstone"), "python3-capstone is missing")
+    def test_a_trace_gives_the_lines_that_were_touched(self):
+        fences = ["0faee8", "0faee8"]
+        body = [
+            "8b4708",  # mov eax, [rdi + 8]: a control page's lock,
+            "8b470c",  # index
+            "488b4710",  # and offset
+            "488b463c",  # mov rax, [rsi + 60]: two lines
+            "488d8600100000",  # lea: none
+            "64488b042500000000",  # mov rax, fs:[0]: one
+            "488b0424",  # mov rax, [rsp]: the caller's
+        ]
+        values = {"rdi": 0x10000, "rsi": 0x20000, "rsp": 0x7000, "rip": 0x1000}
+        registers = [values.get(name, 0) for name in footprint.REGISTERS]
+        steps = [[code, *registers] for code in fences + body + fences]
+        maps = "7000-8000 rw-p 00000000 00:00 0 [stack]\n"
+        summary = footprint.summarise({"steps": steps, "fs": 0x30000, "maps": maps})
+        names = ("instructions", "control_lines", "own_lines", "pages")
+        self.assertEqual([summary[name] for name in names], [7, 1, 3, 5])
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,127 @@
+"""Runs the linters side by side. test/lint installs them, and is the command to use."""
+
+import argparse
+import json
+import os
+import platform
+import re
+import shlex
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = Path("build-lint")
+RUFF, MYPY = (str(Path(sys.executable).with_name(name)) for name in ("ruff", "mypy"))
+FORMATTED = (".c", ".h", ".cpp", ".hpp")
+# The rest of gcc's arguments do not change what the source means, and clang refuses some.
+MEANINGFUL = re.compile(r"-(I|D|U|isystem|std=|pthread|fopenmp)")
+ARM64 = "--extra-arg=--target=aarch64-linux-gnu"
+
+Command = list[str]
+
+
+def all_files() -> list[Path]:
+    command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    names = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return [Path(name) for name in names.split("\0") if Path(name).is_file()]
+
+
+def having(files: list[Path], *suffixes: str) -> list[str]:
+    return [str(file) for file in files if file.suffix in suffixes]
+
+
+def is_shell(file: Path) -> bool:
+    first_line = file.read_bytes().partition(b"\n")[0]
+    return file.suffix in (".sh", ".bash") or bool(re.match(rb"#.*[/ =](ba)?sh\b", first_line))
+
+
+def write_database() -> None:
+    """One command a file: clang-tidy would check a source again for each target that has it."""
+    again = ["--reconfigure"] if (BUILD / "build.ninja").exists() else []
+    setup = subprocess.run(["meson", "setup", *again, BUILD], capture_output=True, text=True)
+    if setup.returncode != 0:
+        sys.exit(setup.stdout + setup.stderr)
+    entries: dict[str, dict[str, object]] = {}
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
+        compiler = "clang++" if entry["file"].endswith(".cpp") else "clang"
+        arguments = [compiler, *filter(MEANINGFUL.match, words), "-c", entry["file"]]
+        entries.setdefault(entry["file"], {**entry, "arguments": arguments}).pop("command", None)
+    (BUILD / "tidy").mkdir(exist_ok=True)
+    (BUILD / "tidy/compile_commands.json").write_text(json.dumps(list(entries.values())))
+
+
+def tidy_commands(file: Path) -> Iterator[Command]:
+    """A header is checked through its users, unless only another CPU's build would reach it."""
+    tidy = ["clang-tidy", "--quiet", "-p", str(BUILD / "tidy"), str(file)]
+    on_x86 = platform.machine() == "x86_64"
+    only_x86 = "x86_64" in file.parts or "simpmu" in file.parts
+    only_arm64 = "aarch64" in file.parts or (file.suffix == ".c" and file.parts[1] == "guest")
+    if file.suffix in (".c", ".cpp") and not only_arm64 and (on_x86 or not only_x86):
+        yield tidy
+    if only_arm64 or (on_x86 and "__aarch64__" in file.read_text()):
+        yield [*tidy, ARM64]
+
+
+def commands(files: list[Path]) -> Iterator[Command]:
+    python = having(files, ".py")
+    simple = [
+        (["clang-format", "--dry-run", "--Werror"], having(files, *FORMATTED)),
+        (["shellcheck"], [str(file) for file in files if is_shell(file)]),
+        ([RUFF, "check", "--quiet"], python),
+        ([RUFF, "format", "--check", "--quiet"], python),
+        (["mandoc", "-Tlint"], having(files, ".1", ".5", ".7")),
+    ]
+    yield from (command + names for command, names in simple if names)
+    programs = {str(Path(name).parent) for name in python if not re.search(r"\btests?/", name)}
+    yield from ([MYPY, f"--cache-dir={BUILD}/mypy", directory] for directory in sorted(programs))
+    if sources := having(files, *FORMATTED):
+        write_database()
+    # The slowest first, so that no core waits for a straggler.
+    for name in sorted(sources, key=lambda name: (name.endswith(".cpp"), os.path.getsize(name)))[
+        ::-1
+    ]:
+        yield from tidy_commands(Path(name))
+
+
+def passes(command: Command) -> bool:
+    begin = time.monotonic()
+    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    if result.returncode != 0:
+        print(f"FAILED: {shlex.join(command)[:160]}\n{result.stdout}", flush=True)
+    with (BUILD / "times.txt").open("a") as times:
+        times.write(f"{time.monotonic() - begin:6.1f} s  {shlex.join(command)[:160]}\n")
+    return result.returncode == 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="test/lint", description="Runs every linter.")
+    parser.add_argument("--fix", action="store_true", help="format the files first")
+    parser.add_argument("files", nargs="*", type=Path, help="files or directories (default: all)")
+    options = parser.parse_args()
+    chosen = [path.resolve() for path in options.files] or [ROOT]
+    os.chdir(ROOT)
+    files = [file for file in all_files() if any(map((ROOT / file).is_relative_to, chosen))]
+    if not files:
+        parser.error("those paths hold none of the project's files")
+    BUILD.mkdir(exist_ok=True)
+    (BUILD / "times.txt").write_text("")
+
+    if options.fix:
+        if sources := having(files, *FORMATTED):
+            subprocess.run(["clang-format", "-i", *sources], check=True)
+        if python := having(files, ".py"):
+            subprocess.run([RUFF, "check", "--quiet", "--fix-only", *python], check=True)
+            subprocess.run([RUFF, "format", "--quiet", *python], check=True)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        results = list(pool.map(passes, commands(files)))
+    print(f"lint: {results.count(False)} of {len(results)} checks found something")
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
