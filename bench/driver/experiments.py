@@ -121,9 +121,7 @@ def workloads(rig: Rig) -> list[Case]:
 
 
 def patterns(_: Rig) -> list[Case]:
-    return [
-        Case(label, f"{name},size={count // 8}") for label, (name, count) in PATTERNS.items()
-    ]
+    return [Case(label, f"{name},size={count // 8}") for label, (name, count) in PATTERNS.items()]
 
 
 def whole_programs(rig: Rig) -> list[Case]:

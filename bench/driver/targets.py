@@ -115,7 +115,10 @@ def program_targets(f: Figures) -> Iterator[Target]:
     yield Target("start+stop, multiplexed: cost over stock", multiplexed, AT_MOST, 1.05)
     # The guest has no clock rate, so it has no milliseconds.
     if f.rig.name != "guest":
-        for experiment, program in (("start-up", "the shortest PAPI program"), ("no-papi", "/bin/true")):
+        for experiment, program in (
+            ("start-up", "the shortest PAPI program"),
+            ("no-papi", "/bin/true"),
+        ):
             added = partial(f.added, experiment, program, "wall_us")
             yield Target(f"start-up added to {program}", added, AT_MOST, 1000, " us")
     if f.rig.kind == "hardware":

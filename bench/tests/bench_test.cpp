@@ -106,9 +106,9 @@ TEST(Bench, ABadTrialIsNamed) {
 }
 
 TEST(Bench, TheStopwatchGivesExactlyItsEnvironmentAndTheStatus) {
-    const Outcome outcome = run({{build_path("bench/stopwatch"), "A=1", "--", "/bin/sh", "-c",
-                                  "echo \"<$A$B>\"; exit 3"},
-                                 {{"B", "2"}}});
+    const Outcome outcome = run(
+        {{build_path("bench/stopwatch"), "A=1", "--", "/bin/sh", "-c", "echo \"<$A$B>\"; exit 3"},
+         {{"B", "2"}}});
     EXPECT_TRUE(contains(outcome.out, "<1>")) << outcome;
     EXPECT_EQ(field(outcome.out, "status"), 3);
 }
