@@ -54,8 +54,9 @@ static void child_discards(void) {
     discard(&papi, set);
 }
 
+/* Native events, here and after a shutdown: PAPI 7.2 cannot add a preset after a second init. */
 static void child_counts(void) {
-    int own = make_pair(&papi, "PAPI_BR_INS", "PAPI_L1_DCM");
+    int own = make_pair(&papi, "UOPS_ISSUED:ANY", "L1D:REPLACEMENT");
     printf("child's set is %d\n", own);
     heat(&papi, own);
     measure(&papi, own, "child");
