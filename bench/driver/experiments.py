@@ -150,7 +150,7 @@ def retries(_: Rig) -> list[Case]:
 
 
 def statistics(_: Rig) -> list[Case]:
-    cases = [Case(case.label, case.trial) for case in four_calls("", ",budget_us=3000")]
+    cases = [Case(case.label, case.trial) for case in four_calls("", ",budget_us=4000")]
     return [*cases, Case("two timestamps", None, "two_timestamps")]
 
 

@@ -36,11 +36,12 @@ static void sample(struct subject *subject, const struct call *call, long count,
         samples_add(samples, cost_of(call->time(subject, count), overhead, count));
 }
 
-/* Dear calls get short batches, so that most batches meet no interrupt. */
+/* Dear calls get short batches, so that most batches meet no interrupt and several fit the budget.
+ */
 static long batch_length(struct subject *subject, const struct call *call) {
     long count = LONGEST_BATCH;
     double cost = cost_of(call->time(subject, 4), 0, 4);
-    while (count > 2 && cost * (double)count > 100000)
+    while (count > 2 && cost * (double)count > 100 * (double)subject->trial->budget_us)
         count /= 2;
     return count;
 }
