@@ -44,19 +44,24 @@ ALWAYS_INLINE uint64_t page_ns_since_update(control_page *page) {
            (uint64_t)((unsigned __int128)ticks * page->time_mult >> (page->time_shift & 63));
 }
 
-/* The same for a multiplexed event. Index 0 is taken for "rotated out", with a current offset,
- * only if the caller knows that it can mean nothing else. */
-ALWAYS_INLINE bool page_try_timed_total(control_page *page, bool trust_index_zero,
+enum page_trust {
+    /* The caller knows that index 0 can only mean "rotated out", with a current offset. */
+    TRUST_INDEX_ZERO = 1,
+    /* The caller needs only the ratio of the times, and equal ones stay equal on a counter. */
+    TRUST_EQUAL_TIMES = 2,
+};
+
+/* The same for a multiplexed event. */
+ALWAYS_INLINE bool page_try_timed_total(control_page *page, enum page_trust trust,
                                         struct timed_total *result) {
     struct page_view view = arch_page_view(page);
     bool on_counter = view_offers_counter(view);
-    if (!on_counter && (view.index || !trust_index_zero))
+    if (!on_counter && (view.index || !(trust & TRUST_INDEX_ZERO)))
         return false;
     result->total = on_counter ? page_add_counter(page, view) : (uint64_t)page->offset;
     result->enabled_ns = page->time_enabled;
     result->running_ns = page->time_running;
-    /* Equal times stay equal while the event runs, and only their ratio is used. */
-    if (!on_counter || result->enabled_ns != result->running_ns) {
+    if (!on_counter || !(trust & TRUST_EQUAL_TIMES) || result->enabled_ns != result->running_ns) {
         if (!(view.capabilities & PAGE_CAP_TIME))
             return false;
         uint64_t elapsed = page_ns_since_update(page);

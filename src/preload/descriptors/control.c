@@ -3,8 +3,9 @@
 #include "config/settings.h"
 #include "descriptors/counts.h"
 #include "descriptors/loan.h"
+#include "descriptors/multiplex.h"
 #include "descriptors/pages.h"
-#include "descriptors/table.h"
+#include "descriptors/rivals.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -15,18 +16,20 @@ static int kernel_control(const struct group *group, unsigned lane, unsigned lon
     return ioctl(group->fds[lane], request, NULL);
 }
 
-/* For requests that PAPI did not make. */
-static bool own_control(const struct group *group, unsigned lane, unsigned long request) {
-    int saved_errno = errno;
-    bool done = kernel_control(group, lane, request) == 0;
-    errno = saved_errno;
-    return done;
+static int control_leaders(const struct group *group, unsigned long request) {
+    unsigned leaders = group->facts.multiplexed ? group->count : 1;
+    int result = 0;
+    for (unsigned lane = 0; lane < leaders && result == 0; lane++)
+        result = kernel_control(group, lane, request);
+    return result;
 }
 
-static void control_leaders(const struct group *group, unsigned long request) {
-    unsigned leaders = group->facts.multiplexed ? group->count : 1;
-    for (unsigned lane = 0; lane < leaders; lane++)
-        own_control(group, lane, request);
+/* For requests that PAPI did not make. */
+static bool own_control(const struct group *group, unsigned long request) {
+    int saved_errno = errno;
+    bool done = control_leaders(group, request) == 0;
+    errno = saved_errno;
+    return done;
 }
 
 /* Sets the baselines so that the counts go on from where they were frozen. */
@@ -42,9 +45,9 @@ static void release(struct group *group) {
     /* A child made without the fork handlers still shares its parent's events. */
     if (group->facts.process == getpid()) {
         uint64_t totals[GROUP_CAPACITY];
-        if (counts_user_totals(group, totals))
+        if (!group->facts.multiplexed && counts_user_totals(group, totals))
             thaw(group, totals);
-        own_control(group, 0, PERF_EVENT_IOC_DISABLE);
+        own_control(group, PERF_EVENT_IOC_DISABLE);
     }
     group->phase = PHASE_OFF;
 }
@@ -72,7 +75,8 @@ void control_let_go(void) {
     with_held_group(control_detach);
 }
 
-static void lock_and_revoke(struct group *group) {
+static void lock_and_revoke(struct group *group, const void *unused) {
+    (void)unused;
     bool locked = lock_take(&group->lock);
     group_revoke_leases(group);
     lock_release_if(&group->lock, locked);
@@ -80,17 +84,18 @@ static void lock_and_revoke(struct group *group) {
 
 void control_revoke_all(void) {
     control_release_parked();
-    table_for_each_group(lock_and_revoke);
+    table_for_each_group(lock_and_revoke, NULL);
 }
 
 bool control_hold(struct group *group) {
     if (load_relaxed(group->holder) == &thread)
         return true;
-    if (!thread.may_hold || !group_is_mine(group))
+    if (!thread.may_hold || !group_is_mine(group) || group->facts.cold)
         return false;
     control_let_go();
+    group->facts.process = getpid();
     thread.group = group;
-    thread.count = group->count;
+    thread.count = group->facts.multiplexed ? 0 : group->count;
     thread.leader_fd = group->fds[0];
     store_relaxed(group->holder, &thread);
     return true;
@@ -106,82 +111,116 @@ void control_lease_running(struct group *group, uint64_t lease) {
 
 /* The first mapping of a running event publishes a wrong offset if the event has been read(). */
 static void map_pages_of_live_group(struct group *group) {
-    bool running = group->phase != PHASE_OFF;
     if (group->facts.mapping != MAPPING_NOT_TRIED)
         return;
-    bool pause = running && (group->facts.multiplexed || !group->facts.has_software);
+    bool pause =
+        group->phase != PHASE_OFF && (group->facts.multiplexed || !group->facts.has_software);
     if (pause)
-        control_leaders(group, PERF_EVENT_IOC_DISABLE);
+        own_control(group, PERF_EVENT_IOC_DISABLE);
     pages_map(group);
     if (pause)
-        control_leaders(group, PERF_EVENT_IOC_ENABLE);
+        own_control(group, PERF_EVENT_IOC_ENABLE);
+}
+
+static void release_if_rival(struct group *group, const void *starting) {
+    bool locked = lock_take(&group->lock);
+    if (group != starting && group->holder &&
+        group->owner == ((const struct group *)starting)->owner)
+        release(group);
+    lock_release_if(&group->lock, locked);
 }
 
 void control_prepare_start(struct group *group, bool forwarded) {
+    if (!group->facts.first_start_ns)
+        group_note_first_start(group);
+    group_warms(group);
     if (!control_hold(group) && thread.group != group)
         control_release_parked();
+    if (!group_is_mine(group) && !group->inherited)
+        table_for_each_group(release_if_rival, group);
+
     bool locked = lock_take(&group->lock);
     group_revoke_leases(group);
     if (group->facts.forwarded != forwarded)
         loan_recall(group);
     group->facts.forwarded = forwarded;
-    if (!group->facts.first_start_ns)
-        group_note_first_start(group);
-    group_warms(group);
     if (!group->facts.cold && !group->inherited)
         map_pages_of_live_group(group);
     lock_release_if(&group->lock, locked);
 }
 
 /* For one software event, the kernel resets faster than it reads. */
-static bool reset_is_cheaper_than_read(const struct group *group) {
-    return group->count == 1 && group->facts.has_software && !group->inherited;
+static bool totals_for_baseline(struct group *group, uint64_t *totals) {
+    if (group->count > 1 || !group->facts.has_software || group->inherited)
+        return group->facts.multiplexed ? multiplex_totals(group, totals)
+                                        : counts_totals(group, totals);
+    totals[0] = 0;
+    return own_control(group, PERF_EVENT_IOC_RESET);
 }
 
-static bool totals_for_baseline(struct group *group, uint64_t *totals) {
-    if (!reset_is_cheaper_than_read(group))
-        return counts_totals(group, totals);
-    totals[0] = 0;
-    return own_control(group, 0, PERF_EVENT_IOC_RESET);
+/* We stopped it for real, or a forked child may have. */
+static bool may_be_disabled(const struct group *group) {
+    return settings.stop == STOP_REAL || group->facts.forks_at_open != thread_forks();
+}
+
+static bool totals_to_resume(struct group *group, uint64_t *totals) {
+    if (group->facts.multiplexed) {
+        if (may_be_disabled(group) && !multiplex_is_visibly_enabled(group))
+            own_control(group, PERF_EVENT_IOC_ENABLE);
+        return multiplex_thaw_times(group, totals);
+    }
+    if (counts_user_totals(group, totals))
+        return true;
+    /* A pinned group that lost its counters waits for an ENABLE too. */
+    if (group->facts.mapping == MAPPING_DONE || may_be_disabled(group))
+        own_control(group, PERF_EVENT_IOC_ENABLE);
+    return totals_for_baseline(group, totals);
 }
 
 bool control_resume(struct group *group) {
     uint64_t totals[GROUP_CAPACITY];
-    if (!counts_user_totals(group, totals)) {
-        /* It waits for an ENABLE if it lost its counters, or a forked child or we stopped it. */
-        if (group->facts.mapping == MAPPING_DONE || settings.stop == STOP_REAL ||
-            group->facts.forks_at_open != thread_forks())
-            own_control(group, 0, PERF_EVENT_IOC_ENABLE);
-        if (!totals_for_baseline(group, totals))
-            return false;
-    }
+    if (!totals_to_resume(group, totals))
+        return false;
     thaw(group, totals);
     compiler_barrier();
     group->phase = PHASE_COUNTING;
     return true;
 }
 
+int control_flush_resets(struct group *group) {
+    int result = 0;
+    for (unsigned lane = 0; group->pending_resets && result == 0; lane++) {
+        if (group->pending_resets >> lane & 1)
+            result = kernel_control(group, lane, PERF_EVENT_IOC_RESET);
+        group->pending_resets &= ~(UINT64_C(1) << lane);
+    }
+    return result;
+}
+
 /* A real reset of a running event spoils its page's offset, so the group is disabled first. */
 static void rewind_for_real(struct group *group) {
-    own_control(group, 0, PERF_EVENT_IOC_DISABLE);
-    for (unsigned lane = 0; lane < group->count; lane++) {
-        own_control(group, lane, PERF_EVENT_IOC_RESET);
+    own_control(group, PERF_EVENT_IOC_DISABLE);
+    for (unsigned lane = 0; lane < group->count; lane++)
         store_relaxed(group->lanes[lane].baseline, -group->frozen[lane]);
-    }
+    group->pending_resets = (UINT64_C(1) << group->count) - 1;
     group->phase = PHASE_OFF;
 }
 
-static int enable_for_real(struct group *group, unsigned lane) {
-    if (lane == 0 && group->phase == PHASE_OFF)
+static int enable_for_real(struct group *group) {
+    uint64_t unused[GROUP_CAPACITY];
+    if (control_flush_resets(group) != 0)
+        return -1;
+    if (group->times_frozen)
+        multiplex_thaw_times(group, unused);
+    if (group->phase == PHASE_OFF)
         loan_before_start(group);
-    bool last = !group->facts.multiplexed || lane + 1 == group->count;
-    int result = kernel_control(group, lane, PERF_EVENT_IOC_ENABLE);
-    if (result == 0 && last)
+    int result = control_leaders(group, PERF_EVENT_IOC_ENABLE);
+    if (result == 0)
         group->phase = PHASE_COUNTING;
     return result;
 }
 
-int control_enable(struct group *group, unsigned lane) {
+int control_enable(struct group *group) {
     bool locked = lock_take(&group->lock);
     group->loan.reads = 0;
     group->loan.barred = false;
@@ -192,22 +231,22 @@ int control_enable(struct group *group, unsigned lane) {
         if (!resumed)
             rewind_for_real(group);
     }
-    int result = resumed ? 0 : enable_for_real(group, lane);
+    int result = resumed ? 0 : enable_for_real(group);
     lock_release_if(&group->lock, locked);
     return result;
 }
 
-/* Multiplexed events are not parked: they would go on rotating, and their times with them. Nor
- * is any group beside them, whose counters they should get. */
 static bool may_park(const struct group *group) {
-    return !group->facts.multiplexed && !group->facts.forwarded && !group->loan.active &&
-           !table_thread_is_multiplexing();
+    return !group->facts.forwarded && !group->loan.active && !rivals_exist(group);
 }
 
 bool control_park(struct group *group) {
     uint64_t totals[GROUP_CAPACITY];
-    int64_t counts[GROUP_CAPACITY];
-    if (!may_park(group) || !counts_read(group, counts, totals))
+    if (!may_park(group))
+        return false;
+    if (group->facts.multiplexed)
+        return multiplex_freeze(group);
+    if (!counts_user_totals(group, totals) && !counts_read_kernel(group, totals))
         return false;
     group_freeze(group, group->count, totals);
     return true;
@@ -215,24 +254,34 @@ bool control_park(struct group *group) {
 
 void control_finish_stop(struct group *group, bool stopped) {
     if (stopped) {
-        own_control(group, 0, PERF_EVENT_IOC_DISABLE);
-    } else {
-        store_relaxed(thread.parked, LEASE_NONE);
-        group->phase = PHASE_COUNTING;
+        own_control(group, PERF_EVENT_IOC_DISABLE);
+        return;
     }
+    uint64_t unused[GROUP_CAPACITY];
+    if (group->times_frozen)
+        multiplex_thaw_times(group, unused);
+    store_relaxed(thread.parked, LEASE_NONE);
+    group->phase = PHASE_COUNTING;
 }
 
-int control_disable(struct group *group, unsigned lane) {
+/* Without a wrapper, nothing says that the caller is PAPI, which never looks at a stopped set's
+ * times; and a second read() would cost more than the DISABLE. */
+static bool park_unwrapped(struct group *group) {
+    uint64_t totals[GROUP_CAPACITY];
+    if (settings.stop != STOP_LAZY || group->facts.multiplexed || !may_park(group) ||
+        !counts_user_totals(group, totals))
+        return false;
+    group_freeze(group, group->count, totals);
+    return true;
+}
+
+int control_disable(struct group *group) {
     bool held = group->phase == PHASE_COUNTING && control_hold(group);
     bool locked = lock_take(&group->lock);
     group_revoke_leases(group);
-    uint64_t totals[GROUP_CAPACITY];
     int result = 0;
-    if (held && settings.stop == STOP_LAZY && may_park(group) &&
-        counts_user_totals(group, totals)) {
-        group_freeze(group, group->count, totals);
-    } else if (group->phase != PHASE_PARKED) {
-        result = kernel_control(group, lane, PERF_EVENT_IOC_DISABLE);
+    if (group->phase != PHASE_PARKED && !(held && park_unwrapped(group))) {
+        result = control_leaders(group, PERF_EVENT_IOC_DISABLE);
         if (result == 0)
             group->phase = PHASE_OFF;
         loan_after_stop(group);
@@ -259,29 +308,30 @@ bool control_reset_all(struct group *group) {
 
 /* A real reset would spoil the page of a running event, or the counts of a forked parent. */
 static bool total_for_reset(struct group *group, unsigned lane, uint64_t *total) {
-    if (group->inherited)
-        return counts_kernel_total(group, lane, total);
-    if (group->phase == PHASE_OFF || group->facts.forwarded || !group->lanes[lane].page)
+    bool read_by_papi = group->facts.forwarded && !group->facts.multiplexed;
+    if (!group->inherited && (read_by_papi || !group->lanes[lane].page))
         return false;
     if (group->loan.active)
         loan_end_for_reader(group);
-    return counts_user_total(group, lane, total) || counts_kernel_total(group, lane, total);
+    return group->facts.multiplexed ? multiplex_total(group, lane, total)
+                                    : counts_total(group, lane, total);
 }
 
+/* PAPI resets a stopped set more often than it needs to, so those resets wait for the start. */
 int control_reset(struct group *group, unsigned lane) {
     bool locked = lock_take(&group->lock);
     int result = 0;
     uint64_t total = 0;
     group->loan.reads = 0;
     group->loan.barred = true;
-    if (group->phase == PHASE_PARKED) {
+    if (group->phase == PHASE_PARKED)
         group->frozen[lane] = 0;
-    } else {
-        if (!total_for_reset(group, lane, &total))
-            result = kernel_control(group, lane, PERF_EVENT_IOC_RESET);
-        if (result == 0)
-            store_relaxed(group->lanes[lane].baseline, total);
-    }
+    else if (group->phase == PHASE_OFF && !group->inherited)
+        group->pending_resets |= UINT64_C(1) << lane;
+    else if (!total_for_reset(group, lane, &total))
+        result = kernel_control(group, lane, PERF_EVENT_IOC_RESET);
+    if (result == 0 && group->phase != PHASE_PARKED)
+        store_relaxed(group->lanes[lane].baseline, total);
     lock_release_if(&group->lock, locked);
     return result;
 }

@@ -6,9 +6,10 @@
 
 /* Maps the pages, and frees the counters that another group of this thread has parked. */
 void control_prepare_start(struct group *group, bool forwarded);
-int control_enable(struct group *group, unsigned lane);
-int control_disable(struct group *group, unsigned lane);
+int control_enable(struct group *group);
+int control_disable(struct group *group);
 int control_reset(struct group *group, unsigned lane);
+int control_flush_resets(struct group *group);
 
 /* For the holder of a lease, in any tier. On failure they leave the group as it was. */
 bool control_resume(struct group *group);

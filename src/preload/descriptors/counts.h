@@ -1,26 +1,76 @@
-/* A group's totals and counts, from user space where that is possible and else from the kernel.
- * Every way gives the same 64-bit total. All keep errno, take no lock and are signal-safe. */
+/* A pinned group's totals, from user space where that is possible and else from the kernel, which
+ * gives nothing for a group that has lost its counters. Both ways give the same 64-bit total.
+ * All keep errno, take no lock and are signal-safe.
+ *
+ * Those that reach the kernel are inline: after a system call, each return is mispredicted. */
 #pragma once
 
 #include "descriptors/group.h"
 
-/* Of a pinned group. The kernel gives nothing for one that has lost its counters. */
-bool counts_user_totals(const struct group *group, uint64_t *totals);
-bool counts_kernel_totals(const struct group *group, uint64_t *totals);
+#include <errno.h>
+#include <pthread.h>
+#include <unistd.h>
 
-/* Of a multiplexed event, from user space alone. */
-bool counts_user_timed_total(const struct group *group, unsigned lane, struct timed_total *result);
+enum { READ_ATTEMPTS = 4 };
 
-/* One event's total, for a reset. The kernel's is no cancellation point, as a reset is none. */
-bool counts_user_total(const struct group *group, unsigned lane, uint64_t *total);
-bool counts_kernel_total(const struct group *group, unsigned lane, uint64_t *total);
+bool counts_page_totals(const struct group *group, uint64_t *totals);
 
-/* What PAPI's read() path would work out for each event, and the totals behind it. */
-bool counts_read(const struct group *group, int64_t *counts, uint64_t *totals);
+ALWAYS_INLINE bool counts_user_totals(const struct group *group, uint64_t *totals) {
+    return group_is_readable(group) && counts_page_totals(group, totals);
+}
 
-/* counts_read's totals, without a cancellation point. */
-bool counts_totals(const struct group *group, uint64_t *totals);
+ALWAYS_INLINE bool counts_read_exactly(int fd, void *buffer, size_t bytes) {
+    int *error = &errno;
+    int saved_errno = *error;
+    thread.trace |= TRACE_KERNEL;
+    bool whole = read(fd, buffer, bytes) == (ssize_t)bytes;
+    *error = saved_errno;
+    return whole;
+}
 
-/* PAPIFAST_MODE=verify's closing line. */
-void counts_report_verification(void);
-void counts_restart_verification(void);
+/* A cancellation point, as PAPI's own read is. */
+ALWAYS_INLINE bool counts_read_kernel(const struct group *group, uint64_t *totals) {
+    uint64_t words[1 + GROUP_CAPACITY];
+    unsigned count = group->count;
+    if (!counts_read_exactly(group->fds[0], words, (1 + count) * sizeof *words) ||
+        words[0] != count)
+        return false;
+    for (unsigned lane = 0; lane < count; lane++)
+        totals[lane] = words[1 + lane];
+    return true;
+}
+
+/* A start or a reset is no cancellation point. Returns the state to put back. */
+ALWAYS_INLINE int counts_forbid_cancellation(void) {
+    int state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    return state;
+}
+
+ALWAYS_INLINE bool counts_kernel_totals(const struct group *group, uint64_t *totals) {
+    int state = counts_forbid_cancellation();
+    bool whole = counts_read_kernel(group, totals);
+    pthread_setcancelstate(state, NULL);
+    return whole;
+}
+
+/* For new baselines: of all the events, or of one. */
+ALWAYS_INLINE bool counts_totals(const struct group *group, uint64_t *totals) {
+    return counts_user_totals(group, totals) || counts_kernel_totals(group, totals);
+}
+
+bool counts_total(const struct group *group, unsigned lane, uint64_t *total);
+
+/* Each event's count since its baseline, and the totals behind them. */
+ALWAYS_INLINE bool counts_read(const struct group *group, int64_t *counts, uint64_t *totals) {
+    /* Baselines first: a reset in between must not make a count negative. */
+    unsigned count = group->count;
+    for (unsigned lane = 0; lane < count; lane++)
+        counts[lane] = (int64_t)load_relaxed(group->lanes[lane].baseline);
+    compiler_barrier();
+    if (!counts_user_totals(group, totals) && !counts_read_kernel(group, totals))
+        return false;
+    for (unsigned lane = 0; lane < count; lane++)
+        counts[lane] = (int64_t)(totals[lane] - (uint64_t)counts[lane]);
+    return true;
+}

@@ -6,7 +6,6 @@
 #include "descriptors/table.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 enum {
     GROUPS_PER_SLAB = 24,
@@ -50,10 +49,12 @@ struct group *group_create(bool multiplexed) {
     thread_register();
     group->facts = (struct group_facts){.serial = serial,
                                         .forks_at_open = thread_forks(),
-                                        .process = getpid(),
+
                                         .multiplexed = multiplexed};
     group->loan = (struct loan){0};
     group->phase = PHASE_OFF;
+    group->times_frozen = false;
+    group->pending_resets = 0;
     group->owner = thread.serial;
     group->inherited = false;
     group->count = group->consecutive_fds = 0;
@@ -63,7 +64,7 @@ struct group *group_create(bool multiplexed) {
 void group_add(struct group *group, int fd, const struct perf_event_attr *attribute) {
     unsigned lane = group->count++;
     group->lanes[lane] = (struct lane){0};
-    group->frozen[lane] = 0;
+    group->frozen[lane] = group->times[lane].enabled_ns = group->times[lane].running_ns = 0;
     group->fds[lane] = fd;
     group->encodings[lane] = encoding_of(attribute);
     group->facts.has_software |= encoding_is_software(&group->encodings[lane]);

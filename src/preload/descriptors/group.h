@@ -39,17 +39,24 @@ struct group {
     unsigned consecutive_fds; /* From the leader's on. */
     uint64_t frozen[GROUP_CAPACITY];
 
+    /* Of multiplexed events: the times spent parked, or, with `times_frozen`, all the others. */
+    struct {
+        uint64_t enabled_ns, running_ns;
+    } times[GROUP_CAPACITY];
+    bool times_frozen;
+    uint64_t pending_resets; /* A bit for each event of a disabled group. */
+
     struct group_facts {
         uint64_t serial;
         uint64_t first_start_ns;
         unsigned forks_at_open;
         unsigned cold_uses;
-        pid_t process;
+        pid_t process;    /* Known once it is held. */
         bool multiplexed; /* Each event is its own leader, and reads with its times. */
         bool has_software;
         bool cold; /* Expected to be closed before a mapping or a plan would pay. */
         bool forwarded;
-        bool offsets_trusted; /* See page_try_timed_total. */
+        bool offsets_trusted; /* See TRUST_INDEX_ZERO. */
         enum mapping mapping;
     } facts;
     struct loan {
@@ -66,7 +73,7 @@ struct group {
     struct group *next_free;
 } __attribute__((aligned(64)));
 
-_Static_assert(sizeof(struct group) <= 3072, "a set may take 4 KiB, with its table entries");
+_Static_assert(sizeof(struct group) <= 3584, "a set may take 4 KiB, with its table entries");
 
 /* An empty group owned by this thread; NULL when there is no memory. */
 struct group *group_create(bool multiplexed);

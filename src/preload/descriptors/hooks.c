@@ -4,9 +4,10 @@
 #include "base/system.h"
 #include "descriptors/control.h"
 #include "descriptors/counts.h"
+#include "descriptors/multiplex.h"
 #include "descriptors/open.h"
 #include "descriptors/pages.h"
-#include "descriptors/table.h"
+#include "descriptors/rivals.h"
 
 #include <errno.h>
 #include <string.h>
@@ -53,25 +54,25 @@ static int hooked_close(int fd) {
         thread.last_open.attribute = 0;
         if (entry->group)
             group_dissolve(entry->group, "it is being closed");
-        table_note_enabled(fd, false);
+        if (entry->counted_thread)
+            rivals_note_enabled(fd, false);
+        entry->counted_thread = 0;
         table_forward(fd, NULL);
-        entry->has_decoy = entry->leads_multiplexed = false;
+        entry->has_decoy = false;
     }
     return close(fd);
 }
 
-static int enable_virtual(struct group *group, unsigned lane) {
+/* The wrapper enables the group itself, once PAPI's bookkeeping is over. */
+static int enable_virtual(struct group *group) {
     struct wrapped_start *start = &thread.start;
-    if (lane == 0) {
-        control_prepare_start(group, start->active ? start->forward_reason != NULL
-                                                   : group->facts.forwarded);
-        before_start(group, NULL);
-    }
+    control_prepare_start(group,
+                          start->active ? start->forward_reason != NULL : group->facts.forwarded);
+    before_start(group, NULL);
     if (!start->active)
-        return control_enable(group, lane);
+        return control_enable(group);
     start->group = group;
-    /* The wrapper enables a pinned group itself, once PAPI's bookkeeping is over. */
-    return group->facts.multiplexed ? control_enable(group, lane) : 0;
+    return 0;
 }
 
 static int reset_virtual(struct group *group, unsigned lane, unsigned long flags) {
@@ -86,19 +87,20 @@ static int reset_virtual(struct group *group, unsigned lane, unsigned long flags
 NOINLINE static int ioctl_in_full(int fd, unsigned long request, unsigned long argument) {
     struct descriptor *entry = table_find(fd);
     struct group *group = entry ? entry->group : NULL;
-    if (request == PERF_EVENT_IOC_ENABLE || request == PERF_EVENT_IOC_DISABLE)
-        table_note_enabled(fd, request == PERF_EVENT_IOC_ENABLE);
-    if (request == PERF_EVENT_IOC_ENABLE && thread.testing_schedule) {
-        thread.testing_schedule = false;
+    bool switches = request == PERF_EVENT_IOC_ENABLE || request == PERF_EVENT_IOC_DISABLE;
+    if (switches && entry && entry->counted_thread && !thread.testing_schedule)
+        rivals_note_enabled(fd, request == PERF_EVENT_IOC_ENABLE);
+    if (switches && thread.testing_schedule) {
+        thread.testing_schedule = request == PERF_EVENT_IOC_ENABLE;
     } else if (group) {
-        bool leads = entry->lane == 0 || group->facts.multiplexed;
         thread.trace |= group->facts.forwarded ? 0 : TRACE_SERVED;
         if (request == PERF_EVENT_IOC_RESET)
             return reset_virtual(group, entry->lane, argument);
-        if (request == PERF_EVENT_IOC_ENABLE && leads)
-            return enable_virtual(group, entry->lane);
-        if (request == PERF_EVENT_IOC_DISABLE && leads)
-            return control_disable(group, entry->lane);
+        if (switches && entry->lane == 0)
+            return request == PERF_EVENT_IOC_ENABLE ? enable_virtual(group)
+                                                    : control_disable(group);
+        if (switches && group->facts.multiplexed)
+            return 0; /* The first event's request was carried out for all. */
     } else if (request == PERF_EVENT_IOC_ENABLE) {
         control_release_parked();
         before_start(NULL, entry && entry->forward_reason
@@ -122,7 +124,7 @@ ALWAYS_INLINE ssize_t answer_with(uint64_t *words, const uint64_t *counts, unsig
     return (ssize_t)((1 + count) * sizeof *words);
 }
 
-static ssize_t read_leader(struct group *group, uint64_t *words, size_t bytes) {
+NOINLINE static ssize_t read_leader(struct group *group, uint64_t *words, size_t bytes) {
     unsigned count = group->count;
     if (thread.probe)
         return answer_with(words, thread.probe, count);
@@ -145,43 +147,68 @@ static ssize_t read_leader(struct group *group, uint64_t *words, size_t bytes) {
     return length;
 }
 
-/* A multiplexed event reads as its count and times, and a member of a group as its count. */
-static ssize_t read_single(struct group *group, unsigned lane, uint64_t *words, size_t bytes) {
-    uint64_t baseline = load_relaxed(group->lanes[lane].baseline);
-    struct timed_total timed = {0};
-    if (thread.probe) {
-        timed.total = thread.probe[lane] + baseline;
-    } else if (group->phase == PHASE_PARKED) {
-        words[0] = group->frozen[lane];
-        return sizeof *words;
-    } else if (!group->facts.multiplexed || group->phase != PHASE_COUNTING ||
-               !counts_user_timed_total(group, lane, &timed)) {
-        thread.trace |= TRACE_KERNEL;
-        ssize_t length = read(group->fds[lane], words, bytes);
-        if (length > 0)
-            words[0] -= baseline;
-        return length;
+/* Equal times make PAPI take a count as it is. */
+NOINLINE static ssize_t read_multiplexed(struct group *group, unsigned lane,
+                                         struct timed_total *answer) {
+    if (thread.probe || group->phase == PHASE_PARKED) {
+        *answer =
+            (struct timed_total){thread.probe ? thread.probe[lane] : group->frozen[lane], 1, 1};
+        return sizeof *answer;
     }
-    timed.total -= baseline;
-    memcpy(words, &timed, sizeof timed);
-    return group->facts.multiplexed ? sizeof timed : sizeof *words;
+    if (group->phase == PHASE_COUNTING && multiplex_user_read(group, lane, answer))
+        return sizeof *answer;
+    thread.trace |= TRACE_KERNEL;
+    ssize_t length = read(group->fds[lane], answer, sizeof *answer);
+    if (length == sizeof *answer)
+        multiplex_adjust(group, lane, answer);
+    return length;
+}
+
+/* PAPI reads the members one by one only if it was told to inherit after it opened them. */
+static ssize_t read_member(struct group *group, unsigned lane, uint64_t *count) {
+    if (thread.probe || group->phase == PHASE_PARKED) {
+        *count = thread.probe ? thread.probe[lane] : group->frozen[lane];
+        return sizeof *count;
+    }
+    ssize_t length = read(group->fds[lane], count, sizeof *count);
+    if (length > 0)
+        *count -= load_relaxed(group->lanes[lane].baseline);
+    return length;
+}
+
+static bool kernel_has_the_answer(const struct group *group) {
+    if (thread.probe || group->phase == PHASE_PARKED || group->facts.multiplexed ||
+        (group->phase == PHASE_COUNTING && group_is_readable(group)))
+        return false;
+    for (unsigned lane = 0; lane < group->count; lane++)
+        if (load_relaxed(group->lanes[lane].baseline))
+            return false;
+    return true;
 }
 
 NOINLINE static ssize_t read_in_full(int fd, void *buffer, size_t bytes) {
     struct descriptor *entry = table_find(fd);
     struct group *group = entry ? entry->group : NULL;
-    if (!group || group->facts.forwarded)
+    if (!group || (group->facts.forwarded && !group->facts.multiplexed))
+        return read(fd, buffer, bytes);
+    size_t words = group->facts.multiplexed ? 3 : entry->lane == 0 ? 1 + group->count : 1;
+    if (bytes < words * sizeof(uint64_t))
         return read(fd, buffer, bytes);
 
-    bool leader = entry->lane == 0 && !group->facts.multiplexed;
-    if (bytes < (leader ? (1 + group->count) * sizeof(uint64_t) : sizeof(struct timed_total)))
-        return read(fd, buffer, bytes);
     thread.trace |= TRACE_SERVED;
     thread.last_read = group;
     if (entry->lane == 0 && group->phase == PHASE_COUNTING)
         control_note_read(group);
-    return leader ? read_leader(group, buffer, bytes)
-                  : read_single(group, entry->lane, buffer, bytes);
+    else if (group->pending_resets && group->facts.first_start_ns && !thread.probe)
+        control_flush_resets(group);
+    if (kernel_has_the_answer(group)) {
+        thread.trace |= TRACE_KERNEL;
+        return read(fd, buffer, bytes);
+    }
+    if (group->facts.multiplexed)
+        return read_multiplexed(group, entry->lane, buffer);
+    return entry->lane == 0 ? read_leader(group, buffer, bytes)
+                            : read_member(group, entry->lane, buffer);
 }
 
 /* In a leased PAPI_stop, the wrapper has taken the counts already. */

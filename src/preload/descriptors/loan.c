@@ -33,7 +33,7 @@ static bool can_lend(const struct group *group) {
         if (group->lanes[lane].baseline || !group->lanes[lane].page ||
             !table_find(group->fds[lane])->has_decoy)
             return false;
-    return group_is_readable(group);
+    return group_is_readable(group) && !group->facts.multiplexed;
 }
 
 static void lend(struct group *group) {

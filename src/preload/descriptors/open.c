@@ -1,6 +1,6 @@
 #include "descriptors/open.h"
 
-#include "descriptors/table.h"
+#include "descriptors/rivals.h"
 
 #include <errno.h>
 #include <string.h>
@@ -73,7 +73,7 @@ static long open_for_us(const struct open_request *request) {
         union {
             struct perf_event_attr attribute;
             char bytes[LARGEST_ATTRIBUTE];
-        } copy = {0};
+        } copy;
         memcpy(&copy, attribute, attribute->size ? attribute->size : PERF_ATTR_SIZE_VER0);
         copy.attribute.config1 |= arch_user_access_bits();
         fd = open_as(request, &copy, PERF_FLAG_FD_CLOEXEC);
@@ -144,7 +144,9 @@ long open_event(const struct open_request *request) {
     entry->forward_reason = reason;
     entry->wants_decoy = !reason || papi_would_misread(request);
     entry->has_decoy = false;
-    entry->leads_multiplexed = is_multiplexed(request) && !earlier;
+    entry->counted_thread = 0;
+    if (request->leader_fd == -1 && !earlier)
+        rivals_note_open(entry, request);
     if (!reason) {
         store_relaxed(entry->lane, (uint8_t)group->count);
         group_add(group, (int)fd, request->attribute);

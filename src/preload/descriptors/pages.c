@@ -91,7 +91,8 @@ void pages_forget(struct group *group) {
         group->lanes[lane].page = NULL;
 }
 
-static void unmap_if_stopped(struct group *group) {
+static void unmap_if_stopped(struct group *group, const void *unused) {
+    (void)unused;
     if (!lock_take(&group->lock))
         return;
     if (group_is_readable(group) && group->phase == PHASE_OFF && !group->loan.active) {
@@ -103,5 +104,5 @@ static void unmap_if_stopped(struct group *group) {
 
 void pages_make_room(void) {
     control_release_parked();
-    table_for_each_group(unmap_if_stopped);
+    table_for_each_group(unmap_if_stopped, NULL);
 }

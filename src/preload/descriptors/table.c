@@ -48,41 +48,14 @@ void table_forward(int fd, const char *reason) {
     entry->wants_decoy = false;
 }
 
-void table_for_each_group(void (*visit)(struct group *)) {
+void table_for_each_group(void (*visit)(struct group *, const void *context), const void *context) {
     int end = (int)load_relaxed(chunks_in_use) * TABLE_CHUNK;
     for (int fd = 0; fd < end; fd++) {
         struct descriptor *entry = table_find(fd);
         struct group *group = entry ? load_acquire(entry->group) : NULL;
         if (group && load_relaxed(entry->lane) == 0)
-            visit(group);
+            visit(group, context);
     }
-}
-
-static bool still_enabled_here(int fd) {
-    const struct descriptor *entry = table_find(fd);
-    return entry && thread.serial && load_relaxed(entry->enabled_thread) == thread.serial;
-}
-
-void table_note_enabled(int fd, bool enabled) {
-    struct descriptor *entry = table_find(fd);
-    if (!entry || !entry->leads_multiplexed)
-        return;
-    thread_register();
-    store_relaxed(entry->enabled_thread, 0);
-    for (size_t i = 0; enabled && i < COUNT_OF(thread.multiplexed_fds); i++) {
-        if (!still_enabled_here(thread.multiplexed_fds[i])) {
-            thread.multiplexed_fds[i] = fd;
-            store_relaxed(entry->enabled_thread, thread.serial);
-            break;
-        }
-    }
-}
-
-bool table_thread_is_multiplexing(void) {
-    for (size_t i = 0; i < COUNT_OF(thread.multiplexed_fds); i++)
-        if (thread.multiplexed_fds[i] && still_enabled_here(thread.multiplexed_fds[i]))
-            return true;
-    return false;
 }
 
 void *table_decoy(int fd) {

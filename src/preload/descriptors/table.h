@@ -10,8 +10,7 @@ struct descriptor {
     const char *forward_reason; /* Set for a perf event that is not. */
     uint8_t lane;
     bool wants_decoy, has_decoy;
-    bool leads_multiplexed;  /* The first event of a multiplexed set, virtual or not... */
-    uint64_t enabled_thread; /* ...and the serial of the thread that has it enabled, or 0. */
+    uint64_t counted_thread, enabled_by; /* Thread serials, or 0: see rivals.c. */
 };
 
 enum { TABLE_CHUNK = 128, TABLE_CHUNKS = 8192 };
@@ -34,11 +33,7 @@ static inline struct descriptor *table_find(int fd) {
 struct descriptor *table_find_or_make(int fd);
 
 void table_forward(int fd, const char *reason);
-void table_for_each_group(void (*visit)(struct group *));
-
-/* Keeps track of whether a multiplexed set that this thread enabled is still counting. */
-void table_note_enabled(int fd, bool enabled);
-bool table_thread_is_multiplexing(void);
+void table_for_each_group(void (*visit)(struct group *, const void *context), const void *context);
 
 /* The page of zeros that PAPI gets in place of this descriptor's control page, and the way back
  * (-1 for any other address). */

@@ -43,7 +43,8 @@ static void before_fork(void) {
 }
 
 /* The events still count the parent's threads, and the kernel has not copied their pages. */
-static void disown(struct group *group) {
+static void disown(struct group *group, const void *unused) {
+    (void)unused;
     group->lock = (struct lock){0};
     group->holder = NULL;
     group->owner = 0;
@@ -57,7 +58,7 @@ static void in_forked_child(void) {
     thread.running = thread.parked = LEASE_NONE;
     thread.group = NULL;
     group_pool_after_fork();
-    table_for_each_group(disown);
+    table_for_each_group(disown, NULL);
 }
 
 void thread_init_process(void) {

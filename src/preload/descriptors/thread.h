@@ -41,7 +41,7 @@ struct thread {
     /* The hot path needs nothing of a thread beyond these first 40 bytes. */
     uint64_t running, parked; /* Leases on `group`. Any thread may revoke them. */
     struct group *group;      /* The last one started here. Stale unless its holder is this. */
-    unsigned count;           /* Its events. */
+    unsigned count;           /* Its events; 0 if they are multiplexed. */
     int leader_fd;
     /* While a wrapper does the work of a start or stop itself, PAPI's ioctls on this many
      * descriptors from leader_fd on are dropped. */
@@ -55,8 +55,9 @@ struct thread {
     struct {
         uintptr_t attribute; /* Where PAPI keeps its perf_event_attr. */
         int fd;
-    } last_open;             /* If it was a multiplexed event, which the next may join. */
-    int multiplexed_fds[4];  /* The first events of multiplexed sets that it enabled. */
+    } last_open;        /* If it was a multiplexed event, which the next may join. */
+    int enabled_fds[4]; /* The first events of the sets that it has enabled for itself. */
+    unsigned enabled_count;
     bool testing_schedule;   /* PAPI enables each new event once, to see that it fits. */
     bool may_hold;           /* The thread's exit will be noticed, and has not been yet. */
     uint8_t short_lives[16]; /* In a row, by hash of the event list. */

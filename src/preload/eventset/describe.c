@@ -39,11 +39,7 @@ static struct verdict judge(const struct group *group, const char *forward_reaso
             "user-space reads are denied; they need Linux 4.13 and a 1 in " ARCH_USER_ACCESS_SWITCH;
     if (reason)
         return (struct verdict){PAPIFAST_TIER_SYSCALL, reason};
-    return (struct verdict){PAPIFAST_TIER_USER,
-                            facts->multiplexed
-                                ? "every event can be read in user space; being multiplexed, it "
-                                  "starts and stops in the kernel"
-                                : "every event can be read in user space"};
+    return (struct verdict){PAPIFAST_TIER_USER, "every event can be read in user space"};
 }
 
 static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t length) {
@@ -56,9 +52,9 @@ static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t length) {
 static uint64_t hash_state(const struct group *group, const char *forward_reason) {
     uintptr_t state = (uintptr_t)forward_reason;
     if (!forward_reason)
-        state = group_is_mine(group) | group->facts.multiplexed << 1 |
+        state = group_is_mine(group) |
                 (group->facts.mapping == MAPPING_NOT_TRIED ? MAPPING_DONE : group->facts.mapping)
-                    << 2;
+                    << 1;
     return hash_bytes(load_relaxed(served.generation), &state, sizeof state);
 }
 

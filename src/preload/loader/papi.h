@@ -19,8 +19,9 @@
     X(state)                                                                                       \
     X(num_events)                                                                                  \
     X(get_opt)                                                                                     \
-    X(get_real_cyc) X(get_event_info) X(event_code_to_name) X(get_hardware_info)                   \
-        X(get_eventset_component) X(get_component_info)
+    X(get_real_cyc)                                                                                \
+    X(get_event_info)                                                                              \
+    X(event_code_to_name) X(get_hardware_info) X(get_eventset_component) X(get_component_info)
 
 #define PAPI_POINTER(name) __typeof__(PAPI_##name) *name; // NOLINT(bugprone-macro-parentheses)
 

@@ -2,7 +2,8 @@
 
 #include "descriptors/counts.h"
 #include "descriptors/loan.h"
-#include "descriptors/table.h"
+#include "descriptors/multiplex.h"
+#include "descriptors/rivals.h"
 #include "eventset/describe.h"
 #include "eventset/plan.h"
 #include "wrappers/quiet.h"
@@ -16,14 +17,14 @@ static THREAD_LOCAL struct {
 static const char software_multiplexing_reason[] = "it uses software multiplexing";
 
 static bool may_lease(const struct group *group) {
-    return !served.papi.interposed && !group->facts.cold && !group->facts.forwarded &&
-           load_relaxed(group->holder) == &thread &&
-           (group->facts.multiplexed || !table_thread_is_multiplexing());
+    return !served.papi.interposed && !group->facts.forwarded &&
+           load_relaxed(group->holder) == &thread;
 }
 
 static uint64_t lease_for(int set, const struct group *group) {
     bool plain = plan.identity && group->facts.mapping == MAPPING_DONE &&
-                 !group->facts.multiplexed && !group->loan.wanted && settings.mode == MODE_FAST;
+                 !group->facts.multiplexed && !group->loan.wanted && settings.mode == MODE_FAST &&
+                 !rivals_exist(group);
     bool routed = settings.stats || !load_relaxed(served.global);
     return (uint32_t)set | (plain ? 0 : LEASE_GENERAL) | (routed ? LEASE_ROUTED : 0);
 }
@@ -92,8 +93,8 @@ int general_finish_start(int status) {
         return status;
 
     thread.trace |= group->facts.forwarded ? 0 : TRACE_ARMED;
-    uint64_t lease = may_lease(group) ? lease_for(set, group) : LEASE_NONE;
-    if (!group->facts.multiplexed && control_enable(group, 0) != 0) {
+    uint64_t lease = set >= 0 && may_lease(group) ? lease_for(set, group) : LEASE_NONE;
+    if (control_enable(group) != 0) {
         served.papi.next.stop(set, NULL);
         return PAPI_ESYS;
     }
@@ -133,7 +134,7 @@ int general_resume(uint64_t lease) {
 int general_start(int set) {
     if (!lease_covers(thread.parked, set) || !plan_lists_events_of(set))
         return general_start_unleased(set);
-    int status = start_quietly(thread.count, set);
+    int status = start_quietly(thread.group->count, set);
     return status != PAPI_OK || thread.start.active ? general_finish_start(status)
                                                     : general_resume(take_parked_lease());
 }
@@ -152,7 +153,7 @@ static int adopt(int set, int status, struct group *outer) {
     struct group *group = thread.last_read;
     bool settled = !thread.quiet_fds && !thread.start.active && !served.papi.interposed;
     if (group && status == PAPI_OK && settled && !lease_covers(thread.running, set) &&
-        group->phase == PHASE_COUNTING && !load_relaxed(group->lock.holder) && !group->facts.cold &&
+        group->phase == PHASE_COUNTING && !load_relaxed(group->lock.holder) &&
         control_hold(group) && may_lease(group)) {
         plan_prepare(set, group, false);
         if (plan.usable)
@@ -180,7 +181,9 @@ ALWAYS_INLINE bool read_leased(int set, const long long *values, int64_t *counts
         return false;
     if (!(lease & LEASE_GENERAL))
         thread.trace |= TRACE_RETRIED;
-    return counts_read(thread.group, counts, totals);
+    const struct group *group = thread.group;
+    return group->facts.multiplexed ? multiplex_read(group, counts, totals)
+                                    : counts_read(group, counts, totals);
 }
 
 int general_read(int set, long long *values) {

@@ -3,8 +3,8 @@
 #include "base/glibc.h"
 #include "config/settings.h"
 #include "descriptors/control.h"
-#include "descriptors/counts.h"
 #include "descriptors/hooks.h"
+#include "descriptors/verify.h"
 #include "eventset/formula.h"
 #include "eventset/served.h"
 #include "loader/scope.h"
@@ -32,7 +32,7 @@ static void in_forked_child(void) {
     routing.lock = (struct lock){0};
     routing.forked = true;
     formula_after_fork();
-    counts_restart_verification();
+    verify_restart();
 }
 
 /* Another library's constructor may call PAPI before ours has run. */
@@ -313,5 +313,5 @@ __attribute__((constructor)) static void at_load(void) {
 
 __attribute__((destructor)) static void at_exit(void) {
     if (load_acquire(routing.papi_found) && settings.mode == MODE_VERIFY)
-        counts_report_verification();
+        verify_report();
 }
