@@ -83,6 +83,7 @@ static void lock_and_revoke(struct group *group, const void *unused) {
 }
 
 void control_revoke_all(void) {
+    rivals_forget();
     control_release_parked();
     table_for_each_group(lock_and_revoke, NULL);
 }

@@ -4,7 +4,7 @@
 #include "descriptors/control.h"
 #include "descriptors/group.h"
 #include "descriptors/pages.h"
-#include "descriptors/table.h"
+#include "descriptors/rivals.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -57,6 +57,7 @@ static void disown(struct group *group, const void *unused) {
 static void in_forked_child(void) {
     thread.running = thread.parked = LEASE_NONE;
     thread.group = NULL;
+    rivals_forget();
     group_pool_after_fork();
     table_for_each_group(disown, NULL);
 }

@@ -2,6 +2,7 @@
 
 #include "base/named_function.h"
 #include "descriptors/control.h"
+#include "descriptors/rivals.h"
 #include "eventset/served.h"
 #include "loader/scope.h"
 #include "wrappers/routing.h"
@@ -23,6 +24,7 @@ static int bound_overflow(int set, int code, int threshold, int flags,
 
 /* These two free sets without closing their descriptors. */
 static int bound_unregister_thread(void) {
+    rivals_forget();
     control_release_parked();
     return served.papi.next.unregister_thread();
 }
