@@ -30,22 +30,34 @@ Series prefix_errors(Values x, Values y) {
     return errors;
 }
 
-// A running median of three: one late or preempted sample is not a phase.
+double median_of_three(double a, double b, double c) {
+    return std::clamp(a, std::min(b, c), std::max(b, c));
+}
+
+// One late or preempted sample is not a phase. The others keep their noise, which the test needs.
 Series without_spikes(Values y) {
-    Series smooth(y.size());
-    for (std::size_t i = 0; i < y.size(); ++i) {
-        const std::size_t at = std::clamp<std::size_t>(i, 1, y.size() - 2);
-        smooth[i] =
-            std::clamp(y[at], std::min(y[at - 1], y[at + 1]), std::max(y[at - 1], y[at + 1]));
-    }
-    // The ends have one neighbour each; extrapolate so that a ramp stays a ramp (Tukey's rule).
-    const auto end = [](double raw, double next, double after) {
-        const double projected = 3 * next - 2 * after;
-        return std::clamp(raw, std::min(next, projected), std::max(next, projected));
+    const std::size_t last = y.size() - 1;
+    Series steps(last);
+    for (std::size_t i = 0; i < last; ++i)
+        steps[i] = std::abs(y[i + 1] - y[i]);
+    std::sort(steps.begin(), steps.end());
+    const double limit = 3 * quantile(steps, 0.5);
+
+    Series kept(y.begin(), y.end());
+    const auto mend = [&](std::size_t i, double before, double after) {
+        const double usual = median_of_three(y[i], before, after);
+        kept[i] = std::abs(y[i] - usual) > limit ? usual : y[i];
     };
-    smooth.front() = end(y.front(), smooth[1], smooth[2]);
-    smooth.back() = end(y.back(), smooth[y.size() - 2], smooth[y.size() - 3]);
-    return smooth;
+    for (std::size_t i = 1; i < last; ++i)
+        mend(i, y[i - 1], y[i + 1]);
+    // An end has one neighbour; the other is made up so that a ramp stays a ramp.
+    mend(0, kept[1], 2 * kept[1] - kept[2]);
+    mend(last, kept[last - 1], 2 * kept[last - 1] - kept[last - 2]);
+    return kept;
+}
+
+Values shorter_part(Values values, std::size_t split) {
+    return 2 * split < values.size() ? values.first(split) : values.subspan(split);
 }
 
 // One series, with the error of two lines for every place where they could meet.
@@ -78,7 +90,7 @@ private:
         return left;
     }
 
-    // Whether the warm-up strays from the steady state's line by a tenth of the level.
+    // Whether the shorter part strays from the longer one's line by a tenth of the level.
     [[nodiscard]] bool is_large(std::size_t split) const {
         const Values y = y_;
         const Line warm_up = fit_line(times_.first(split), y.first(split));
@@ -86,20 +98,28 @@ private:
         const auto gap = [&](double time) { return std::abs(warm_up.at(time) - steady.at(time)); };
         const double level =
             std::max(std::abs(mean(y.first(split))), std::abs(mean(y.subspan(split))));
-        return std::max(gap(times_[0]), gap(times_[split - 1])) > 0.1 * level;
+        const Values shorter = shorter_part(times_, split);
+        return std::midpoint(gap(shorter.front()), gap(shorter.back())) > 0.1 * level;
     }
 
     // Chow's test, made strict because the break was searched for, and with the sample shrunk
     // because neighbouring intervals resemble each other.
     [[nodiscard]] bool is_significant(std::size_t split) const {
-        constexpr double alpha = 1e-4;
+        constexpr double alpha = 2e-5;
         const Series left = two_line_residuals(split);
         const double error = dot(left, left);
         if (error <= rounding * energy_)
             return true;
-        const double likeness = std::clamp(dot(Values(left).subspan(1), left) / error, 0.0, 0.95);
+        // Fitting the lines hides part of the resemblance, and more so in a short series.
+        const double hidden = 5 / double(y_.size());
+        const double likeness =
+            std::clamp(dot(Values(left).subspan(1), left) / error + hidden, 0.0, 0.95);
         const auto freedom = double(y_.size() - 4);
-        const double statistic = (errors_[0] - error) / 2 / (error / freedom);
+        // Noise often grows with the level, so the shorter part may have more than its share.
+        const Values shorter = shorter_part(left, split);
+        const double noise =
+            std::max(error / freedom, dot(shorter, shorter) / double(shorter.size()));
+        const double statistic = (errors_[0] - error) / 2 / noise;
         return f_test_p(statistic * (1 - likeness) / (1 + likeness), 2, freedom) < alpha;
     }
 
@@ -129,10 +149,12 @@ std::size_t best_split(std::span<const Segments> series, std::size_t count) {
 
 // How many samples come before a tear-down: a change too near the end to begin a steady state.
 std::size_t before_tear_down(Values times, Values y) {
-    const Segments whole(times, y);
-    const std::size_t split = best_split({&whole, 1}, y.size());
-    const bool brief = y.size() - split < std::max<std::size_t>(3, y.size() / 8);
-    return brief && whole.changes_at(split) ? split : y.size();
+    // A warm-up in the first half would hide it.
+    const std::size_t count = std::max(fewest_phase_samples, y.size() / 2);
+    const Segments end(times.last(count), y.last(count));
+    const std::size_t split = best_split({&end, 1}, count);
+    const bool brief = count - split < std::max<std::size_t>(3, y.size() / 8);
+    return brief && end.changes_at(split) ? y.size() - (count - split) : y.size();
 }
 
 } // namespace

@@ -1,17 +1,14 @@
 #include "compare/numbers.hpp"
 
+#include "compare/text_file.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <charconv>
 #include <cmath>
-#include <cstdio>
-#include <cstring>
-#include <memory>
 #include <optional>
 #include <stdexcept>
-#include <sys/stat.h>
 
 namespace papifast::compare {
 namespace {
@@ -38,47 +35,6 @@ std::string lowered(std::string_view text) {
     for (char &c : lower)
         c = is_letter(c) ? char(c | 0x20) : c;
     return lower;
-}
-
-// Windows' "Unicode text". Characters outside the basic plane can only be in a title.
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-    std::string text;
-    for (std::size_t i = 0; i + 1 < bytes.size(); i += 2) {
-        const unsigned high = static_cast<unsigned char>(bytes[i + (big_endian ? 0 : 1)]);
-        const unsigned code =
-            high << 8 | static_cast<unsigned char>(bytes[i + (big_endian ? 1 : 0)]);
-        if (code < 0x80)
-            text += char(code);
-        else if (code < 0x800)
-            text += {char(0xc0 | code >> 6), char(0x80 | (code & 0x3f))};
-        else
-            text += {char(0xe0 | code >> 12), char(0x80 | (code >> 6 & 0x3f)),
-                     char(0x80 | (code & 0x3f))};
-    }
-    return text;
-}
-
-// Leaves "\n" as the only line end, "_" for the blanks that group digits, and ASCII signs.
-std::string normalise(std::string_view bytes) {
-    static constexpr std::pair<std::string_view, std::string_view> spellings[] = {
-        {"\r\r\n", "\n"}, {"\r\n", "\n"},  {"\r", "\n"},    {"\x1a", ""},     {"\ufeff", ""},
-        {"\u200b", ""},   {"\u00a0", "_"}, {"\u202f", "_"}, {"\u2009", "_"},  {"\u2019", "'"},
-        {"\u2212", "-"},  {"\u00b5", "u"}, {"\u03bc", "u"}, {"\u201c", "\""}, {"\u201d", "\""}};
-    std::string decoded;
-    if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff"))
-        bytes = decoded = from_utf16(bytes, bytes[0] == '\xfe');
-    std::string text;
-    while (!bytes.empty()) {
-        const auto *found = std::end(spellings);
-        if (bytes[0] < ' ' || bytes[0] > '~')
-            found = std::find_if(std::begin(spellings), found, [&](const auto &spelling) {
-                return bytes.starts_with(spelling.first);
-            });
-        const bool known = found != std::end(spellings);
-        text += known ? found->second : bytes.substr(0, 1);
-        bytes.remove_prefix(known ? found->first.size() : 1);
-    }
-    return text;
 }
 
 TimeUnit find_unit(std::string_view word) {
@@ -220,7 +176,9 @@ public:
             fail(first_digits_, "is not a number, nor is any other line; keep one number a line");
         if (tokens_.empty())
             throw std::runtime_error(name_ + ": holds no numbers; give one run a line");
-        convert(settle_mark());
+        const char mark = settle_mark();
+        convert(mark);
+        refuse_title_with_value(mark);
         return std::move(numbers_);
     }
 
@@ -240,14 +198,14 @@ private:
             fail(token, "may be one number or two; keep one column, or give --decimal if spaces "
                         "group the thousands");
         const std::size_t separator = cell.find_first_of(";\t, ");
-        if (is_digit(cell[0]) && separator != npos && is_digit(cell.back()))
+        if (is_digit(cell[0]) && separator != npos)
             fail(token, "has several columns, or is not a number; keep one number a line");
         fail(token, "is not a number; keep one number a line, or start the line with # to skip it");
     }
 
     void take(std::string_view cell, std::size_t line) {
         constexpr std::size_t most_titles = 100;
-        if (cell.find_first_not_of("-=*") == npos && cell != "-")
+        if (cell.find_first_not_of("-=*`") == npos && cell != "-")
             return;
         const Token whole{line, cell, {}, {}, {}};
         const std::optional<Token> token = tokenise(cell, line);
@@ -264,6 +222,7 @@ private:
             !could_be_title(cell))
             fail_as_malformed(whole);
         titles_.push_back(cell);
+        last_title_ = whole;
         if (first_digits_.line == 0 && cell.find_first_of(digits) != npos)
             first_digits_ = whole;
         if (is_digit(cell[0]) || is_digit(cell.back()))
@@ -339,6 +298,17 @@ private:
                         "--decimal comma");
     }
 
+    // Above runs that look like it, "about 2.9" is a run, and skipping it would lose one.
+    void refuse_title_with_value(char mark) const {
+        const std::string_view word = last_title_.cell.substr(last_title_.cell.rfind(' ') + 1);
+        const std::optional<Token> token = word.empty() ? std::nullopt : tokenise(word, 0);
+        const double value = token ? value_of(*token, mark, false).value_or(0) : 0;
+        const double ratio = value / numbers_.values.front();
+        const bool alike = (word.find(mark) == npos) == (tokens_.front().cell.find(mark) == npos);
+        if (alike && ratio > 0.5 && ratio < 2)
+            fail(last_title_, "may be a title or a run; leave only the number, or start with #");
+    }
+
     void convert(char mark) {
         const Token &first = tokens_.front();
         for (const Token &token : tokens_) {
@@ -365,32 +335,9 @@ private:
     std::vector<std::string_view> titles_;
     std::vector<Token> tokens_;
     Token first_digits_; // The first title that holds a digit.
+    Token last_title_;
     Numbers numbers_;
 };
-
-std::string read_bounded(const std::string &path) {
-    const std::unique_ptr<std::FILE, int (*)(std::FILE *)> owned(
-        path == "-" ? nullptr : std::fopen(path.c_str(), "rbe"), std::fclose);
-    std::FILE *file = path == "-" ? stdin : owned.get();
-    struct stat status {};
-    if (!file || fstat(fileno(file), &status) != 0)
-        throw std::runtime_error(fmt::format("{}: cannot open: {}", path, std::strerror(errno)));
-    std::string bytes;
-    char block[1 << 16];
-    const auto too_large = [&] {
-        return std::max(bytes.size(), std::size_t(status.st_size)) > most_number_bytes;
-    };
-    while (!too_large() && !std::feof(file) && !std::ferror(file))
-        bytes.append(block, std::fread(block, 1, sizeof block, file));
-    if (std::ferror(file))
-        throw std::runtime_error(fmt::format("{}: cannot read: {}", path, std::strerror(errno)));
-    if (too_large())
-        throw std::runtime_error(
-            fmt::format("{}: larger than the limit of {} MiB for a file of numbers; give one "
-                        "number a run, not one a call",
-                        path, most_number_bytes >> 20));
-    return bytes;
-}
 
 } // namespace
 
@@ -399,7 +346,7 @@ Numbers parse_numbers(std::string_view bytes, const std::string &name, DecimalMa
 }
 
 Numbers read_numbers(const std::string &path, DecimalMark mark) {
-    return parse_numbers(read_bounded(path), path, mark);
+    return parse_numbers(read_bounded(path, most_number_bytes), path, mark);
 }
 
 } // namespace papifast::compare

@@ -102,9 +102,7 @@ std::string summary_of(const Comparison &comparison) {
         text += fmt::format(" A gap as small as that of the means would take about {} runs a side "
                             "to show.",
                             format_count(*comparison.runs_needed));
-    if (mean == Verdict::not_normal)
-        text += " The runs are not normally distributed, so judging the means needs 31 a side.";
-    else if (mean != median && is_difference(mean))
+    if (mean != median && is_difference(mean))
         text += fmt::format(" Yet by the mean, B is {}.", words_of(mean));
     else if (mean != median && mean == Verdict::no_difference)
         text += " The means do not differ significantly.";
@@ -113,11 +111,17 @@ std::string summary_of(const Comparison &comparison) {
 
 std::string method_of(const Findings &findings) {
     const std::size_t count = findings.comparisons.size();
+    const bool not_normal =
+        std::any_of(findings.comparisons.begin(), findings.comparisons.end(),
+                    [](const Comparison &one) { return one.mean.verdict == Verdict::not_normal; });
     return fmt::format(
         "A speed-up is {}, with its {} confidence interval. Medians are tested by Mann-Whitney and "
-        "means by Welch's t{}.",
+        "means by Welch's t{}.{}",
         findings.criteria.higher_is_better ? "B / A" : "A / B", format_confidence(findings),
-        count > 1 ? fmt::format("; p is corrected for {} comparisons (Holm)", count) : "");
+        count > 1 ? fmt::format("; p is corrected for {} comparisons (Holm)", count) : "",
+        not_normal ? " Runs that are not normally distributed get no p for their means until there "
+                     "are 31 a side."
+                   : "");
 }
 
 Table spread_table(const Findings &findings) {

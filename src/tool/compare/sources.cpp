@@ -21,7 +21,7 @@ struct Run {
     std::uint64_t start_ns = UINT64_MAX;
     std::uint64_t end_ns = 0;
     std::set<int> ranks;
-    bool has_job = false;
+    std::string job;
     bool incomplete = false;
     PackedHistograms histograms;
     std::map<std::string, double> totals;
@@ -30,7 +30,7 @@ struct Run {
         start_ns = std::min(start_ns, other.start_ns);
         end_ns = std::max(end_ns, other.end_ns);
         ranks.insert(other.ranks.begin(), other.ranks.end());
-        has_job |= other.has_job;
+        job = other.job;
         incomplete |= other.incomplete;
         histograms.merge(other.histograms.unpack());
         for (const auto &[event, total] : other.totals)
@@ -39,7 +39,7 @@ struct Run {
 };
 
 struct Process {
-    std::string launch;
+    std::string launch; // Shared by the processes under one sidecar, or one parent.
     std::string host;
     std::uint32_t pid;
     std::uint32_t parent_pid;
@@ -52,13 +52,14 @@ Process digest(const Log &log) {
     run.end_ns = saturating_add(run.start_ns, log.process.run_ns);
     if (log.process.rank >= 0)
         run.ranks.insert(log.process.rank);
-    run.has_job = !log.job.empty();
+    run.job = log.job;
     run.incomplete = log.incomplete;
     run.histograms.merge(log.histograms);
     for (const EventSet &set : log.sets)
         for (std::size_t i = 0; i < set.events.size(); ++i)
             run.totals[set.events[i]] += double(set.totals[i]);
-    return {log.run(), log.host, log.process.pid, log.process.parent_pid, std::move(run)};
+    const std::string origin = log.session.empty() ? std::to_string(log.process.id) : log.session;
+    return {log.job + " " + origin, log.host, log.process.pid, log.process.parent_pid, std::move(run)};
 }
 
 // A child that began while its parent ran belongs to its parent's launch.
@@ -66,19 +67,22 @@ void adopt_children(std::vector<Process> &oldest_first) {
     std::map<std::pair<std::string, std::uint32_t>, const Process *> by_pid;
     for (Process &process : oldest_first) {
         const auto parent = by_pid.find({process.host, process.parent_pid});
-        if (parent != by_pid.end() && !process.run.has_job &&
+        if (parent != by_pid.end() && process.run.job == parent->second->run.job &&
             process.run.start_ns <= parent->second->run.end_ns)
             process.launch = parent->second->launch;
         by_pid[{process.host, process.pid}] = &process;
     }
 }
 
-// Some launchers give ranks and no name for the job: different ranks that ran together are one run.
+// Whether two launches of the same job, or of none, are one run. A job can hold many runs, as an
+// interactive one does: a rank that comes again after the others have ended begins the next. Where
+// the launcher names no job, only different ranks that ran together are one.
 bool are_peers(const Run &earlier, const Run &later) {
     const auto is_taken = [&](int rank) { return earlier.ranks.contains(rank); };
-    return !earlier.has_job && !later.has_job && !earlier.ranks.empty() && !later.ranks.empty() &&
-           later.start_ns <= earlier.end_ns &&
-           std::none_of(later.ranks.begin(), later.ranks.end(), is_taken);
+    const bool other_ranks = !earlier.ranks.empty() && !later.ranks.empty() &&
+                             std::none_of(later.ranks.begin(), later.ranks.end(), is_taken);
+    const bool together = later.start_ns <= earlier.end_ns;
+    return later.job.empty() ? other_ranks && together : other_ranks || together;
 }
 
 std::vector<Run> group_into_runs(std::vector<Process> processes) {
@@ -94,11 +98,15 @@ std::vector<Run> group_into_runs(std::vector<Process> processes) {
         launches[place].absorb(process.run);
     }
     std::vector<Run> runs;
+    std::map<std::string, std::size_t> latest_of_job;
     for (Run &launch : launches) {
-        if (!runs.empty() && are_peers(runs.back(), launch))
-            runs.back().absorb(launch);
-        else
+        const auto latest = latest_of_job.find(launch.job);
+        if (latest != latest_of_job.end() && are_peers(runs[latest->second], launch)) {
+            runs[latest->second].absorb(launch);
+        } else {
+            latest_of_job[launch.job] = runs.size();
             runs.push_back(std::move(launch));
+        }
     }
     return runs;
 }
