@@ -1,0 +1,77 @@
+#compdef papifast
+
+local -a commands flags
+local dashes=${words[(i)--]}
+
+if (( CURRENT == 2 )); then
+    commands=(
+        'run:run a program with papifast'
+        'report:show what the PAPI calls in logs cost'
+        'top:show running processes live'
+        'collect:turn the statistics of dead processes into logs'
+        'compare:say whether a difference is real'
+        'doctor:say whether papifast will work here, and by how much'
+    )
+    if [[ $PREFIX == -* ]]; then
+        _arguments '--help[show help]' '--version[show the version]'
+    else
+        _describe command commands
+    fi
+    return
+fi
+
+if (( dashes < CURRENT )); then
+    shift $dashes words
+    (( CURRENT -= dashes ))
+    _normal
+    return
+fi
+
+case $words[2] in
+run) flags=(
+    '--stats=[write a log for each process]:directory:_directories'
+    '--interval=[log histograms this often]:time:'
+    '*--tag=[label the logs]:name=value:'
+    '*::program:_normal'
+    ) ;;
+report) flags=(
+    '--format=[what to print]:format:(table csv json hlog html)'
+    '--by=[split the calls]:unit:(thread process rank)'
+    '--weight=[weight the histograms]:weight:(count time)'
+    '--slow=[list the slowest calls]:number:'
+    '--phases[report warm-up and steady state apart]'
+    '--trend=[fit models against a tag]:tag:'
+    '*:log:_files'
+    ) ;;
+top) flags=(
+    '--interval=[refresh this often]:time:'
+    '--count=[stop after so many refreshes]:number:'
+    '--segments=[where the segments are]:directory:_directories'
+    ) ;;
+collect) flags=(
+    '--stats=[write the logs here]:directory:_directories'
+    '--segments=[where the segments are]:directory:_directories'
+    ) ;;
+compare) flags=(
+    '--format=[what to print]:format:(table json html)'
+    '--confidence=[of intervals and tests]:level:'
+    '--fail-on-regression[exit with 1 if B is significantly slower]'
+    '--tolerance=[a slowdown that is no regression]:percent:'
+    '--latency=[what stands for the calls of a run]:statistic:(median mean p99)'
+    '--higher-is-better[the numbers are rates]'
+    '--decimal=[the decimal mark]:mark:(point comma)'
+    '--runs=[how often to run the program on each side]:number:'
+    '--times-only[compare only run times]'
+    '--keep=[keep the times and logs]:directory:_directories'
+    '*:logs or numbers:_files'
+    ) ;;
+doctor) flags=(
+    '--format=[what to print]:format:(text json)'
+    '--papi=[test this libpapi]:library:_files'
+    ':program:_files'
+    ) ;;
+esac
+
+shift words
+(( CURRENT-- ))
+_arguments -S '(- *)'{-h,--help}'[show help]' $flags

@@ -1,0 +1,17 @@
+test(
+  'install',
+  executable(
+    'install_test',
+    'install_test.cpp',
+    cpp_args: [
+      '-DINSTALL_PREFIX="@0@"'.format(get_option('prefix')),
+      '-DINSTALL_LIBDIR="@0@"'.format(get_option('libdir')),
+      '-DPAPIFAST_VERSION="@0@"'.format(meson.project_version()),
+    ],
+    dependencies: test_support,
+    override_options: test_options,
+  ),
+  protocol: 'gtest',
+  depends: [papifast_tool, papifast_library, example_app] + rig_targets,
+  timeout: 900,
+)
