@@ -18,6 +18,7 @@ preload_sources = files(
   'descriptors/multiplex.c',
   'descriptors/open.c',
   'descriptors/pages.c',
+  'descriptors/read.c',
   'descriptors/rivals.c',
   'descriptors/solitude.c',
   'descriptors/table.c',

@@ -207,8 +207,20 @@ static void rewind_for_real(struct group *group) {
     group->phase = PHASE_OFF;
 }
 
+/* A short life leaves no other way to pay for the hooks. Other groups start from a real 0, which
+ * a loan needs. */
+static void replace_resets_by_tested_totals(struct group *group) {
+    if (group->facts.cold && !group->facts.forwarded && group->tested_count == group->count &&
+        group->pending_resets == (UINT64_C(1) << group->count) - 1) {
+        control_set_baselines(group, group->frozen);
+        group->pending_resets = 0;
+    }
+    group->tested_count = 0;
+}
+
 static int enable_for_real(struct group *group) {
     uint64_t unused[GROUP_CAPACITY];
+    replace_resets_by_tested_totals(group);
     if (control_flush_resets(group) != 0)
         return -1;
     if (group->times_frozen)
@@ -338,8 +350,6 @@ int control_reset(struct group *group, unsigned lane) {
 }
 
 void control_note_read(struct group *group) {
-    if (!group_is_mine(group) || thread.probe)
-        return;
     bool earned = group->facts.mapping == MAPPING_DONE && loan_is_earned(group);
     if (likely(!earned && !group->facts.cold) || !lock_take(&group->lock))
         return;

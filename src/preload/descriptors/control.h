@@ -17,7 +17,7 @@ bool control_park(struct group *group);
 bool control_reset_all(struct group *group);
 void control_set_baselines(struct group *group, const uint64_t *totals);
 
-/* Notes a read that came through PAPI, which may warm the group or earn PAPI its pages. */
+/* Notes the owner's read through PAPI, which may warm the group or earn PAPI its pages. */
 void control_note_read(struct group *group);
 
 /* After a leased stop that PAPI refused, or under PAPIFAST_STOP=real. There the group stays parked

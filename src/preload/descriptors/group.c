@@ -54,7 +54,7 @@ struct group *group_create(bool multiplexed) {
     group->loan = (struct loan){0};
     group->phase = PHASE_OFF;
     group->times_frozen = false;
-    group->pending_resets = 0;
+    group->pending_resets = group->tested_count = 0;
     group->owner = thread.serial;
     group->inherited = false;
     group->count = group->consecutive_fds = 0;

@@ -44,6 +44,7 @@ struct group {
         uint64_t enabled_ns, running_ns;
     } times[GROUP_CAPACITY];
     bool times_frozen;
+    unsigned tested_count; /* Events whose totals `frozen` holds from PAPI's test of a new group. */
     uint64_t pending_resets; /* A bit for each event of a disabled group. */
 
     struct group_facts {

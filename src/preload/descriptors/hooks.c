@@ -3,14 +3,12 @@
 #include "base/named_function.h"
 #include "base/system.h"
 #include "descriptors/control.h"
-#include "descriptors/counts.h"
-#include "descriptors/multiplex.h"
 #include "descriptors/open.h"
 #include "descriptors/pages.h"
+#include "descriptors/read.h"
 #include "descriptors/rivals.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -116,110 +114,8 @@ static int hooked_ioctl(int fd, unsigned long request, unsigned long argument) {
     return ioctl_in_full(fd, request, argument);
 }
 
-/* A pinned group's leader reads as the number of events, then each one's count. */
-ALWAYS_INLINE ssize_t answer_with(uint64_t *words, const uint64_t *counts, unsigned count) {
-    words[0] = count;
-    for (unsigned lane = 0; lane < count; lane++)
-        words[1 + lane] = counts[lane];
-    return (ssize_t)((1 + count) * sizeof *words);
-}
-
-NOINLINE static ssize_t read_leader(struct group *group, uint64_t *words, size_t bytes) {
-    unsigned count = group->count;
-    if (thread.probe)
-        return answer_with(words, thread.probe, count);
-    if (group->phase == PHASE_PARKED)
-        return answer_with(words, group->frozen, count);
-
-    /* Baselines first: a reset in between must not make a count negative. */
-    uint64_t baselines[GROUP_CAPACITY];
-    for (unsigned lane = 0; lane < count; lane++)
-        baselines[lane] = load_relaxed(group->lanes[lane].baseline);
-    ssize_t length = (ssize_t)((1 + count) * sizeof *words);
-    if (group->phase == PHASE_COUNTING && counts_user_totals(group, words + 1)) {
-        words[0] = count;
-    } else {
-        thread.trace |= TRACE_KERNEL;
-        length = read(group->fds[0], words, bytes);
-    }
-    for (unsigned lane = 0; lane < count && length > 0; lane++)
-        words[1 + lane] -= baselines[lane];
-    return length;
-}
-
-/* Equal times make PAPI take a count as it is. */
-NOINLINE static ssize_t read_multiplexed(struct group *group, unsigned lane,
-                                         struct timed_total *answer) {
-    if (thread.probe || group->phase == PHASE_PARKED) {
-        *answer =
-            (struct timed_total){thread.probe ? thread.probe[lane] : group->frozen[lane], 1, 1};
-        return sizeof *answer;
-    }
-    if (group->phase == PHASE_COUNTING && multiplex_user_read(group, lane, answer))
-        return sizeof *answer;
-    thread.trace |= TRACE_KERNEL;
-    ssize_t length = read(group->fds[lane], answer, sizeof *answer);
-    if (length == sizeof *answer)
-        multiplex_adjust(group, lane, answer);
-    return length;
-}
-
-/* PAPI reads the members one by one only if it was told to inherit after it opened them. */
-static ssize_t read_member(struct group *group, unsigned lane, uint64_t *count) {
-    if (thread.probe || group->phase == PHASE_PARKED) {
-        *count = thread.probe ? thread.probe[lane] : group->frozen[lane];
-        return sizeof *count;
-    }
-    ssize_t length = read(group->fds[lane], count, sizeof *count);
-    if (length > 0)
-        *count -= load_relaxed(group->lanes[lane].baseline);
-    return length;
-}
-
-static bool kernel_has_the_answer(const struct group *group) {
-    if (thread.probe || group->phase == PHASE_PARKED || group->facts.multiplexed ||
-        (group->phase == PHASE_COUNTING && group_is_readable(group)))
-        return false;
-    for (unsigned lane = 0; lane < group->count; lane++)
-        if (load_relaxed(group->lanes[lane].baseline))
-            return false;
-    return true;
-}
-
-NOINLINE static ssize_t read_in_full(int fd, void *buffer, size_t bytes) {
-    struct descriptor *entry = table_find(fd);
-    struct group *group = entry ? entry->group : NULL;
-    if (!group || (group->facts.forwarded && !group->facts.multiplexed))
-        return read(fd, buffer, bytes);
-    size_t words = group->facts.multiplexed ? 3 : entry->lane == 0 ? 1 + group->count : 1;
-    if (bytes < words * sizeof(uint64_t))
-        return read(fd, buffer, bytes);
-
-    thread.trace |= TRACE_SERVED;
-    thread.last_read = group;
-    if (entry->lane == 0 && group->phase == PHASE_COUNTING)
-        control_note_read(group);
-    else if (group->pending_resets && group->facts.first_start_ns && !thread.probe)
-        control_flush_resets(group);
-    if (kernel_has_the_answer(group)) {
-        thread.trace |= TRACE_KERNEL;
-        return read(fd, buffer, bytes);
-    }
-    if (group->facts.multiplexed)
-        return read_multiplexed(group, entry->lane, buffer);
-    return entry->lane == 0 ? read_leader(group, buffer, bytes)
-                            : read_member(group, entry->lane, buffer);
-}
-
-/* In a leased PAPI_stop, the wrapper has taken the counts already. */
-static ssize_t hooked_read(int fd, void *buffer, size_t bytes) {
-    if (likely(fd == thread.leader_fd && thread.quiet_fds && thread.count == 2))
-        return answer_with(buffer, thread.group->frozen, 2);
-    return read_in_full(fd, buffer, bytes);
-}
-
 static ssize_t hooked_read_chk(int fd, void *buffer, size_t bytes, size_t capacity) {
-    return bytes <= capacity ? hooked_read(fd, buffer, bytes)
+    return bytes <= capacity ? read_for_papi(fd, buffer, bytes)
                              : __read_chk(fd, buffer, bytes, capacity);
 }
 
@@ -255,7 +151,7 @@ void *hooks_replacement(const char *import_name) {
     static const struct named_function hooks[] = {
         {"syscall", (void *)hooked_syscall},
         {"ioctl", (void *)hooked_ioctl},
-        {"read", (void *)hooked_read},
+        {"read", (void *)read_for_papi},
         {"__read_chk", (void *)hooked_read_chk},
         {"mmap", (void *)hooked_mmap},
         {"mmap64", (void *)hooked_mmap},
@@ -267,13 +163,13 @@ void *hooks_replacement(const char *import_name) {
 }
 
 bool hooks_cover(const struct object *papi) {
-    void *missing[] = {(void *)hooked_syscall, (void *)hooked_ioctl,  (void *)hooked_read,
+    void *missing[] = {(void *)hooked_syscall, (void *)hooked_ioctl,  (void *)read_for_papi,
                        (void *)hooked_mmap,    (void *)hooked_munmap, (void *)hooked_close};
     size_t left = COUNT_OF(missing);
     struct import import;
     for (size_t cursor = 0; left && object_next_import(papi, &cursor, &import);) {
         void *hook = hooks_replacement(import.name);
-        hook = hook == (void *)hooked_read_chk ? (void *)hooked_read : hook;
+        hook = hook == (void *)hooked_read_chk ? (void *)read_for_papi : hook;
         for (size_t i = 0; hook && i < left; i++)
             if (missing[i] == hook)
                 missing[i] = missing[--left];
