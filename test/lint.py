@@ -20,6 +20,10 @@ FORMATTED = (".c", ".h", ".cpp", ".hpp")
 # The rest of gcc's arguments do not change what the source means, and clang refuses some.
 MEANINGFUL = re.compile(r"-(I|D|U|isystem|std=|pthread|fopenmp)")
 ARM64 = "--extra-arg=--target=aarch64-linux-gnu"
+# At full depth the analyser spends four fifths of a C++ file's time inside libstdc++.
+SHALLOW = [
+    f"--extra-arg={word}" for word in ("-Xclang", "-analyzer-config", "-Xclang", "mode=shallow")
+]
 
 Command = list[str]
 
@@ -58,6 +62,8 @@ def write_database() -> None:
 def tidy_commands(file: Path) -> Iterator[Command]:
     """A header is checked through its users, unless only another CPU's build would reach it."""
     tidy = ["clang-tidy", "--quiet", "-p", str(BUILD / "tidy"), str(file)]
+    if file.suffix == ".cpp":
+        tidy += SHALLOW
     on_x86 = platform.machine() == "x86_64"
     only_x86 = "x86_64" in file.parts or "simpmu" in file.parts
     only_arm64 = "aarch64" in file.parts or (file.suffix == ".c" and file.parts[1] == "guest")
