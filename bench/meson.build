@@ -15,7 +15,8 @@ papi_bench = executable(
   'programs/subject.c',
   'programs/trace.c',
   'programs/workloads.c',
-  c_args: bench_args,
+  # On arm64 the floor jumps into a table that has no landing pads.
+  c_args: bench_args + cc.get_supported_arguments('-mbranch-protection=none'),
   dependencies: [
     bench_papi,
     bench_dl,
