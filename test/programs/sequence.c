@@ -144,8 +144,15 @@ static int do_query(void) {
     return PAPI_query_event(any_event());
 }
 
+/* After a conflict, stock PAPI may go on using descriptors that it has closed. */
+static int after_edit(int status) {
+    if (status == PAPI_ECNFLCT)
+        PAPI_cleanup_eventset(set);
+    return status;
+}
+
 static int do_add(void) {
-    return PAPI_num_events(set) < MAX_VALUES ? PAPI_add_event(set, any_event()) : 0;
+    return PAPI_num_events(set) < MAX_VALUES ? after_edit(PAPI_add_event(set, any_event())) : 0;
 }
 
 static int do_remove(void) {
@@ -154,7 +161,7 @@ static int do_remove(void) {
         return 0; /* Stock PAPI can crash on an empty set. */
     int code = one_in(10) ? any_event() : members[below(count)];
     /* Stock PAPI corrupts a set from which a user-defined event is removed. */
-    return (code & PAPI_UE_MASK) == PAPI_UE_MASK ? 0 : PAPI_remove_event(set, code);
+    return (code & PAPI_UE_MASK) == PAPI_UE_MASK ? 0 : after_edit(PAPI_remove_event(set, code));
 }
 
 static int do_cleanup(void) {
