@@ -1,0 +1,165 @@
+// papifast doctor: will it work here, and by how much?
+#include "command.hpp"
+#include "doctor/machine.hpp"
+#include "doctor/program.hpp"
+#include "doctor/self_test.hpp"
+#include "render/json.hpp"
+#include "render/terminal.hpp"
+#include "render/text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace papifast::doctor {
+namespace {
+
+// The exit statuses are those of a Nagios check.
+constexpr int cannot_tell = 3;
+
+struct Meaning {
+    const char *name;
+    int exit_status;
+    const char *verdict;
+};
+
+Meaning meaning(Status status) {
+    switch (status) {
+    case Status::failure:
+        return {"failure", 2, "papifast will not work here until the failures are mended."};
+    case Status::warning:
+        return {"warning", 1, "papifast works here, within the limits that the warnings name."};
+    default:
+        return {status == Status::note ? "note" : "ok", 0, "papifast works here at full speed."};
+    }
+}
+
+struct Section {
+    const char *id;
+    const char *title;
+    Findings findings;
+};
+
+struct Diagnosis {
+    std::vector<Section> sections;
+    SelfTest test;
+
+    [[nodiscard]] Meaning overall() const {
+        Status worst = Status::ok;
+        for (const Section &section : sections)
+            for (const Finding &finding : section.findings)
+                if (finding.status != Status::note)
+                    worst = std::max(worst, finding.status);
+        return meaning(worst);
+    }
+};
+
+std::string finding_as_text(const Finding &finding) {
+    constexpr std::size_t indent = 11;
+    std::string text = fmt::format("  {:9}{:21}{}\n", meaning(finding.status).name, finding.id,
+                                   escape_terminal(finding.value));
+    const std::size_t width = std::max<std::size_t>(terminal_width(), 60) - indent;
+    for (const std::string &line :
+         {finding.detail, finding.fix.empty() ? "" : "Fix: " + finding.fix})
+        if (!line.empty())
+            text +=
+                std::string(indent, ' ') + wrap_words(escape_terminal(line), width, indent) + "\n";
+    return text;
+}
+
+std::string as_text(const Diagnosis &diagnosis) {
+    std::string text;
+    for (const Section &section : diagnosis.sections) {
+        text += fmt::format("{}\n", section.title);
+        for (const Finding &finding : section.findings)
+            text += finding_as_text(finding);
+        text += "\n";
+    }
+    Table speeds{{{"call"},
+                  {"stock PAPI", Table::right},
+                  {"papifast", Table::right},
+                  {"speed-up", Table::right}}};
+    for (const auto &[call, stock, fast] : diagnosis.test.speeds)
+        speeds.add({call, format_duration(stock), format_duration(fast),
+                    fmt::format("{:.1f}x", stock / fast)});
+    if (!speeds.rows.empty())
+        text += "Speed, with the self-test's two events\n" + speeds.text(2) + "\n";
+    return text + diagnosis.overall().verdict + "\n";
+}
+
+std::string as_json(const Diagnosis &diagnosis) {
+    const auto or_null = [](const std::string &text) { return text.empty() ? Json() : Json(text); };
+    Json findings = Json::array();
+    for (const Section &section : diagnosis.sections)
+        for (const Finding &finding : section.findings)
+            findings.push(Json::object({{"section", section.id},
+                                        {"id", finding.id},
+                                        {"status", meaning(finding.status).name},
+                                        {"value", finding.value},
+                                        {"detail", or_null(finding.detail)},
+                                        {"fix", or_null(finding.fix)}}));
+    Json speeds = Json::array();
+    for (const auto &[call, stock, fast] : diagnosis.test.speeds)
+        speeds.push(Json::object({{"call", call},
+                                  {"stock_ns", stock},
+                                  {"papifast_ns", fast},
+                                  {"speedup", stock / fast}}));
+    return Json::object({{"version", 1},
+                         {"status", diagnosis.overall().name},
+                         {"tier", diagnosis.test.tier},
+                         {"findings", findings},
+                         {"speed", speeds}})
+        .dump();
+}
+
+class Doctor : public Command {
+    Description describe() override {
+        return {
+            .name = "doctor",
+            .summary = "Check whether papifast works here, and by how much",
+            .usage = "[OPTIONS] [PROGRAM]",
+            .footer = "Examples:\n"
+                      "  papifast doctor\n"
+                      "  papifast doctor ./app\n"
+                      "  papifast doctor --format json\n\n"
+                      "Exit status: 0 all is well, 1 a warning, 2 a failure, 3 doctor cannot tell.",
+            .options = {{.name = "PROGRAM",
+                         .target = &program_,
+                         .help = "Also check this executable or shared library; it is never run",
+                         .given = &program_given_},
+                        {.name = "--format",
+                         .target = &format_,
+                         .help = "Output format",
+                         .value_name = "FORMAT",
+                         .choices = {"text", "json"}},
+                        {.name = "--papi",
+                         .target = &papi_,
+                         .help = "Self-test this libpapi, not the one on the loader's path",
+                         .value_name = "LIBRARY"}},
+            .usage_status = cannot_tell,
+            .failure_status = cannot_tell};
+    }
+
+    int run() override {
+        // First, so that a mistyped name is refused at once.
+        const Findings program = program_given_ ? check_program(program_) : Findings();
+        const Trial probed = probe(papi_);
+        Diagnosis diagnosis{{{"machine", "Machine", check_machine(probed)}},
+                            run_self_test(probed, papi_)};
+        diagnosis.sections.push_back({"self_test", "Self-test", diagnosis.test.findings});
+        if (program_given_)
+            diagnosis.sections.push_back({"program", "Program", program});
+        print(format_ == "json" ? as_json(diagnosis) : as_text(diagnosis));
+        return diagnosis.overall().exit_status;
+    }
+
+    std::string program_;
+    bool program_given_ = false;
+    std::string format_ = "text";
+    std::string papi_;
+};
+
+const Registration<Doctor> registration;
+
+} // namespace
+} // namespace papifast::doctor

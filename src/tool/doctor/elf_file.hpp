@@ -1,0 +1,26 @@
+// What an ELF file asks of the dynamic loader. The file is only read.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace papifast::doctor {
+
+struct ElfFile {
+    std::string path;
+    std::string architecture;
+    bool is_static = false;
+    std::string interpreter = {};
+    std::string soname = {};
+    std::vector<std::string> needed = {};
+    std::string rpath = {};
+    std::string runpath = {};
+    bool contains_papi = false; // PAPI's own code is in this file...
+    bool exports_papi = false;  // ...and the loader sees its functions.
+};
+
+// Nothing if the file cannot be opened, or is not an intact executable or shared library.
+std::optional<ElfFile> read_elf(const std::string &path);
+
+} // namespace papifast::doctor

@@ -1,0 +1,12 @@
+// What the kernel, the hardware and the environment allow.
+#pragma once
+
+#include "doctor/finding.hpp"
+#include "doctor/self_test.hpp"
+
+namespace papifast::doctor {
+
+// `root` is the directory that holds proc and sys.
+Findings check_machine(const Trial &probed, const std::string &root = "/");
+
+} // namespace papifast::doctor

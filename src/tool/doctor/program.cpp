@@ -1,0 +1,170 @@
+#include "doctor/program.hpp"
+
+#include "doctor/dependencies.hpp"
+
+#include <fmt/core.h>
+
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+namespace papifast::doctor {
+namespace {
+
+#ifdef __aarch64__
+constexpr const char *own_architecture = "arm64";
+#else
+constexpr const char *own_architecture = "x86-64";
+#endif
+
+// The real path, which is also what the loader takes $ORIGIN from.
+std::string locate_program(const std::string &name) {
+    std::string path = name;
+    const char *search = std::getenv("PATH");
+    if (name.find('/') == std::string::npos && search != nullptr) {
+        for (const std::string &directory : split_path(search)) {
+            const auto candidate = std::filesystem::path(directory) / name;
+            std::error_code ignored;
+            if (is_regular_file(candidate, ignored) && access(candidate.c_str(), X_OK) == 0) {
+                path = candidate;
+                break;
+            }
+        }
+    }
+    if (access(path.c_str(), R_OK) != 0)
+        throw std::runtime_error(fmt::format("cannot read the program '{}': {}; give its path",
+                                             name, std::strerror(errno)));
+    if (!std::filesystem::is_regular_file(path))
+        throw std::runtime_error(fmt::format("'{}' is not a file; name the executable", name));
+    return std::filesystem::canonical(path);
+}
+
+Finding check_script(const std::string &path) {
+    std::string start(256, '\0');
+    std::ifstream(path).read(start.data(), static_cast<std::streamsize>(start.size()));
+    if (!start.starts_with("#!"))
+        throw std::runtime_error(fmt::format(
+            "'{}' is not an intact ELF executable, shared library or script; name the executable",
+            path));
+    const std::string first_line = start.substr(0, start.find_first_of(std::string("\n\0", 2)));
+    return {"program", Status::note, fmt::format("{} is a script ({})", path, first_line),
+            "The preload passes on to whatever it starts or imports.",
+            "Run doctor on the executable or module that calls PAPI."};
+}
+
+Finding check_architecture(const ElfFile &program) {
+    if (program.architecture == own_architecture)
+        return {"architecture", Status::ok, program.architecture};
+    return {"architecture", Status::failure, program.architecture,
+            fmt::format("This papifast is for {}; the loader ignores it.", own_architecture),
+            "Use a papifast built for the program's machine (x86-64 or arm64), or rebuild it."};
+}
+
+Finding check_linking(const ElfFile &program, const Dependencies &dependencies) {
+    if (program.is_static)
+        return {"linking", Status::failure, "static", "Nothing can be preloaded into it.",
+                "Link again without -static, against libpapi.so."};
+    if (program.interpreter.find("ld-musl") != std::string::npos)
+        return {"linking", Status::failure, "dynamic, with musl", "This papifast needs glibc.",
+                "Link again with glibc."};
+    if (!dependencies.missing.empty())
+        return {"linking", Status::failure, "needs " + dependencies.missing.front(),
+                "The loader would not find that library, so the program cannot start.",
+                "Load the modules that the job loads, or set LD_LIBRARY_PATH."};
+    for (const std::string &name : program.needed)
+        if (name.starts_with("libasan.so"))
+            return {"linking", Status::warning, "dynamic, with AddressSanitizer",
+                    "The sanitizer stops a program unless it is the first library.",
+                    fmt::format("Put {} before libpapifast.so in LD_PRELOAD.", name)};
+    return {"linking", Status::ok, "dynamic"};
+}
+
+// Any of these puts the loader in secure-execution mode, for some user if not for this one.
+Finding check_privileges(const std::string &path) {
+    struct stat file {};
+    struct statvfs mount {};
+    const bool honoured = stat(path.c_str(), &file) == 0 && statvfs(path.c_str(), &mount) == 0 &&
+                          (mount.f_flag & ST_NOSUID) == 0;
+    const auto privileged = [](const char *value, const char *removal) {
+        return Finding{
+            "privileges", Status::failure, value,
+            "The loader ignores LD_PRELOAD for a user who gains privileges by starting it.",
+            fmt::format("Remove it ({}); counting needs none with perf_event_paranoid at 2. Or "
+                        "link the program with -lpapifast before -lpapi.",
+                        removal)};
+    };
+    if (honoured && (file.st_mode & S_ISUID) != 0)
+        return privileged("setuid", "chmod u-s");
+    if (honoured && (file.st_mode & S_ISGID) != 0 && (file.st_mode & S_IXGRP) != 0)
+        return privileged("setgid", "chmod g-s");
+    if (honoured && getxattr(path.c_str(), "security.capability", nullptr, 0) > 0)
+        return privileged("file capabilities", "setcap -r");
+    return {"privileges", Status::ok, "none"};
+}
+
+Finding check_papi_library(const ElfFile &library) {
+    const char *id = "program_papi";
+    const std::string path = std::filesystem::canonical(library.path);
+    if (!library.exports_papi)
+        return {id, Status::failure, "libpapi.a, hidden in " + path,
+                "Its calls never pass through the loader.",
+                "Link that library against libpapi.so."};
+    const std::string_view prefix = "libpapi.so.";
+    if (library.soname.starts_with(prefix)) {
+        const long major = std::strtol(&library.soname[prefix.size()], nullptr, 10);
+        if (major < 5 || major > 7)
+            return {id, Status::warning, path, "papifast knows PAPI 5 to 7.",
+                    "Test this one with --papi, or use one of those."};
+    }
+    return {id, Status::ok, path};
+}
+
+Findings check_papi_use(const ElfFile &program, const Dependencies &dependencies) {
+    const char *id = "program_papi";
+    const bool executable = program.is_static || !program.interpreter.empty();
+    Findings findings;
+    if (program.contains_papi && executable)
+        findings.push_back({id, Status::failure, "libpapi.a, linked in",
+                            "Its calls never pass through the loader.",
+                            "Link again with -lpapi against libpapi.so."});
+    else if (program.contains_papi)
+        findings.push_back(check_papi_library(program));
+    for (const ElfFile &library : dependencies.libraries)
+        if (library.contains_papi)
+            findings.push_back(check_papi_library(library));
+    for (const std::string &name : dependencies.missing)
+        if (name.find("libpapi.so") != std::string::npos)
+            findings.push_back({id, Status::failure, name + " not found", "",
+                                "Load PAPI's module, or add its directory to LD_LIBRARY_PATH."});
+    if (findings.empty())
+        findings.push_back({id, Status::note, "none linked",
+                            "A PAPI that it loads later, with a plugin or a tool, is accelerated.",
+                            "Run doctor on that plugin, or the program with PAPIFAST_VERBOSE=1."});
+    return findings;
+}
+
+} // namespace
+
+Findings check_program(const std::string &name) {
+    const std::string path = locate_program(name);
+    const auto program = read_elf(path);
+    if (!program)
+        return {check_script(path)};
+    Findings findings{{"program", Status::ok, path}, check_architecture(*program)};
+    if (findings.back().status != Status::ok)
+        return findings; // This machine's libraries say nothing about it.
+
+    const Finding privileges = check_privileges(path);
+    const Dependencies dependencies = find_dependencies(*program, privileges.status != Status::ok);
+    findings.push_back(check_linking(*program, dependencies));
+    findings.push_back(privileges);
+    for (const Finding &finding : check_papi_use(*program, dependencies))
+        findings.push_back(finding);
+    return findings;
+}
+
+} // namespace papifast::doctor
