@@ -215,13 +215,13 @@ ALL = [
         "Debian's papi_cost",
         lambda _: [Case(label, "") for label in PAPI_COST_ROWS],
         (
-            View("p50", "its median, in cycles, clock included", rigs=("hardware", "simulated")),
-            # The guest's clock is too coarse for the median of a quick call.
+            # Its clock can be too coarse for the median of a quick call.
+            View("mean", "its mean, in cycles, clock included", rigs=("hardware", "simulated")),
             View("mean", "its mean, in ticks of 16 instructions", rigs=("guest",)),
         ),
         roles=("by_read", "stock", "papifast", "stats"),
         rigs=COUNTERS,
-        command=("papi_cost", "-p", "-t", "2000"),
+        command=("papi_cost", "-p", "-t", "3000"),
         parse=parse_papi_cost,
     ),
     Experiment("never-slower", "Awkward callers", never_slower, roles=PAIR, process_each=True),

@@ -87,9 +87,10 @@ def plot_experiment(results: Results, rig: Rig, experiment: Experiment, director
             boxes = {key: box_of_runs(results, key) for key in keys}
             axis = f"{view.caption.format(unit=rig.unit)}; each box is the runs"
             draw(rig, boxes, experiment.title, axis, directory / f"{stem}-{view.field}.png")
-    if experiment.name in ("calls", "papi_cost", "multiplex", "events"):
+    if experiment.name in ("calls", "papi_cost", "never-slower", "multiplex", "events", "threads"):
         keys = keys_of(results, rig, experiment, View("p99", ""))
         if keys:
             boxes = {key: box_of_calls(results, key) for key in keys}
-            axis = f"{rig.unit}, single calls: minimum, quartiles, 99th percentile, maximum"
+            unit = "its own clock" if experiment.name == "papi_cost" else rig.unit
+            axis = f"{unit}, single calls: minimum, quartiles, 99th percentile, maximum"
             draw(rig, boxes, experiment.title, axis, directory / f"{stem}-single-calls.png")
