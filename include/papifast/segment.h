@@ -53,7 +53,10 @@ struct papifast_live_histogram {
     uint64_t min_ticks; /* UINT64_MAX before the first timed call, 0 if never prepared. */
     uint64_t max_ticks;
     uint64_t last_tick;
-    uint64_t reserved[3];
+    /* The newest call's bucket plus 1, or 0. It joins `buckets` at the next call: a store whose
+     * address waits for a timestamp would hold up the program's loads. */
+    uint64_t newest;
+    uint64_t reserved[2];
     uint64_t buckets[PAPIFAST_BUCKETS];
 };
 

@@ -60,6 +60,10 @@ static int visit_loaded(struct dl_phdr_info *info, size_t size, void *argument) 
         if (header->p_type == PT_LOAD) {
             object.start = start < object.start ? start : object.start;
             object.end = end > object.end ? end : object.end;
+            if (header->p_flags == (PF_R | PF_X)) {
+                object.code_start = start & page_mask;
+                object.code_end = end;
+            }
         } else if (header->p_type == PT_DYNAMIC) {
             dynamic = (const ElfW(Dyn) *)start;
         } else if (header->p_type == PT_GNU_RELRO) {
@@ -91,6 +95,11 @@ uint64_t object_list_version(void) {
 
 bool object_contains(const struct object *object, const void *address) {
     return (uintptr_t)address >= object->start && (uintptr_t)address < object->end;
+}
+
+__attribute__((no_sanitize_address)) void object_touch_code(const struct object *object) {
+    for (uintptr_t page = object->code_start; page < object->code_end; page += system_page_size())
+        (void)*(const volatile char *)page;
 }
 
 struct address_search {

@@ -10,7 +10,7 @@
 struct object {
     const char *path; /* Empty for the program itself. */
     uintptr_t base, start, end;
-    uintptr_t relro_start, relro_end;
+    uintptr_t relro_start, relro_end, code_start, code_end;
     const ElfW(Sym) * symbols;
     const char *strings;
     const uint32_t *gnu_hash, *sysv_hash;
@@ -38,6 +38,9 @@ bool object_containing(const void *address, struct object *result);
 bool object_contains(const struct object *object, const void *address);
 void *object_function(const struct object *object, const char *name);
 bool object_needs_prefix(const struct object *object, const char *prefix);
+
+/* Takes the page faults on the object's code now, and not in a measured region. */
+void object_touch_code(const struct object *object);
 
 /* The first definition in an object loaded after this library. */
 void *object_next_function(const char *name);

@@ -92,7 +92,11 @@ ALWAYS_INLINE void stats_add(struct papifast_live_histogram *histogram, unsigned
         histogram->max_ticks = ticks;
     histogram->sum_ticks += ticks;
     histogram->last_tick = now;
-    histogram->buckets[bucket]++;
+    uint64_t earlier = histogram->newest;
+    histogram->newest = bucket + 1;
+    compiler_barrier(); /* A reader may miss a call for a moment, but never sees one twice. */
+    if (likely(earlier))
+        histogram->buckets[(earlier - 1) % PAPIFAST_BUCKETS]++;
 }
 
 ALWAYS_INLINE void stats_leave(struct stats_probe probe, enum papifast_call call,

@@ -17,7 +17,7 @@
 
 static struct {
     struct lock lock; /* Guards `served` and writes to import tables. Never held in the loader. */
-    bool settings_loaded, papi_found, forked;
+    bool settings_loaded, papi_found, forked, code_touched;
     uint64_t seen_version;
     struct object self;
 } routing;
@@ -31,6 +31,7 @@ static THREAD_LOCAL struct {
 static void in_forked_child(void) {
     routing.lock = (struct lock){0};
     routing.forked = true;
+    routing.code_touched = false;
     formula_after_fork();
     verify_restart();
 }
@@ -262,6 +263,9 @@ static void hook_served_once_version_is_known(void) {
 
 /* In a forked child, the loader's list may be locked by a thread that is no longer there. */
 void routing_refresh(void) {
+    /* Once in each process, since a fork does not copy these page tables. */
+    if (!__atomic_exchange_n(&routing.code_touched, true, __ATOMIC_RELAXED))
+        object_touch_code(&routing.self);
     hook_served_once_version_is_known();
     uint64_t version = routing.forked ? 0 : object_list_version();
     if (!version || version == load_relaxed(routing.seen_version))

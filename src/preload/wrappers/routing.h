@@ -7,7 +7,7 @@
  * when it is meant for that one; otherwise `other` is where it goes. */
 bool routing_resolve(const void *caller, struct papi *other);
 
-/* Looks for copies that were loaded since the last look. */
+/* Before a set is created: looks for copies that were loaded since the last look. */
 void routing_refresh(void);
 
 void routing_after_unload(void);

@@ -92,8 +92,8 @@ static void put_histogram(struct log_sink *sink, enum papifast_section_type type
     unsigned first = 0;
     unsigned last = 0;
     for (unsigned bucket = 0; bucket < PAPIFAST_BUCKETS; bucket++) {
-        uint64_t count = clamp(__atomic_load_n(&live->buckets[bucket], __ATOMIC_RELAXED), 0,
-                               papifast_entry_count(UINT64_MAX));
+        uint64_t count =
+            clamp(live_histogram_count(live, bucket), 0, papifast_entry_count(UINT64_MAX));
         if (count == 0)
             continue;
         if (histogram.buckets++ == 0)

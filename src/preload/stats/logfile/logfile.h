@@ -48,6 +48,12 @@ static inline bool live_histogram_used(const struct papifast_live_histogram *his
     return histogram->untimed != 0 || histogram->last_tick != 0;
 }
 
+static inline uint64_t live_histogram_count(const struct papifast_live_histogram *histogram,
+                                            unsigned bucket) {
+    uint64_t count = __atomic_load_n(&histogram->buckets[bucket], __ATOMIC_ACQUIRE);
+    return count + (__atomic_load_n(&histogram->newest, __ATOMIC_RELAXED) == bucket + 1);
+}
+
 void tally_segment(struct tally *tally, const struct segment_view *segment);
 void tally_subtract(struct tally *tally, const struct tally *earlier);
 /* Adds up to `limit` intervals from *offset on, which then moves past them. `span` becomes one

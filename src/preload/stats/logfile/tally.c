@@ -23,7 +23,7 @@ static void add_live(struct papifast_live_histogram *sum,
     sum->untimed += part->untimed;
     sum->sum_ticks += part->sum_ticks;
     for (unsigned bucket = 0; bucket < PAPIFAST_BUCKETS; bucket++)
-        sum->buckets[bucket] += part->buckets[bucket];
+        sum->buckets[bucket] += live_histogram_count(part, bucket);
 }
 
 void tally_segment(struct tally *tally, const struct segment_view *segment) {
