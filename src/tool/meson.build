@@ -6,10 +6,13 @@ tool_includes = [include_directories('.'), public_includes]
 tool_sources = []
 tool_dependencies = [fmt_dependency, json_dependency]
 
-# GCC 12 imagines overlapping copies inside std::string when it optimises C++20.
+# GCC 12 imagines overlapping copies inside std::string when it optimises C++20. The second flag
+# is for clang-tidy, which reads these flags and does not know the first.
 cxx = meson.get_compiler('cpp')
 if cxx.get_id() == 'gcc' and cxx.version().startswith('12.')
-  tool_dependencies += declare_dependency(compile_args: '-Wno-restrict')
+  tool_dependencies += declare_dependency(
+    compile_args: ['-Wno-restrict', '-Wno-unknown-warning-option'],
+  )
 endif
 
 foreach part : ['render', 'log', 'analysis', 'report', 'sidecar', 'compare', 'doctor']
@@ -38,11 +41,19 @@ foreach name : ['run', 'report', 'top', 'collect', 'compare', 'doctor']
   endif
 endforeach
 
+# The parser runs once, and would take several times longer to compile if it were optimised.
+tool_main = static_library(
+  'papifast-main',
+  'main.cpp',
+  cpp_args: ['-DPAPIFAST_VERSION="@0@"'.format(meson.project_version()), '-U_FORTIFY_SOURCE'],
+  dependencies: [tool_dependency, dependency('CLI11', include_type: 'system')],
+  override_options: ['optimization=0'],
+)
+
 papifast_tool = executable(
   'papifast',
-  'main.cpp',
   subcommand_sources,
-  cpp_args: '-DPAPIFAST_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: [tool_dependency, dependency('CLI11', include_type: 'system')],
+  link_whole: tool_main,
+  dependencies: tool_dependency,
   install: true,
 )

@@ -2,7 +2,8 @@ report_caller = executable(
   'caller',
   'caller.c',
   dependencies: papi,
-  override_options: ['debug=true'],
+  # The hardest case for symbols: inlined functions are then described in another unit.
+  override_options: ['debug=true', 'b_lto=@0@'.format(cc.get_id() == 'gcc')],
 )
 
 test(

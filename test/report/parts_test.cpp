@@ -199,7 +199,8 @@ TEST(Text, DurationsNeedANumberAndAKnownUnit) {
 }
 
 TEST(Axis, AnyRangeGetsAFewTicks) {
-    const double ends[] = {NAN, -INFINITY, -1e300, -3, 0, 1e-320, 1e-9, 0.7, 1, 42, 1e18, 1.7e308};
+    const double ends[] = {std::nan(""), -HUGE_VAL, -1e300, -3, 0,    1e-320,
+                           1e-9,         0.7,       1,      42, 1e18, 1.7e308};
     for (const double low : ends)
         for (const double high : ends)
             for (const Axis &axis :

@@ -6,6 +6,7 @@ namespace papifast {
 
 using Document = nlohmann::ordered_json;
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a null document allocates nothing.
 struct Json::Value {
     Document document;
 

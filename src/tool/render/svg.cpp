@@ -16,7 +16,7 @@ constexpr double bottom_margin = 26;
 constexpr double least_left_margin = 56;
 constexpr double glyph_width = 6.8;
 constexpr int series_colours = 8;
-constexpr double most_steps = 5;
+constexpr double most_steps = 6;
 
 // The least of 1, 2 and 5 times a power of ten that is not below `value`.
 double round_up(double value) {

@@ -199,7 +199,10 @@ Figure timeline_figure(const Report &report, const std::vector<Timeline::Slot> &
                 steps.push_back({slots[i].start_ns, values[i]});
                 steps.push_back({slots[i].start_ns + slots[i].duration_ns, values[i]});
             } else if (!steps.empty()) {
-                chart.line(steps, {number, number < 0 ? "" : papifast_call_name(number)});
+                const Mark mark{number, number < 0 ? "" : papifast_call_name(number)};
+                chart.line(steps, mark);
+                if (steps.size() == 2) // A lone slot can be too narrow to see.
+                    chart.dot({(steps[0].x + steps[1].x) / 2, steps[0].y}, mark);
                 steps.clear();
             }
         }

@@ -52,24 +52,35 @@ std::string source_path(Dwarf_Die *unit, const char *name) {
     return relative ? fmt::format("{}/{}", directory, name) : name;
 }
 
+// Appends the inlined calls that hold the address, innermost first, and returns whether any scope
+// below `parent` holds it. dwarf_getscopes would find none in code from link-time optimisation.
+bool find_inlined(Dwarf_Die *parent, Dwarf_Addr address, int depth, std::vector<Dwarf_Die> &calls) {
+    constexpr int deepest = 200;
+    Dwarf_Die child;
+    if (depth > deepest || dwarf_child(parent, &child) != 0)
+        return false;
+    do {
+        if (!find_inlined(&child, address, depth + 1, calls) && dwarf_haspc(&child, address) <= 0)
+            continue;
+        if (dwarf_tag(&child) == DW_TAG_inlined_subroutine && dwarf_haspc(&child, address) > 0)
+            calls.push_back(child);
+        return true;
+    } while (dwarf_siblingof(&child, &child) == 0);
+    return false;
+}
+
 // Replaces the last location by the chain of functions inlined at the address.
 void add_inlined(Dwarf_Die *unit, Dwarf_Addr address, std::vector<Location> &chain) {
-    Dwarf_Die *found = nullptr;
-    const int depth = dwarf_getscopes(unit, address, &found);
-    const std::unique_ptr<Dwarf_Die[], Free> innermost(depth > 0 ? found : nullptr);
-    const int count = depth > 0 ? dwarf_getscopes_die(innermost.get(), &found) : 0;
-    const std::unique_ptr<Dwarf_Die[], Free> scopes(count > 0 ? found : nullptr);
+    std::vector<Dwarf_Die> calls;
+    find_inlined(unit, address, 0, calls);
     Dwarf_Files *files = nullptr;
     dwarf_getsrcfiles(unit, &files, nullptr);
-    for (int i = 0; i < count && dwarf_tag(&scopes[i]) != DW_TAG_subprogram; ++i) {
-        Dwarf_Die *scope = &scopes[i];
-        if (dwarf_tag(scope) != DW_TAG_inlined_subroutine)
-            continue;
+    for (Dwarf_Die &call : calls) {
         Location caller = chain.back();
         caller.file = source_path(
-            unit, dwarf_filesrc(files, number_of(scope, DW_AT_call_file), nullptr, nullptr));
-        caller.line = static_cast<int>(number_of(scope, DW_AT_call_line));
-        chain.back().function = function_name(scope);
+            unit, dwarf_filesrc(files, number_of(&call, DW_AT_call_file), nullptr, nullptr));
+        caller.line = static_cast<int>(number_of(&call, DW_AT_call_line));
+        chain.back().function = function_name(&call);
         chain.back().inlined = true;
         chain.push_back(caller);
     }
