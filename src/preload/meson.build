@@ -28,6 +28,7 @@ preload_sources = files(
   'eventset/formula.c',
   'eventset/plan.c',
   'eventset/served.c',
+  'loader/glibc.c',
   'loader/object.c',
   'loader/papi.c',
   'loader/pfm.c',

@@ -240,6 +240,27 @@ TEST_F(Versions, Papi72) {
     test_version("7.2");
 }
 
+// Symbol versions alone do not show this: an old loader also refuses weak imports that libc lacks.
+TEST_F(Versions, Glibc217) {
+    const std::string glibc = cache_path("papi/glibc"), papi = cache_path("papi/7.2");
+    if (!exists(glibc) || !exists(papi + "/bin"))
+        GTEST_SKIP() << "glibc 2.17 and PAPI 7.2 are not in the cache: run test/rigs/fetch-papi";
+    const auto on_old_glibc = [&](const Arguments &command) {
+        Arguments arguments = {glibc + "/ld-2.17.so", "--library-path",
+                               glibc + ":" + papi + "/lib"};
+        arguments.insert(arguments.end(), command.begin(), command.end());
+        return run({arguments, {{"LD_PRELOAD", library_path()}, {"PAPIFAST_VERBOSE", "1"}}});
+    };
+    const Outcome without_papi = on_old_glibc({glibc + "/getconf", "GNU_LIBC_VERSION"});
+    EXPECT_EQ(without_papi.out, "glibc 2.17\n") << without_papi;
+    EXPECT_EQ(without_papi.err, "");
+
+    SKIP_WITHOUT(software_rig());
+    const Outcome with_papi = on_old_glibc({papi + "/bin/papi_command_line", "perf::PAGE-FAULTS"});
+    EXPECT_TRUE(with_papi.ok()) << with_papi;
+    EXPECT_TRUE(contains(with_papi.err, "[perf::PAGE-FAULTS] tier syscall")) << with_papi;
+}
+
 TEST_F(Versions, PythonPapi) {
     const std::string packages = cache_path("papi/python");
     if (!exists(packages))

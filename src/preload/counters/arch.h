@@ -8,17 +8,6 @@
  *   ARCH_RELOCATION_*           the relocations through which an object imports a function */
 #pragma once
 
-#include <linux/perf_event.h>
-#include <stdint.h>
-
-typedef const volatile struct perf_event_mmap_page control_page;
-
-struct page_view {
-    uint32_t sequence, index;
-    uint64_t capabilities;
-    uint64_t width; /* Only its low six bits count. */
-};
-
 #if defined(__x86_64__)
 #include "counters/arch/x86_64/arch.h"
 #elif defined(__aarch64__)

@@ -71,6 +71,7 @@ ALWAYS_INLINE bool counts_read(const struct group *group, int64_t *counts, uint6
     if (!counts_user_totals(group, totals) && !counts_read_kernel(group, totals))
         return false;
     for (unsigned lane = 0; lane < count; lane++)
+        // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): `count` is constant
         counts[lane] = (int64_t)(totals[lane] - (uint64_t)counts[lane]);
     return true;
 }

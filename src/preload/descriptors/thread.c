@@ -1,10 +1,10 @@
 #include "descriptors/thread.h"
 
-#include "base/glibc.h"
 #include "descriptors/control.h"
 #include "descriptors/group.h"
 #include "descriptors/pages.h"
 #include "descriptors/rivals.h"
+#include "loader/glibc.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -28,7 +28,7 @@ void thread_register(void) {
         return;
     thread.serial = __atomic_add_fetch(&serials, 1, __ATOMIC_RELAXED);
     /* With no key, only the main thread's storage is known to last. */
-    thread.may_hold = has_exit_key ? pthread_setspecific(exit_key, &thread) == 0
+    thread.may_hold = has_exit_key ? glibc.pthread_setspecific(exit_key, &thread) == 0
                                    : syscall(SYS_gettid) == getpid();
 }
 
@@ -63,6 +63,7 @@ static void in_forked_child(void) {
 }
 
 void thread_init_process(void) {
-    has_exit_key = pthread_key_create && pthread_key_create(&exit_key, on_thread_exit) == 0;
+    has_exit_key =
+        glibc.pthread_key_create && glibc.pthread_key_create(&exit_key, on_thread_exit) == 0;
     pthread_atfork(before_fork, NULL, in_forked_child);
 }

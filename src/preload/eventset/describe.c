@@ -24,7 +24,7 @@ struct names {
 };
 
 static struct verdict judge(const struct group *group, const char *forward_reason) {
-    if (forward_reason)
+    if (forward_reason || !group)
         return (struct verdict){PAPIFAST_TIER_FORWARD, forward_reason};
     const struct group_facts *facts = &group->facts;
     const char *reason = NULL;
@@ -51,7 +51,7 @@ static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t length) {
 /* What judge depends on, short of the switch that it would have to read. */
 static uint64_t hash_state(const struct group *group, const char *forward_reason) {
     uintptr_t state = (uintptr_t)forward_reason;
-    if (!forward_reason)
+    if (!forward_reason && group)
         state = group_is_mine(group) |
                 (group->facts.mapping == MAPPING_NOT_TRIED ? MAPPING_DONE : group->facts.mapping)
                     << 1;

@@ -1,7 +1,7 @@
 #include "loader/papi.h"
 
-#include "base/glibc.h"
 #include "base/named_function.h"
+#include "loader/glibc.h"
 
 /* In every PAPI, and of no interest to other preloads. */
 #define MARKER "PAPI_list_events"
@@ -16,16 +16,16 @@ bool papi_is_caller(const struct object *object) {
 
 /* A failure of ours must not show in the host's dlerror. */
 static void *look_up(void *handle, const char *name) {
-    void *function = dlsym(handle, name);
+    void *function = glibc.dlsym(handle, name);
     if (!function)
-        dlerror();
+        glibc.dlerror();
     return function;
 }
 
 /* Without libdl nothing was loaded at run time, so load order is the global scope. */
 static void *next_global(const char *name) {
     void *loaded = object_next_function(name);
-    return loaded && dlsym ? look_up(RTLD_NEXT, name) : loaded;
+    return loaded && glibc.dlsym ? look_up(RTLD_NEXT, name) : loaded;
 }
 
 const void *papi_global_copy(void) {

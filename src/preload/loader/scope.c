@@ -1,7 +1,7 @@
 #include "loader/scope.h"
 
-#include "base/glibc.h"
 #include "base/hints.h"
+#include "loader/glibc.h"
 #include "loader/papi.h"
 
 #include <limits.h>
@@ -37,14 +37,14 @@ static bool copy_path_if_containing(const struct object *object, void *context) 
 /* An object is listed before it is relocated; dlopen waits for the thread that is loading it. */
 bool scope_pin(const void *address, struct pinned *pinned) {
     pinned->handle = NULL;
-    if (dlopen) {
+    if (glibc.dlopen) {
         struct path_search search = {.address = address};
         object_for_each(copy_path_if_containing, &search);
         if (!search.path[0])
             return false;
-        pinned->handle = dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD);
+        pinned->handle = glibc.dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD);
         if (!pinned->handle) {
-            dlerror();
+            glibc.dlerror();
             return false;
         }
     }

@@ -1,7 +1,7 @@
 /* Gives each thread a block at its first call, and takes it back when the thread exits. */
-#include "base/glibc.h"
 #include "base/message.h"
 #include "config/settings.h"
+#include "loader/glibc.h"
 #include "stats/recorder.h"
 
 #include <errno.h>
@@ -43,8 +43,8 @@ static const char *thread_pointer(void) {
 
 /* From 2.35 on, glibc has the kernel keep each thread's CPU number in memory. */
 void recorder_find_rseq(void) {
-    if (dlsym && strverscmp(gnu_get_libc_version(), "2.35") >= 0)
-        store_relaxed(rseq_offset, dlsym(RTLD_DEFAULT, "__rseq_offset"));
+    if (glibc.dlsym && strverscmp(gnu_get_libc_version(), "2.35") >= 0)
+        store_relaxed(rseq_offset, glibc.dlsym(RTLD_DEFAULT, "__rseq_offset"));
 }
 
 static const int32_t *find_cpu(void) {
@@ -72,10 +72,10 @@ static void release_block(void *unused) {
 }
 
 static void watch_for_exit(void) {
-    if (!has_exit_key && pthread_key_create && pthread_setspecific)
-        has_exit_key = pthread_key_create(&exit_key, release_block) == 0;
+    if (!has_exit_key && glibc.pthread_key_create && glibc.pthread_setspecific)
+        has_exit_key = glibc.pthread_key_create(&exit_key, release_block) == 0;
     if (has_exit_key)
-        pthread_setspecific(exit_key, &stats_thread);
+        glibc.pthread_setspecific(exit_key, &stats_thread);
 }
 
 static bool is_free(const struct papifast_block *block) {

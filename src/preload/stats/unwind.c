@@ -1,7 +1,7 @@
 /* Call stacks, from a libunwind that is loaded privately and kept away from the host's files. */
-#include "base/glibc.h"
 #include "base/message.h"
 #include "config/settings.h"
+#include "loader/glibc.h"
 #include "loader/object.h"
 #include "stats/recorder.h"
 
@@ -88,12 +88,12 @@ static void *replace_import(const struct import *import, const void *unused) {
 
 /* RTLD_LOCAL, or its _Unwind_* would replace libgcc's for C++ that the program loads later. */
 static bool load(void) {
-    void *library = dlopen ? dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL) : NULL;
+    void *library = glibc.dlopen ? glibc.dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL) : NULL;
     if (!library)
         return false;
-    __typeof__(step) found_step = dlsym(library, SYMBOL_OF(unw_step));
-    init_local = dlsym(library, SYMBOL_OF(unw_init_local));
-    get_register = dlsym(library, SYMBOL_OF(unw_get_reg));
+    __typeof__(step) found_step = glibc.dlsym(library, SYMBOL_OF(unw_step));
+    init_local = glibc.dlsym(library, SYMBOL_OF(unw_init_local));
+    get_register = glibc.dlsym(library, SYMBOL_OF(unw_get_reg));
     struct object object;
     if (!found_step || !init_local || !get_register || !object_containing(found_step, &object) ||
         !object_redirect(&object, replace_import, NULL))
@@ -105,7 +105,7 @@ static bool load(void) {
 void unwind_load(void) {
     if (load())
         return;
-    const char *error = dlerror ? dlerror() : "the program has no libdl";
+    const char *error = glibc.dlerror ? glibc.dlerror() : "the program has no libdl";
     message("PAPIFAST_STACKS is ignored, since libunwind did not load (%s); install libunwind.so.8",
             error ? error : "its imports cannot be changed");
 }

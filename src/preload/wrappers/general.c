@@ -208,8 +208,7 @@ int general_accum(int set, long long *values) {
     uint64_t totals[GROUP_CAPACITY];
     if (likely(read_leased(set, values, counts, totals))) {
         for (int i = 0; i < plan.count; i++)
-            values[i] =
-                (long long)((uint64_t)values[i] + (uint64_t)term_value(&plan.terms[i], counts));
+            __builtin_add_overflow(values[i], term_value(&plan.terms[i], counts), &values[i]);
         control_set_baselines(thread.group, totals);
         return PAPI_OK;
     }

@@ -1,12 +1,12 @@
 #include "wrappers/routing.h"
 
-#include "base/glibc.h"
 #include "config/settings.h"
 #include "descriptors/control.h"
 #include "descriptors/hooks.h"
 #include "descriptors/verify.h"
 #include "eventset/formula.h"
 #include "eventset/served.h"
+#include "loader/glibc.h"
 #include "loader/scope.h"
 #include "stats/stats.h"
 #include "wrappers/general.h"
@@ -221,6 +221,7 @@ bool routing_resolve(const void *caller, struct papi *other) {
         return true;
 
     int saved_errno = errno;
+    glibc_find_calls();
     drop_served_if_unloaded();
     struct scope_users users;
     scope_list_users(&users);
@@ -305,6 +306,8 @@ __attribute__((constructor)) static void at_load(void) {
     uint64_t version = object_list_version();
     unsigned copies = 0;
     object_for_each(count_copy, &copies);
+    if (copies)
+        glibc_find_calls();
     const void *copy = copies == 1 && !load_acquire(served.present) ? papi_global_copy() : NULL;
     if (copy) {
         meet_papi();

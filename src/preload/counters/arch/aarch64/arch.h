@@ -2,6 +2,7 @@
 
 #include "base/hints.h"
 #include "base/system.h"
+#include "counters/page_view.h"
 
 #include <elf.h>
 #include <stdbool.h>

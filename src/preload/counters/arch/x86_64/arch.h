@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/hints.h"
+#include "counters/page_view.h"
 
 #include <elf.h>
 #include <stdbool.h>
