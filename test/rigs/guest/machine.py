@@ -148,7 +148,7 @@ def boot(machine: Machine, script: str, files: dict[str, Path], collect: Path | 
         initrd.write(disk.data)
         initrd.flush()
         # setpriv ends QEMU with us, however we end.
-        command = ["setpriv", "--pdeathsig", "KILL"]
+        command = [require("setpriv", "util-linux"), "--pdeathsig", "KILL"]
         command += qemu_command(machine, root / "Image", f"/proc/self/fd/{initrd.fileno()}")
         with subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, pass_fds=[initrd.fileno()]

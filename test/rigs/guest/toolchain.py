@@ -39,6 +39,9 @@ def papi_overlay(version: int) -> Path:
 def compile_program(version: int, arguments: list[str]) -> None:
     gcc, *system = compiler()
     papi = papi_overlay(version)
+    if any(argument.endswith(".cpp") for argument in arguments):
+        headers = [f"{fetch(12)}/usr/include/{part}c++/12" for part in ("", "aarch64-linux-gnu/")]
+        system = ["-nostdinc++", *(f"-isystem{directory}" for directory in headers), *system]
     command = [gcc, f"-isystem{papi}", f"-L{papi}", *system, "-O2", "-pthread", *arguments]
     if "-c" not in arguments:
         command += ["-Wl,--allow-shlib-undefined,--as-needed", f"-Wl,-rpath-link,{papi}"]

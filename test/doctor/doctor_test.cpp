@@ -1,0 +1,226 @@
+// The command on each rig, and on machines that we can only describe.
+#include "doctor/machine.hpp"
+#include "findings.hpp"
+#include "guest/boot.hpp"
+
+#include <filesystem>
+
+using namespace support;
+using papifast::doctor::Status;
+
+namespace {
+
+// `claim` is Python about the JSON `d`.
+void expect_json(const Outcome &outcome, const std::string &claim) {
+    const std::string program = "import json, sys; d = json.load(sys.stdin); assert " + claim;
+    EXPECT_TRUE(run({{"python3", "-c", program}, {}, outcome.out}).ok()) << claim << outcome.out;
+}
+
+TEST(Host, WithoutAPmuWarnsAndStillMeasures) {
+    SKIP_WITHOUT(software_rig());
+    if (std::filesystem::exists("/sys/bus/event_source/devices/cpu") ||
+        hardware_rig().unavailable.empty())
+        GTEST_SKIP() << "this host has a PMU";
+    const Outcome outcome = doctor();
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_TRUE(finds(outcome, "warning", "pmu", "none"));
+    EXPECT_TRUE(finds(outcome, "warning", "tier", "syscall"));
+    EXPECT_TRUE(finds(outcome, "ok", "workload", "page faults"));
+
+    const Outcome json = doctor({"--format", "json"});
+    expect_json(json, "(d['version'], d['status'], d['tier']) == (1, 'warning', 'syscall')");
+    expect_json(json, "all(f['value'] and (f['status'] == 'ok') != bool(f['fix']) "
+                      "for f in d['findings'])");
+    expect_json(json, "[s['speedup'] == s['stock_ns'] / s['papifast_ns'] > 0 "
+                      "for s in d['speed']] == [True] * 4");
+}
+
+TEST(Host, RealCountersPassTheSelfTest) {
+    SKIP_WITHOUT(hardware_rig());
+    const Outcome outcome = doctor();
+    EXPECT_TRUE(finds(outcome, "ok", "pmu"));
+    EXPECT_TRUE(finds(outcome, "ok", "reads"));
+}
+
+TEST(Host, SelfTestIgnoresASiteModule) {
+    SKIP_WITHOUT(software_rig());
+    const TempDir logs;
+    const Outcome outcome = doctor({}, {{"LD_PRELOAD", library_path()},
+                                        {"PAPIFAST_MODE", " Off "},
+                                        {"PAPIFAST_STATS", logs.path()},
+                                        {"PAPIFAST_SEGMENTS", logs / "missing"}});
+    EXPECT_EQ(outcome.status, 1) << outcome;
+    EXPECT_TRUE(finds(outcome, "warning", "settings", "PAPIFAST_MODE=off"));
+    EXPECT_TRUE(finds(outcome, "warning", "tmpfs", "No such file"));
+    EXPECT_TRUE(finds(outcome, "ok", "reads"));
+    EXPECT_TRUE(list_directory(logs.path()).empty());
+}
+
+TEST(Host, SurvivesAContainerThatDeniesPerfEvents) {
+    SKIP_WITHOUT(software_rig());
+    for (const auto &[action, value] :
+         {std::pair{"deny", "not permitted"}, {"kill", "signal 31"}}) {
+        const Outcome outcome =
+            run({{build_path("test/doctor/sandbox"), action, tool_path(), "doctor"}});
+        EXPECT_EQ(outcome.status, 2) << outcome;
+        EXPECT_TRUE(finds(outcome, "failure", "perf_events", value));
+        EXPECT_TRUE(contains(outcome.out, "seccomp")) << outcome;
+    }
+}
+
+TEST(Host, StartsWithoutPapi) {
+    EXPECT_FALSE(contains(run({{"readelf", "-d", tool_path()}}).out, "libpapi.so"));
+    const Outcome outcome = doctor({"--papi", "/nonexistent/libpapi.so"});
+    EXPECT_EQ(outcome.status, 2);
+    EXPECT_TRUE(finds(outcome, "failure", "papi", "not found"));
+}
+
+TEST(Host, TestsOtherVersionsOfPapi) {
+    SKIP_WITHOUT(software_rig());
+    for (const std::string version : {"6.0", "7.2"}) {
+        const std::string library = cache_path("papi/" + version + "/lib/libpapi.so");
+        if (!std::filesystem::exists(library))
+            GTEST_SKIP() << "test/rigs/fetch-papi has not fetched PAPI " << version;
+        const Outcome outcome = doctor({"--papi", library});
+        EXPECT_TRUE(contains(outcome.out, version + ".0 (" + library)) << outcome;
+    }
+}
+
+TEST(SimulatedPmu, ReachesTheUserTier) {
+    SKIP_WITHOUT(simulated_rig());
+    const Outcome outcome = doctor({}, simulated_rig().stock + Environment{{"SIMPMU_TICK", "10"}});
+    EXPECT_TRUE(finds(outcome, "ok", "pmu"));
+    EXPECT_TRUE(finds(outcome, "ok", "libpfm4", "skl"));
+    EXPECT_TRUE(finds(outcome, "ok", "tier", "user"));
+    EXPECT_TRUE(finds(outcome, "ok", "reads", "reads checked, 0 disagreements"));
+    // Its counters do not follow the instructions, and that is not papifast's fault.
+    EXPECT_TRUE(finds(outcome, "warning", "workload"));
+}
+
+TEST(SimulatedPmu, ThatLiesIsAFailure) {
+    SKIP_WITHOUT(simulated_rig());
+    const Outcome outcome = doctor({}, simulated_rig().stock + Environment{{"SIMPMU_LIE", "1000"}});
+    EXPECT_EQ(outcome.status, 2);
+    EXPECT_TRUE(finds(outcome, "failure", "reads", "disagreements"));
+}
+
+TEST(SimulatedPmu, WithoutRdpmcFallsToTheSyscallTier) {
+    SKIP_WITHOUT(simulated_rig());
+    const Outcome outcome = doctor({}, simulated_rig().stock + Environment{{"SIMPMU_RDPMC", "0"}});
+    EXPECT_TRUE(finds(outcome, "warning", "tier", "syscall, for PAPI_TOT_INS"));
+}
+
+void build_doctor(guest::Boot &boot) {
+    Arguments arguments{"-std=c++20",
+                        "-O0",
+                        "-DFMT_HEADER_ONLY",
+                        "-I" + source_path("src/tool"),
+                        "-I" + build_path("src/tool"),
+                        "-I" + source_path("include")};
+    for (const std::string name :
+         {"doctor", "doctor/dependencies", "doctor/elf_file", "doctor/machine", "doctor/program",
+          "doctor/self_test", "render/json", "render/terminal", "render/text", "sidecar/launch"})
+        arguments.insert(arguments.end(), {"-include", source_path("src/tool/" + name + ".cpp")});
+    arguments.insert(arguments.end(), {source_path("test/doctor/guest_main.cpp"),
+                                       "-l:libstdc++.so.6", "-shared-libgcc", "-l:libelf.so.1"});
+    boot.compile("papifast", arguments);
+    boot.compile("papifast-selftest", {source_path("src/tool/doctor/selftest.c")});
+    // As in a build directory.
+    boot.prepare(
+        "mkdir -p tool/doctor preload; mv papifast tool; mv papifast-selftest tool/doctor");
+    boot.prepare("cp $PRELOAD preload");
+}
+
+TEST(Guest, IsRightWithUserAccessOnAndOff) {
+    guest::Boot boot(12);
+    SKIP_WITHOUT(boot);
+    if (!on_path("aarch64-linux-gnu-g++"))
+        GTEST_SKIP() << "install g++-aarch64-linux-gnu";
+    build_doctor(boot);
+    boot.add("on", "as-user tool/papifast papi_cost");
+    boot.add("off", "sysctl -w kernel.perf_user_access=0; as-user tool/papifast");
+    boot.add("paranoid", "sysctl -w kernel.perf_event_paranoid=3; as-user tool/papifast");
+    boot.add("no_papi", "rm /usr/lib/*/libpapi.so*; tool/papifast papi_cost");
+
+    const Outcome on = boot.outcome("on");
+    EXPECT_EQ(on.status, 0) << on;
+    EXPECT_TRUE(finds(on, "ok", "libpfm4", "arm_ac57"));
+    EXPECT_TRUE(finds(on, "ok", "tier", "user"));
+    EXPECT_TRUE(finds(on, "ok", "reads", "reads checked, 0 disagreements"));
+    EXPECT_TRUE(finds(on, "ok", "workload", "instructions of 6000000"));
+    EXPECT_TRUE(finds(on, "ok", "program_papi", "libpapi.so.7.0"));
+
+    const Outcome off = boot.outcome("off");
+    EXPECT_EQ(off.status, 1) << off;
+    EXPECT_TRUE(finds(off, "warning", "perf_user_access", "0"));
+    EXPECT_TRUE(contains(off.out, "Fix: sysctl -w kernel.perf_user_access=1")) << off;
+    EXPECT_TRUE(finds(off, "warning", "tier", "syscall"));
+    EXPECT_TRUE(finds(off, "ok", "workload"));
+
+    EXPECT_TRUE(finds(boot.outcome("paranoid"), "failure", "perf_event_paranoid", "3"));
+    EXPECT_TRUE(finds(boot.outcome("no_papi"), "failure", "papi", "not found"));
+    EXPECT_TRUE(finds(boot.outcome("no_papi"), "failure", "program_papi", "not found"));
+}
+
+// Machines that we do not have, as the files that their kernels show.
+TEST(Machine, ReadsTheKernelsSwitches) {
+    const std::string pmus = "sys/bus/event_source/devices/";
+    const std::string kernel = "proc/sys/kernel/";
+    const struct {
+        std::map<std::string, std::string> files;
+        std::string id;
+        Status status;
+        std::string value;
+        std::string fix;
+    } machines[] = {
+        {{{pmus + "cpu/rdpmc", "2"}}, "rdpmc", Status::ok, "2", ""},
+        {{{pmus + "cpu/rdpmc", "0"}}, "rdpmc", Status::warning, "0", "cpu/rdpmc"},
+        {{{pmus + "cpu/type", "4"}}, "rdpmc", Status::note, "root only", "cpu/rdpmc"},
+        {{{pmus + "cpu_core/cpus", "0-7"}, {pmus + "cpu_atom/cpus", "8-15"}},
+         "hybrid",
+         Status::note,
+         "cpu_atom on CPUs 8-15; cpu_core on CPUs 0-7",
+         "taskset"},
+        {{{"proc/cpuinfo", "Features: fp"}},
+         "perf_user_access",
+         Status::warning,
+         "missing",
+         "5.17"},
+        {{{kernel + "nmi_watchdog", "1"}}, "nmi_watchdog", Status::note, "1", "nmi_watchdog=0"},
+        {{{kernel + "perf_event_paranoid", "-1"}}, "perf_event_paranoid", Status::ok, "-1", ""},
+        {{{kernel + "perf_event_paranoid", "4"}},
+         "perf_event_paranoid",
+         Status::warning,
+         "4",
+         "=2"},
+        {{{kernel + "perf_event_mlock_kb", "0"}},
+         "perf_event_mlock_kb",
+         Status::note,
+         "0 events",
+         "mlock_kb="},
+        {{}, "pmu", Status::warning, "none", "dmesg"},
+        {{{"proc/cpuinfo", "flags: fpu hypervisor"}}, "pmu", Status::warning, "virtual", "pmu=on"},
+        {{}, "libpfm4", Status::warning, "does not know", "newer"},
+    };
+    const papifast::doctor::Trial probed{
+        {{"software_errno", "0"}, {"hardware_errno", "2"}, {"libpfm4", ""}}, "", ""};
+    for (auto [files, id, status, value, fix] : machines) {
+        SCOPED_TRACE(testing::Message() << id << " " << value);
+        const TempDir root;
+        files.emplace("proc/cpuinfo", "flags: fpu");
+        for (const auto &[name, content] : files) {
+            std::filesystem::create_directories(std::filesystem::path(root / name).parent_path());
+            write_file(root / name, content + "\n");
+        }
+        papifast::doctor::Finding found{};
+        for (const auto &finding : papifast::doctor::check_machine(probed, root.path()))
+            if (finding.id == id)
+                found = finding;
+        // How much a low perf_event_mlock_kb matters depends on this process's ulimit -l.
+        EXPECT_TRUE(found.status == status || (id.ends_with("kb") && found.status > status));
+        EXPECT_TRUE(contains(found.value, value)) << found.value;
+        EXPECT_TRUE(contains(found.fix, fix)) << found.fix;
+    }
+}
+
+} // namespace

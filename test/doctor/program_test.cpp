@@ -1,0 +1,144 @@
+// `papifast doctor PROGRAM`, on programs built to defeat the preload.
+#include "doctor/program.hpp"
+#include "findings.hpp"
+
+#include <elf.h>
+#include <filesystem>
+#include <linux/capability.h>
+#include <random>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/xattr.h>
+
+using namespace support;
+
+namespace {
+
+class Program : public testing::Test {
+protected:
+    void SetUp() override {
+        write_file(dir / "main.c", "#include <stdio.h>\nint use(void);\n"
+                                   "int main(void) { fopen(\"ran\", \"w\"); return use(); }\n");
+        write_file(dir / "use.c",
+                   "#include <papi.h>\n"
+                   "int use(void) { return PAPI_library_init(0) + PAPI_start(0); }\n");
+    }
+    void shell(const std::string &commands) {
+        const Outcome outcome = run({{"sh", "-ec", commands}, {}, "", dir.path()});
+        ASSERT_TRUE(outcome.ok()) << outcome;
+    }
+    // Without a PAPI to load, the self-test takes no time.
+    Outcome examine(const std::string &name, const Environment &environment = {}) {
+        return run(
+            {{tool_path(), "doctor", "--papi=/nonexistent", name}, environment, "", dir.path()});
+    }
+
+    TempDir dir;
+    const std::string archive = " -l:libpapi.a -lpfm -lsde ";
+};
+
+TEST_F(Program, IsReadAndNeverRun) {
+    shell("cc -o app main.c use.c -lpapi");
+    const Outcome outcome = examine("app", {{"PATH", "/nonexistent:" + dir.path()}});
+    EXPECT_TRUE(finds(outcome, "ok", "program_papi", "/libpapi.so."));
+    EXPECT_TRUE(finds(outcome, "ok", "linking"));
+    EXPECT_FALSE(std::filesystem::exists(dir / "ran"));
+    EXPECT_TRUE(finds(examine(tool_path()), "note", "program_papi", "none linked"));
+}
+
+TEST_F(Program, GetsThePapiThatTheLoaderWouldLoad) {
+    shell(R"(mkdir own env tool; papi=$(cc -print-file-name=libpapi.so)
+             soname=$(readelf -d "$papi" | sed -n 's/.*soname: \[\(.*\)]/\1/p')
+             cp "$papi" own/$soname; cp "$papi" env/$soname
+             cc -shared -fPIC -o tool/libtool.so use.c -lpapi
+             for tags in enable disable; do
+                 path=-Wl,--$tags-new-dtags,-rpath,'$ORIGIN/own:${ORIGIN}/tool'
+                 cc -o direct-$tags main.c use.c -lpapi $path
+                 cc -o indirect-$tags main.c -Ltool -ltool $path
+             done)");
+    for (const char *name :
+         {"./direct-enable", "./direct-disable", "./indirect-enable", "./indirect-disable"}) {
+        for (const std::string &library_path : {std::string(), dir / "env"}) {
+            const Environment environment{{"LD_LIBRARY_PATH", library_path}};
+            const std::string trace = run({{"ldd", name}, environment, "", dir.path()}).out;
+            const std::size_t at = trace.find("=> ", trace.find("libpapi.so")) + 3;
+            const auto loaded =
+                std::filesystem::canonical(trace.substr(at, trace.find(" (", at) - at));
+            EXPECT_TRUE(finds(examine(name, environment), "ok", "program_papi", loaded)) << name;
+        }
+    }
+    shell("rm tool/libtool.so");
+    EXPECT_TRUE(finds(examine("direct-enable"), "ok", "linking"));
+    EXPECT_TRUE(finds(examine("indirect-enable"), "failure", "linking", "libtool.so"));
+}
+
+TEST_F(Program, WithLibpapiAIsFoundEvenWhenStripped) {
+    shell("cc -s -o app main.c use.c" + archive);
+    EXPECT_TRUE(finds(examine("app"), "failure", "program_papi", "libpapi.a"));
+}
+
+TEST_F(Program, ThatIsStaticCannotBePreloaded) {
+    shell("echo 'int main(void) { return 0; }' >empty.c; cc -static -o fixed empty.c; "
+          "cc -static-pie -fPIE -o movable empty.c; cc -shared -fPIC -o plugin.so use.c -lpapi");
+    EXPECT_TRUE(finds(examine("fixed"), "failure", "linking", "static"));
+    EXPECT_TRUE(finds(examine("movable"), "failure", "linking", "static"));
+    EXPECT_TRUE(finds(examine("plugin.so"), "ok", "linking"));
+}
+
+TEST_F(Program, WithPrivilegesIgnoresThePreload) {
+    struct statvfs mount {};
+    if (statvfs(dir.path().c_str(), &mount) != 0 || (mount.f_flag & ST_NOSUID) != 0)
+        GTEST_SKIP() << dir.path() << " is mounted nosuid";
+    shell("cc -o app main.c use.c -lpapi; chmod u+s app");
+    EXPECT_TRUE(finds(examine("app"), "failure", "privileges", "setuid"));
+    shell("chmod u-s,g+xs app");
+    EXPECT_TRUE(finds(examine("app"), "failure", "privileges", "setgid"));
+    shell("chmod g-s app");
+    const vfs_cap_data capabilities{VFS_CAP_REVISION_2, {{1U << CAP_IPC_LOCK, 0}, {0, 0}}};
+    if (setxattr((dir / "app").c_str(), "security.capability", &capabilities, XATTR_CAPS_SZ_2, 0))
+        GTEST_SKIP() << "this user may not give a file capabilities";
+    EXPECT_TRUE(finds(examine("app"), "failure", "privileges", "file capabilities"));
+}
+
+TEST_F(Program, ForAnotherMachineIsNamed) {
+    std::string image = read_file(build_path("test/doctor/sandbox"));
+    image[offsetof(Elf64_Ehdr, e_machine)] = EM_PPC64;
+    write_file(dir / "app", image);
+    EXPECT_TRUE(finds(examine("app"), "failure", "architecture", "ppc64"));
+}
+
+TEST_F(Program, ThatIsAScriptStaysText) {
+    write_file(dir / "job", "#!/bin/sh \x1b[2J\n./app\n");
+    EXPECT_TRUE(finds(examine("job"), "note", "program", "script (#!/bin/sh \\x1b[2J)"));
+}
+
+TEST_F(Program, ThatCannotBeReadIsRefused) {
+    shell("mkfifo pipe; : >empty; cc -c use.c; head -c 2000 /bin/sh >truncated");
+    for (const std::string name : {"missing", "", ".", "pipe", "empty", "use.o", "truncated"}) {
+        const Outcome outcome = examine(name);
+        EXPECT_EQ(outcome.status, 3) << outcome;
+        EXPECT_TRUE(contains(outcome.err, name + "'") && outcome.out.empty()) << outcome;
+    }
+}
+
+TEST_F(Program, ThatIsCorruptGivesFindingsOrAnError) {
+    const std::string image = read_file(build_path("test/doctor/sandbox"));
+    std::mt19937 random(1);
+    int judged = 0;
+    int refused = 0;
+    for (int round = 0; round < 200; round++) {
+        std::string corrupt = image;
+        for (int flip = 0; flip < 20; flip++) // Most of all in the headers.
+            corrupt[random() % (flip < 3 ? 1024 : image.size())] = static_cast<char>(random());
+        write_file(dir / "app", corrupt);
+        try {
+            judged += papifast::doctor::check_program(dir / "app").size() > 1;
+        } catch (const std::runtime_error &) {
+            refused++;
+        }
+    }
+    EXPECT_EQ(judged + refused, 200);
+    EXPECT_GT(std::min(judged, refused), 10);
+}
+
+} // namespace

@@ -1,0 +1,243 @@
+// The shipped library on a real arm64 kernel, under Debian 12's PAPI 7.0 and Debian 13's 7.1.
+#include "guest/boot.hpp"
+
+#include <gtest/gtest.h>
+
+#include <memory>
+
+using namespace support;
+
+namespace {
+
+// Who runs a program, and whether the kernel lets it read counters in user space.
+struct Setting {
+    std::string name;
+    bool root;
+    bool user_access;
+
+    [[nodiscard]] std::string prefix() const {
+        return std::string("echo ") + (user_access ? "1" : "0") +
+               " >/proc/sys/kernel/perf_user_access; " + (root ? "env " : "as-user env ");
+    }
+    [[nodiscard]] std::string tier() const { return user_access ? "user" : "syscall"; }
+};
+const Setting usual{"root", true, true};
+const Setting denied{"root_denied", true, false}; // Stock PAPI's read() path: the reference.
+const Setting settings[] = {usual, denied, {"user", false, true}, {"user_denied", false, false}};
+
+const std::string preload = "LD_PRELOAD=$PRELOAD PAPIFAST_VERBOSE=1 ";
+
+struct Scenario {
+    std::string name;
+    bool in_every_setting = false;
+    std::string environment = {};
+    bool two_cpus = false;
+};
+const Scenario scenarios[] = {
+    {"armed_sets_make_no_system_call", true},
+    {"first_read_takes_no_page_fault"},
+    {"known_loop_counts_exactly", true},
+    {"stopped_time_is_not_counted"},
+    {"counts_survive_wraps"},
+    {"counts_survive_context_switches"},
+    {.name = "counts_survive_migration", .two_cpus = true},
+    {"signal_handlers_may_read"},
+    {"domains_count_their_own_part"},
+    {"derived_events_use_their_formula", false, "PAPI_USER_EVENTS_FILE=user_events.csv "},
+    {"software_events_mix_with_hardware"},
+    {"reset_of_a_running_set"},
+    {"late_mapping_of_a_running_set"},
+    {"bypassing_reader_then_resets"},
+    {"pinned_group_loses_its_counters"},
+    {"user_access_granted_during_a_run"},
+    {"locked_memory_runs_out"},
+    {"another_thread_reads_stops_and_destroys"},
+    {"threads_count_their_own_work"},
+    {"fork_with_a_running_set"},
+    {"fork_with_a_parked_set"},
+    {"child_leaves_a_restarted_set_alone"},
+    {"exec_with_a_parked_set"},
+    {"exec_with_a_parked_set_and_a_child"},
+    {"exec_with_a_running_set"},
+    {"spawn_with_a_running_set"},
+    {"parked_group_blocks_nothing"},
+    {"real_stop_frees_the_counters", false, "PAPIFAST_STOP=real "},
+    {"hot_set_turns_to_overflow_and_back"},
+    {"attached_and_inherited_sets_count_the_child"},
+    {"multiplexed_reads_give_papis_estimates", true},
+    {"multiplexed_intervals_add_up"},
+    {"multiplexed_reads_make_no_system_call"},
+};
+
+// Only events that the emulator counts, and one that it never does.
+const std::string sequence_events = " PAPI_TOT_INS PAPI_TOT_CYC INST_RETIRED:u=1 BUS_ACCESS";
+
+std::string sequence_command(const Setting &setting) {
+    const auto seed = 1 + 2 * setting.root + setting.user_access;
+    return "./sequence -f eht -l -q 1000000 " + std::to_string(seed) + " 300" + sequence_events;
+}
+
+void add_scenario(guest::Boot &boot, const Scenario &scenario, int debian) {
+    const std::string command = scenario.environment + "./scenarios " + scenario.name + " ";
+    if (debian == 12) // Once is enough to show that a scenario asks only for PAPI's answers.
+        boot.add(scenario.name + ".stock", denied.prefix() + command + "stock");
+    for (const Setting &setting : settings)
+        if (scenario.in_every_setting || setting.name == usual.name)
+            boot.add(scenario.name + "." + setting.name,
+                     (setting.prefix() + preload).append(command).append(setting.tier()));
+}
+
+void add_other_jobs(guest::Boot &boot) {
+    boot.compile("sequence",
+                 {source_path("test/programs/sequence.c"), source_path("test/programs/harness.c")});
+    for (const Setting &setting : settings) {
+        const std::string command = sequence_command(setting);
+        boot.add("sequence.stock." + setting.name,
+                 Setting{"", setting.root, false}.prefix() + command);
+        boot.add("sequence." + setting.name, (setting.prefix() + preload).append(command));
+    }
+    const std::string fast = usual.prefix() + preload;
+    boot.add("off", fast + "PAPIFAST_MODE=off ./scenarios armed_sets_make_no_system_call user");
+    boot.add("verify", fast + "PAPIFAST_MODE=verify ./scenarios counts_survive_wraps any");
+    boot.add("untouched", "./scenarios untouched_page_faults stock");
+}
+
+guest::Boot &boot_of(int debian, bool two_cpus = false) {
+    static std::map<std::pair<int, bool>, std::unique_ptr<guest::Boot>> boots;
+    auto &boot = boots[{debian, two_cpus}];
+    if (boot)
+        return *boot;
+    boot = std::make_unique<guest::Boot>(debian, Arguments{two_cpus ? "--smp=2" : "--smp=1"});
+    // Lazy binding would add page faults and instructions to a first call.
+    Arguments sources{"-Wall", "-Wextra", "-Werror", "-Wl,-z,now"};
+    for (const std::string &path : list_directory(source_path("test/guest/scenarios")))
+        if (path.ends_with(".c"))
+            sources.push_back(path);
+    boot->compile("scenarios", sources);
+    boot->copy(source_path("test/guest/scenarios/user_events.csv"));
+    for (const Scenario &scenario : scenarios)
+        if (scenario.two_cpus == two_cpus)
+            add_scenario(*boot, scenario, debian);
+    if (!two_cpus)
+        add_other_jobs(*boot);
+    return *boot;
+}
+
+struct Case {
+    int debian;
+    Scenario scenario;
+};
+std::ostream &operator<<(std::ostream &stream, const Case &test) {
+    return stream << test.scenario.name;
+}
+
+std::vector<Case> cases(int debian) {
+    std::vector<Case> all;
+    for (const Scenario &scenario : scenarios)
+        all.push_back({debian, scenario});
+    return all;
+}
+
+class Scenarios : public testing::TestWithParam<Case> {};
+
+TEST_P(Scenarios, Hold) {
+    const auto &[debian, scenario] = GetParam();
+    guest::Boot &boot = boot_of(debian, scenario.two_cpus);
+    SKIP_WITHOUT(boot);
+    Arguments runs{usual.name};
+    if (scenario.in_every_setting)
+        runs = {settings[0].name, settings[1].name, settings[2].name, settings[3].name};
+    if (debian == 12)
+        runs.emplace_back("stock");
+    for (const std::string &name : runs) {
+        const Outcome outcome = boot.outcome(scenario.name + "." + name);
+        EXPECT_TRUE(outcome.ok() && outcome.out.ends_with("finished\n")) << name << ": " << outcome;
+    }
+}
+
+INSTANTIATE_TEST_SUITE_P(Papi70, Scenarios, testing::ValuesIn(cases(12)),
+                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Papi71, Scenarios, testing::ValuesIn(cases(13)),
+                         testing::PrintToStringParamName());
+
+class Guest : public testing::TestWithParam<int> {
+protected:
+    void SetUp() override { SKIP_WITHOUT(boot_of(GetParam())); }
+    static Outcome outcome(const std::string &job) { return boot_of(GetParam()).outcome(job); }
+};
+
+TEST_P(Guest, RandomCallsGiveStockPapisTranscript) {
+    for (const Setting &setting : settings) {
+        SCOPED_TRACE(setting.name + ": " + sequence_command(setting));
+        const Outcome stock = outcome("sequence.stock." + setting.name);
+        const Outcome fast = outcome("sequence." + setting.name);
+        ASSERT_TRUE(stock.ok() && stock.out.ends_with("end\n")) << stock;
+        EXPECT_TRUE(fast.ok()) << fast;
+        EXPECT_EQ(fast.out, stock.out);
+        EXPECT_TRUE(contains(fast.err, "tier " + setting.tier())) << fast.err;
+    }
+}
+
+TEST_P(Guest, VerboseNamesWhyASetLeftTheUserTier) {
+    for (const auto &[job, reason] :
+         {std::pair{"armed_sets_make_no_system_call.root_denied", "denied"},
+          {"locked_memory_runs_out.root", "mmap"},
+          {"software_events_mix_with_hardware.root", "software event"},
+          {"hot_set_turns_to_overflow_and_back.root", "overflow"},
+          {"attached_and_inherited_sets_count_the_child.root", "attached"},
+          {"attached_and_inherited_sets_count_the_child.root", "inherit"}})
+        EXPECT_TRUE(contains(outcome(job).err, reason)) << job << ": " << outcome(job);
+}
+
+TEST_P(Guest, VerifyModeAgreesWithTheKernelAcrossWraps) {
+    const Outcome verified = outcome("verify");
+    ASSERT_TRUE(verified.ok()) << verified;
+    EXPECT_TRUE(contains(verified.err, " reads checked, 0 disagreements")) << verified;
+    EXPECT_FALSE(contains(verified.err, "verify: 0 reads")) << verified;
+}
+
+TEST_P(Guest, ScenariosFailWithoutTheFastPath) {
+    EXPECT_TRUE(contains(outcome("off").err, "system_calls() - before is")) << outcome("off");
+    EXPECT_TRUE(outcome("untouched").ok()) << outcome("untouched");
+}
+
+INSTANTIATE_TEST_SUITE_P(Papi70, Guest, testing::Values(12));
+INSTANTIATE_TEST_SUITE_P(Papi71, Guest, testing::Values(13));
+
+// Runs papi_examples.py, which fails unless all that passes on stock PAPI passes with papifast.
+void expect_examples_pass(Arguments arguments, const Environment &environment,
+                          const Arguments &accelerated) {
+    arguments.insert(arguments.begin(),
+                     {source_path("test/guest/papi_examples.py"), "--timeout=120"});
+    arguments.insert(arguments.end(), accelerated.begin(), accelerated.end());
+    const Outcome outcome = run({arguments, environment, "", "", 1200});
+    if (outcome.status == 77)
+        GTEST_SKIP() << outcome.err;
+    EXPECT_TRUE(outcome.ok()) << outcome;
+    for (std::string name : accelerated) {
+        name.resize(56, ' ');
+        EXPECT_TRUE(contains(outcome.out, name + "both passed, accelerated")) << outcome;
+    }
+}
+
+TEST(PapisOwnTests, QuickOnesPassInTheGuest) {
+    expect_examples_pass({"ctests/attach_cpu", "ctests/forkexec2", "ctests/multiattach2",
+                          "ctests/overflow", "ctests/profile"},
+                         {},
+                         {"ctests/first", "ctests/johnmay2", "ctests/mendes-alt",
+                          "ctests/remove_events", "ctests/reset", "ctests/serial_hl",
+                          "ctests/zero_fork", "ctests/zero_omp", "ctests/zero_pthreads",
+                          "validation_tests/papi_tot_ins"});
+}
+
+TEST(PapisOwnTests, FortranOnesPassOnTheHost) {
+    const bool real = hardware_rig().unavailable.empty();
+    const Rig &rig = real ? hardware_rig() : simulated_rig();
+    SKIP_WITHOUT(rig);
+    const Environment simulated{{"LIBPFM_FORCE_PMU", "skl"}, {"SIMPMU_TICK", "1000"}};
+    expect_examples_pass(
+        {"--host", library_path(), "--beneath", real ? "" : simulator_path(), "ftests"},
+        real ? Environment{} : simulated, {"ftests/accum", "ftests/openmp", "ftests/zero"});
+}
+
+} // namespace

@@ -1,0 +1,179 @@
+/* Places where the kernel's control page, read in the usual way, misleads. */
+#define _GNU_SOURCE
+#include "harness.h"
+
+#include <linux/perf_event.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static void *reset_set(void *set) {
+    EXPECT_OK(PAPI_reset(*(int *)set));
+    return NULL;
+}
+
+/* After a real reset of a running event, the page reads 2^32 too low until a reschedule.
+ * After one, PAPI 7.1's own reads are wrong, since they ignore the page's offset. */
+SCENARIO(reset_of_a_running_set) {
+    int set = make_armed_set(2);
+    int (*reset)(int) = bypass("PAPI_reset");
+    EXPECT_OK(PAPI_start(set));
+    for (int round = 0; round < 30; round++) {
+        work(1);
+        if (round % 3 == 0)
+            EXPECT_OK(PAPI_reset(set));
+        else if (round % 3 == 1)
+            EXPECT_OK(reset(set));
+        else
+            in_thread(reset_set, &set);
+        EXPECT_UNITS(read_first(set), 0);
+        work(1);
+        reschedule();
+        EXPECT_UNITS(read_first(set), 1);
+    }
+    stop_first(set);
+    expect_accelerated(set);
+}
+
+/* The first mmap of a running event after a read() also reads 2^32 too low. The library maps
+ * late once it has seen many short-lived sets, so make the set that proves hot one of those. */
+SCENARIO(late_mapping_of_a_running_set) {
+    for (int round = 0; round < 20; round++)
+        destroy_set(make_armed_set(2));
+    int set = make_set(2);
+    EXPECT_OK(PAPI_start(set));
+    work(1);
+    for (int reads = 0; reads < 50; reads++)
+        EXPECT_UNITS(read_first(set), 1);
+    reschedule();
+    work(1);
+    EXPECT_UNITS(stop_first(set), 2);
+    expect_accelerated(set);
+}
+
+/* A caller that bypasses the wrappers and only reads is lent the real pages. */
+SCENARIO(bypassing_reader_then_resets) {
+    int set = make_armed_set(2);
+    int (*read_past)(int, long long *) = bypass("PAPI_read");
+    long long values[2];
+    for (int round = 0; round < 2; round++) {
+        EXPECT_OK(PAPI_start(set));
+        work(1);
+        long long last = UNIT;
+        for (int reads = 0; reads < 10000; reads++, last = values[0]) {
+            EXPECT_OK(read_past(set, values));
+            EXPECT_WITHIN(values[0] - last, 1, UNIT / 50);
+        }
+        EXPECT_OK(PAPI_reset(set));
+        work(1);
+        EXPECT_OK(read_past(set, values));
+        EXPECT_UNITS(values[0], 1);
+        reschedule();
+        EXPECT_OK(read_past(set, values));
+        EXPECT_UNITS(values[0], 1);
+        EXPECT_UNITS(stop_first(set), 1);
+    }
+    expect_accelerated(set);
+}
+
+/* CPU-wide pinned events outrank a thread's. */
+static void take_counters(int descriptors[COUNTERS - 1]) {
+    for (int i = 0; i < COUNTERS - 1; i++)
+        descriptors[i] = open_pinned(-1, 0);
+    reschedule();
+}
+
+static void release_counters(const int descriptors[COUNTERS - 1]) {
+    for (int i = 0; i < COUNTERS - 1; i++)
+        close(descriptors[i]);
+}
+
+/* A pinned group that loses its counters reads nothing until it is really enabled. */
+SCENARIO(pinned_group_loses_its_counters) {
+    int set = make_armed_set(2);
+    int rivals[COUNTERS - 1];
+    long long values[2];
+    if (getuid() != 0)
+        return; /* Only root may open CPU-wide events. */
+    take_counters(rivals);
+    release_counters(rivals);
+    expect_counts(set);
+
+    EXPECT_OK(PAPI_start(set));
+    take_counters(rivals);
+    EXPECT_EQ(PAPI_read(set, values), PAPI_ESYS);
+    release_counters(rivals);
+    EXPECT_EQ(PAPI_read(set, values), PAPI_ESYS);
+    EXPECT_EQ(PAPI_accum(set, values), PAPI_ESYS);
+    EXPECT_OK(PAPI_reset(set));
+    EXPECT_EQ(PAPI_stop(set, values), PAPI_ESYS);
+}
+
+static void set_user_access(int on) {
+    FILE *setting = fopen("/proc/sys/kernel/perf_user_access", "w");
+    fprintf(setting, "%d\n", on);
+    EXPECT_EQ(fclose(setting), 0);
+}
+
+/* Without user access the page's capability bit is still 1, and its offset is stale. */
+SCENARIO(user_access_granted_during_a_run) {
+    if (getuid() != 0 || tier != TIER_USER)
+        return;
+    set_user_access(0);
+    int set = make_armed_set(2);
+    EXPECT_OK(PAPI_start(set));
+    work(1);
+    EXPECT_UNITS(read_first(set), 1);
+    set_user_access(1);
+    for (int units = 2; units < 5; units++) {
+        work(1);
+        EXPECT_UNITS(read_first(set), units);
+        reschedule();
+    }
+    stop_first(set);
+    destroy_set(set);
+    expect_accelerated(make_armed_set(2));
+}
+
+/* Takes all that perf_event_mlock_kb allows, in rings of 2^n + 1 pages. Returns how many. */
+static int exhaust_locked_memory(void *rings[], size_t sizes[]) {
+    int count = 0;
+    for (size_t pages = 256;; pages /= 2) {
+        for (;; count++) {
+            int descriptor = open_pinned(0, -1);
+            sizes[count] = (pages + 1) * (size_t)getpagesize();
+            rings[count] = mmap(NULL, sizes[count], PROT_READ, MAP_SHARED, descriptor, 0);
+            ioctl(descriptor, PERF_EVENT_IOC_DISABLE, 0);
+            close(descriptor);
+            if (rings[count] == MAP_FAILED)
+                break;
+        }
+        if (pages == 0)
+            return count;
+    }
+}
+
+/* Stock PAPI gives up user-space reads for good; the library only for the sets that it hit. */
+SCENARIO(locked_memory_runs_out) {
+    if (getuid() == 0)
+        EXPECT_EQ(setuid(1000), 0);
+    EXPECT_EQ(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){0, 0}), 0);
+    void *rings[64];
+    size_t sizes[64];
+    int count = exhaust_locked_memory(rings, sizes);
+    EXPECT_WITHIN(count, 1, 63);
+
+    enum tier normal = tier;
+    tier = tier == TIER_USER ? TIER_SYSCALL : tier;
+    int set = make_armed_set(2);
+    expect_accelerated(set);
+    expect_counts(set);
+    destroy_set(set);
+
+    tier = normal;
+    for (int i = 0; i < count; i++)
+        munmap(rings[i], sizes[i]);
+    expect_accelerated(make_armed_set(2));
+}
