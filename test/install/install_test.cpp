@@ -57,6 +57,9 @@ protected:
         const std::string report =
             shell(R"("$1" run --stats logs -- "$APP"; "$1" report --format csv logs)", {command});
         EXPECT_TRUE(contains(report, "PAPI_read,syscall,2000,")) << report;
+        // Only the installed self-test helper can measure a speed-up.
+        const Outcome doctor = attempt(R"("$1" doctor --format json)", {command});
+        EXPECT_TRUE(contains(doctor.out, "\"speedup\"")) << doctor;
     }
 
     // The command takes minutes to compile, so it is only configured.

@@ -12,6 +12,6 @@ test(
     override_options: test_options,
   ),
   protocol: 'gtest',
-  depends: [papifast_tool, papifast_library, example_app] + rig_targets,
+  depends: [papifast_tool, papifast_library, doctor_helper, example_app] + rig_targets,
   timeout: 900,
 )
