@@ -59,7 +59,8 @@ Process digest(const Log &log) {
         for (std::size_t i = 0; i < set.events.size(); ++i)
             run.totals[set.events[i]] += double(set.totals[i]);
     const std::string origin = log.session.empty() ? std::to_string(log.process.id) : log.session;
-    return {log.job + " " + origin, log.host, log.process.pid, log.process.parent_pid, std::move(run)};
+    return {log.job + " " + origin, log.host, log.process.pid, log.process.parent_pid,
+            std::move(run)};
 }
 
 // A child that began while its parent ran belongs to its parent's launch.
