@@ -74,6 +74,19 @@ TEST_F(Report, FindsTheModelOfEachTrend) {
                 {{"trends.#", "6"}, {"trends.4.model", "quadratic"}, {"trends.4.y.1", "400.0"}});
 }
 
+TEST_F(Report, RunsInOneJobStayApartAndKeepTheirChildren) {
+    for (std::uint32_t run = 0; run < 4; ++run)
+        for (std::uint32_t member = 0; member < 3; ++member) {
+            Writer log(100 + 10 * run + member, member == 1 ? 1 : 0); // Two ranks, and a child.
+            log.job = "interactive";
+            log.process.parent_pid = member == 2 ? 100 + 10 * run : 1;
+            log.process.start_unix_ns += run * 2 * log.process.run_ns + member;
+            save(log.tag("n", run < 2 ? "1" : "2").set(0, "", {{"EVENT", run < 2 ? 10 : 20}}));
+        }
+    expect_words(report({"--trend", "n"}),
+                 {"4 runs, 2 ranks, 12 processes", "EVENT linear 1.000 30 60"});
+}
+
 TEST_F(Report, ATrendNeedsNumbersThatDiffer) {
     save(Writer(1).tag("n", "4"));
     save(Writer(2).tag("n", "4k"));

@@ -56,7 +56,7 @@ struct Identity {
     std::string job;
     std::map<std::string, std::string> tags;
 
-    // The same for all the ranks and children of one launch.
+    // What the launcher or the sidecar calls the launch. number_runs also goes by times and ranks.
     std::string run() const {
         if (!job.empty())
             return "job " + job;

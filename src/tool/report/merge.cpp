@@ -1,5 +1,6 @@
 #include "report/report.hpp"
 
+#include "log/runs.hpp"
 #include "render/text.hpp"
 
 #include <fmt/core.h>
@@ -36,8 +37,15 @@ Report::Report(const std::vector<std::string> &paths, ReportOptions chosen)
     if (options.phases && timeline.slots().empty())
         throw std::runtime_error("--phases needs a timeline, and no log has one; record with "
                                  "'papifast run --stats DIR --interval T'");
+    std::vector<const Identity *> identities;
+    identities.reserve(processes.size());
+    for (const Identity &process : processes)
+        identities.push_back(&process);
+    const std::vector<std::size_t> run_numbers = number_runs(identities);
+    for (std::size_t i = 0; i < processes.size(); ++i)
+        processes[i].run_number = run_numbers[i];
     if (options.trend)
-        trends = runs.fit();
+        trends = runs.fit(run_numbers);
     if (!is_split())
         groups[{}].merge(histograms);
     spreads = ranks.spreads();
@@ -52,7 +60,7 @@ void Report::add(const Log &log) {
         slow_calls_seen = saturating_add(slow_calls_seen, thread.slow_calls_seen);
         thread_ns += static_cast<double>(log.process.run_ns);
     }
-    processes.push_back({log, &*commands.insert(log.command).first, threads, std::nullopt});
+    processes.push_back({log, &*commands.insert(log.command).first, threads});
     merge(histograms, log.histograms);
     timeline.add(log.intervals);
     ranks.add(log);

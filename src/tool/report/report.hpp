@@ -36,7 +36,8 @@ struct Group {
 struct ProcessSummary : Identity {
     const std::vector<std::string> *command;
     std::uint64_t threads;
-    std::optional<std::uint64_t> warm_up_ns;
+    std::optional<std::uint64_t> warm_up_ns = {};
+    std::size_t run_number = 0;
 };
 
 struct SetKey {

@@ -135,23 +135,34 @@ std::vector<Spread> Ranks::spreads() const {
 }
 
 void TaggedRuns::add(const Log &log) {
-    Run &run = runs_[{tag_value(log, tag_), log.run()}];
-    run.longest_ns = std::max(run.longest_ns, log.process.run_ns);
-    run.histograms.merge(log.histograms);
+    const std::uint64_t start_ns = log.process.start_unix_ns;
+    Work work{tag_value(log, tag_), start_ns, saturating_add(start_ns, log.process.run_ns)};
+    work.histograms.merge(log.histograms);
     for (const EventSet &set : log.sets)
         for (std::size_t i = 0; i < set.events.size(); ++i)
-            run.totals[set.events[i]] += static_cast<double>(set.totals[i]);
+            work.totals[set.events[i]] += static_cast<double>(set.totals[i]);
+    processes_.push_back(std::move(work));
 }
 
-Trends TaggedRuns::fit() const {
-    Trends trends{tag_, runs_.size()};
+Trends TaggedRuns::fit(const std::vector<std::size_t> &run_numbers) const {
+    std::map<std::pair<double, std::size_t>, Work> runs;
+    for (std::size_t i = 0; i < processes_.size(); ++i) {
+        const Work &process = processes_[i];
+        Work &run = runs[{process.tag_value, run_numbers.at(i)}];
+        run.start_ns = std::min(run.start_ns, process.start_ns);
+        run.end_ns = std::max(run.end_ns, process.end_ns);
+        run.histograms.merge(process.histograms.unpack());
+        for (const auto &[event, total] : process.totals)
+            run.totals[event] += total;
+    }
+    Trends trends{tag_, runs.size()};
     std::map<Quantity, FittedTrend> series;
     double previous = NAN;
-    for (const auto &[key, run] : runs_) {
+    for (const auto &[key, run] : runs) {
         trends.values += key.first == previous ? 0 : 1;
         previous = key.first;
         Measures measures = measure(run.histograms.unpack());
-        measures.push_back({{Quantity::run_time}, static_cast<double>(run.longest_ns)});
+        measures.push_back({{Quantity::run_time}, static_cast<double>(run.end_ns - run.start_ns)});
         for (const auto &[event, total] : run.totals)
             measures.push_back({{Quantity::event, event}, total});
         for (const auto &[quantity, value] : measures) {

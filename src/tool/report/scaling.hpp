@@ -73,17 +73,20 @@ public:
 
     // Throws LogError unless the log has the tag, with a number for its value.
     void add(const Log &log);
-    // Throws unless the tag takes two values or more.
-    Trends fit() const;
+    // `run_numbers` has one for each log that was added. Throws unless the tag takes two values.
+    Trends fit(const std::vector<std::size_t> &run_numbers) const;
 
 private:
-    struct Run {
-        std::uint64_t longest_ns = 0;
-        PackedHistograms histograms;
-        std::map<std::string, double> totals;
+    // One process, or all those of a run.
+    struct Work {
+        double tag_value = 0;
+        std::uint64_t start_ns = UINT64_MAX;
+        std::uint64_t end_ns = 0;
+        PackedHistograms histograms = {};
+        std::map<std::string, double> totals = {};
     };
     std::string tag_;
-    std::map<std::pair<double, std::string>, Run> runs_;
+    std::vector<Work> processes_;
 };
 
 } // namespace papifast

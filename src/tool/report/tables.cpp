@@ -130,11 +130,11 @@ std::string time_in_papi(const Report &report) {
 
 Table overview_table(const Report &report) {
     std::uint64_t threads = 0;
-    std::set<std::string> runs;
+    std::set<std::size_t> runs;
     std::set<std::string> tag_names;
     for (const ProcessSummary &process : report.processes) {
         threads += process.threads;
-        runs.insert(process.run());
+        runs.insert(process.run_number);
         for (const auto &[name, value] : process.tags)
             tag_names.insert(name);
     }

@@ -1,0 +1,90 @@
+#include "log/runs.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+namespace papifast {
+namespace {
+
+// Processes that belong together.
+struct Cohort {
+    std::string job;
+    std::uint64_t start_ns;
+    std::uint64_t end_ns = 0;
+    std::set<int> ranks = {};
+    std::size_t run = 0;
+};
+
+std::uint64_t end_of(const Identity &one) {
+    return saturating_add(one.process.start_unix_ns, one.process.run_ns);
+}
+
+// A job can hold many runs, as an interactive one does: a rank that comes again after the others
+// have ended begins the next. Where the launcher names no job, only different ranks that ran
+// together are one run.
+bool continues(const Cohort &run, const Cohort &later) {
+    const auto is_taken = [&](int rank) { return run.ranks.contains(rank); };
+    const bool other_ranks = !run.ranks.empty() && !later.ranks.empty() &&
+                             std::none_of(later.ranks.begin(), later.ranks.end(), is_taken);
+    const bool together = later.start_ns <= run.end_ns;
+    return later.job.empty() ? other_ranks && together : other_ranks || together;
+}
+
+// A family is the processes under one sidecar, or a process and the children that began while it
+// ran. Returns them oldest first, and gives each process's place among them.
+std::vector<Cohort> find_families(const std::vector<const Identity *> &processes,
+                                  std::vector<std::size_t> &family_of) {
+    std::vector<std::size_t> oldest_first(processes.size());
+    std::iota(oldest_first.begin(), oldest_first.end(), 0);
+    std::stable_sort(oldest_first.begin(), oldest_first.end(), [&](std::size_t a, std::size_t b) {
+        return processes[a]->process.start_unix_ns < processes[b]->process.start_unix_ns;
+    });
+    std::vector<Cohort> families;
+    std::map<std::pair<std::string, std::string>, std::size_t> by_session;
+    std::map<std::pair<std::string, std::uint32_t>, std::size_t> by_pid;
+    for (const std::size_t index : oldest_first) {
+        const Identity &one = *processes[index];
+        const auto parent = by_pid.find({one.host, one.process.parent_pid});
+        std::size_t place = families.size();
+        if (parent != by_pid.end() && processes[parent->second]->job == one.job &&
+            one.process.start_unix_ns <= end_of(*processes[parent->second]))
+            place = family_of[parent->second];
+        else if (!one.session.empty())
+            place = by_session.insert({{one.job, one.session}, place}).first->second;
+        if (place == families.size())
+            families.push_back({one.job, one.process.start_unix_ns});
+        families[place].end_ns = std::max(families[place].end_ns, end_of(one));
+        if (one.process.rank >= 0)
+            families[place].ranks.insert(one.process.rank);
+        family_of[index] = place;
+        by_pid[{one.host, one.process.pid}] = index;
+    }
+    return families;
+}
+
+} // namespace
+
+std::vector<std::size_t> number_runs(const std::vector<const Identity *> &processes) {
+    std::vector<std::size_t> numbers(processes.size());
+    std::vector<Cohort> families = find_families(processes, numbers);
+    std::map<std::string, Cohort> latest_of_job;
+    std::size_t runs = 0;
+    for (Cohort &family : families) {
+        const auto latest = latest_of_job.find(family.job);
+        if (latest != latest_of_job.end() && continues(latest->second, family)) {
+            Cohort &run = latest->second;
+            run.end_ns = std::max(run.end_ns, family.end_ns);
+            run.ranks.merge(family.ranks);
+            family.run = run.run;
+        } else {
+            family.run = runs++;
+            latest_of_job[family.job] = family;
+        }
+    }
+    for (std::size_t &number : numbers)
+        number = families[number].run;
+    return numbers;
+}
+
+} // namespace papifast
