@@ -80,7 +80,8 @@ def commands(files: list[Path]) -> Iterator[Command]:
         (["shellcheck"], [str(file) for file in files if is_shell(file)]),
         ([RUFF, "check", "--quiet"], python),
         ([RUFF, "format", "--check", "--quiet"], python),
-        (["mandoc", "-Tlint"], having(files, ".1", ".5", ".7")),
+        # Below that level it wants every page that we cite installed. test/manual checks style.
+        (["mandoc", "-Tlint", "-Wwarning"], having(files, ".1", ".5", ".7")),
     ]
     yield from (command + names for command, names in simple if names)
     programs = {str(Path(name).parent) for name in python if not re.search(r"\btests?/", name)}
