@@ -5,19 +5,22 @@
 #include <errno.h>
 #include <sched.h>
 #include <stddef.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { YIELDS_BEFORE_SLEEP = 64 };
 
 static THREAD_LOCAL char identity;
 
-/* Yielding alone would starve a holder of lower real-time priority. */
+/* Yielding alone would starve a holder of lower real-time priority. libc's sleep would be a
+ * cancellation point. */
 COLD static void wait_turn(unsigned attempts) {
     int saved_errno = errno;
     if (attempts < YIELDS_BEFORE_SLEEP)
         sched_yield();
     else
-        nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 50000}, NULL);
     errno = saved_errno;
 }
 

@@ -53,7 +53,7 @@ static int hooked_close(int fd) {
         if (entry->group)
             group_dissolve(entry->group, "it is being closed");
         if (entry->counted_thread)
-            rivals_note_enabled(fd, false);
+            rivals_note_enabled(entry, false);
         entry->counted_thread = 0;
         table_forward(fd, NULL);
         entry->has_decoy = false;
@@ -87,7 +87,7 @@ NOINLINE static int ioctl_in_full(int fd, unsigned long request, unsigned long a
     struct group *group = entry ? entry->group : NULL;
     bool switches = request == PERF_EVENT_IOC_ENABLE || request == PERF_EVENT_IOC_DISABLE;
     if (switches && entry && entry->counted_thread && !thread.testing_schedule)
-        rivals_note_enabled(fd, request == PERF_EVENT_IOC_ENABLE);
+        rivals_note_enabled(entry, request == PERF_EVENT_IOC_ENABLE);
     if (switches && thread.testing_schedule) {
         thread.testing_schedule = request == PERF_EVENT_IOC_ENABLE;
     } else if (group) {

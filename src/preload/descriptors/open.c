@@ -73,7 +73,7 @@ static long open_for_us(const struct open_request *request) {
         union {
             struct perf_event_attr attribute;
             char bytes[LARGEST_ATTRIBUTE];
-        } copy;
+        } copy = {0};
         memcpy(&copy, attribute, attribute->size ? attribute->size : PERF_ATTR_SIZE_VER0);
         copy.attribute.config1 |= arch_user_access_bits();
         fd = open_as(request, &copy, PERF_FLAG_FD_CLOEXEC);

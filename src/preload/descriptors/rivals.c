@@ -27,39 +27,38 @@ void rivals_note_open(struct descriptor *entry, const struct open_request *reque
 }
 
 /* A leased set starts and stops unnoticed, so its phase has the last word. */
-static bool is_counting_here(int fd) {
-    const struct descriptor *entry = table_find(fd);
+static bool is_counting_here(const struct descriptor *entry) {
     if (!entry || load_relaxed(entry->enabled_by) != thread.serial)
         return false;
     return !entry->group || entry->group->phase == PHASE_COUNTING;
 }
 
-void rivals_note_enabled(int fd, bool enabled) {
-    struct descriptor *entry = table_find(fd);
+void rivals_note_enabled(struct descriptor *entry, bool enabled) {
     if (load_relaxed(entry->enabled_by) == SOME_THREAD)
         __atomic_sub_fetch(&enabled_from_afar, 1, __ATOMIC_RELAXED);
     store_relaxed(entry->enabled_by, 0);
-    for (unsigned i = 0; i < thread.enabled_count;) {
-        if (is_counting_here(thread.enabled_fds[i]))
-            i++;
-        else
-            thread.enabled_fds[i] = thread.enabled_fds[--thread.enabled_count];
-    }
     if (!enabled)
         return;
-    if (entry->counted_thread == thread.serial &&
-        thread.enabled_count < COUNT_OF(thread.enabled_fds)) {
-        thread.enabled_fds[thread.enabled_count++] = fd;
-        store_relaxed(entry->enabled_by, thread.serial);
-    } else {
-        __atomic_add_fetch(&enabled_from_afar, 1, __ATOMIC_RELAXED);
-        store_relaxed(entry->enabled_by, SOME_THREAD);
+    bool own = entry->counted_thread == thread.serial;
+    for (size_t i = 0; own && i < COUNT_OF(thread.enabled); i++) {
+        if (thread.enabled[i] == entry || !is_counting_here(thread.enabled[i])) {
+            thread.enabled[i] = entry;
+            store_relaxed(entry->enabled_by, thread.serial);
+            return;
+        }
     }
+    __atomic_add_fetch(&enabled_from_afar, 1, __ATOMIC_RELAXED);
+    store_relaxed(entry->enabled_by, SOME_THREAD);
+}
+
+void rivals_forget(void) {
+    for (size_t i = 0; i < COUNT_OF(thread.enabled); i++)
+        thread.enabled[i] = NULL;
 }
 
 bool rivals_exist(const struct group *group) {
-    for (unsigned i = 0; i < thread.enabled_count; i++)
-        if (thread.enabled_fds[i] != group->fds[0] && is_counting_here(thread.enabled_fds[i]))
+    for (size_t i = 0; i < COUNT_OF(thread.enabled); i++)
+        if (is_counting_here(thread.enabled[i]) && thread.enabled[i]->group != group)
             return true;
     return load_relaxed(enabled_from_afar) != 0;
 }

@@ -8,11 +8,9 @@
 
 /* For the first event of a set, virtual or not. */
 void rivals_note_open(struct descriptor *entry, const struct open_request *request);
-void rivals_note_enabled(int fd, bool enabled);
+void rivals_note_enabled(struct descriptor *entry, bool enabled);
 
 /* The sets that this thread left running can no longer be read, or count the parent of a fork. */
-static inline void rivals_forget(void) {
-    thread.enabled_count = 0;
-}
+void rivals_forget(void);
 
 bool rivals_exist(const struct group *group);

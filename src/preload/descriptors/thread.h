@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+struct descriptor;
 struct group;
 
 /* A lease lets the wrappers serve a set without asking PAPI which group it is. It is the set's
@@ -55,12 +56,11 @@ struct thread {
     struct {
         uintptr_t attribute; /* Where PAPI keeps its perf_event_attr. */
         int fd;
-    } last_open;        /* If it was a multiplexed event, which the next may join. */
-    int enabled_fds[4]; /* The first events of the sets that it has enabled for itself. */
-    unsigned enabled_count;
-    bool testing_schedule;   /* PAPI enables each new event once, to see that it fits. */
-    bool may_hold;           /* The thread's exit will be noticed, and has not been yet. */
-    uint8_t short_lives[16]; /* In a row, by hash of the event list. */
+    } last_open;                   /* If it was a multiplexed event, which the next may join. */
+    struct descriptor *enabled[4]; /* The first events of sets that it has enabled for itself. */
+    bool testing_schedule;         /* PAPI enables each new event once, to see that it fits. */
+    bool may_hold;                 /* The thread's exit will be noticed, and has not been yet. */
+    uint8_t short_lives[16];       /* In a row, by hash of the event list. */
 } __attribute__((aligned(64)));
 
 extern INTERNAL THREAD_LOCAL struct thread thread;
