@@ -1,6 +1,7 @@
 #include "compare/sources.hpp"
 
 #include "log/files.hpp"
+#include "log/runs.hpp"
 #include "render/terminal.hpp"
 #include "render/text.hpp"
 
@@ -9,7 +10,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
-#include <set>
 
 namespace papifast::compare {
 namespace {
@@ -20,8 +20,6 @@ namespace fs = std::filesystem;
 struct Run {
     std::uint64_t start_ns = UINT64_MAX;
     std::uint64_t end_ns = 0;
-    std::set<int> ranks;
-    std::string job;
     bool incomplete = false;
     PackedHistograms histograms;
     std::map<std::string, double> totals;
@@ -29,8 +27,6 @@ struct Run {
     void absorb(const Run &other) {
         start_ns = std::min(start_ns, other.start_ns);
         end_ns = std::max(end_ns, other.end_ns);
-        ranks.insert(other.ranks.begin(), other.ranks.end());
-        job = other.job;
         incomplete |= other.incomplete;
         histograms.merge(other.histograms.unpack());
         for (const auto &[event, total] : other.totals)
@@ -38,77 +34,31 @@ struct Run {
     }
 };
 
-struct Process {
-    std::string launch; // Shared by the processes under one sidecar, or one parent.
-    std::string host;
-    std::uint32_t pid;
-    std::uint32_t parent_pid;
-    Run run;
-};
-
-Process digest(const Log &log) {
+Run digest(const Log &log) {
     Run run;
     run.start_ns = log.process.start_unix_ns;
     run.end_ns = saturating_add(run.start_ns, log.process.run_ns);
-    if (log.process.rank >= 0)
-        run.ranks.insert(log.process.rank);
-    run.job = log.job;
     run.incomplete = log.incomplete;
     run.histograms.merge(log.histograms);
     for (const EventSet &set : log.sets)
         for (std::size_t i = 0; i < set.events.size(); ++i)
             run.totals[set.events[i]] += double(set.totals[i]);
-    const std::string origin = log.session.empty() ? std::to_string(log.process.id) : log.session;
-    return {log.job + " " + origin, log.host, log.process.pid, log.process.parent_pid,
-            std::move(run)};
+    return run;
 }
 
-// A child that began while its parent ran belongs to its parent's launch.
-void adopt_children(std::vector<Process> &oldest_first) {
-    std::map<std::pair<std::string, std::uint32_t>, const Process *> by_pid;
-    for (Process &process : oldest_first) {
-        const auto parent = by_pid.find({process.host, process.parent_pid});
-        if (parent != by_pid.end() && process.run.job == parent->second->run.job &&
-            process.run.start_ns <= parent->second->run.end_ns)
-            process.launch = parent->second->launch;
-        by_pid[{process.host, process.pid}] = &process;
-    }
-}
+struct Process {
+    Identity identity;
+    Run run;
+};
 
-// Whether two launches of the same job, or of none, are one run. A job can hold many runs, as an
-// interactive one does: a rank that comes again after the others have ended begins the next. Where
-// the launcher names no job, only different ranks that ran together are one.
-bool are_peers(const Run &earlier, const Run &later) {
-    const auto is_taken = [&](int rank) { return earlier.ranks.contains(rank); };
-    const bool other_ranks = !earlier.ranks.empty() && !later.ranks.empty() &&
-                             std::none_of(later.ranks.begin(), later.ranks.end(), is_taken);
-    const bool together = later.start_ns <= earlier.end_ns;
-    return later.job.empty() ? other_ranks && together : other_ranks || together;
-}
-
-std::vector<Run> group_into_runs(std::vector<Process> processes) {
-    std::stable_sort(processes.begin(), processes.end(), [](const Process &a, const Process &b) {
-        return a.run.start_ns < b.run.start_ns;
-    });
-    adopt_children(processes);
-    std::map<std::string, std::size_t> places;
-    std::vector<Run> launches;
-    for (const Process &process : processes) {
-        const std::size_t place = places.emplace(process.launch, launches.size()).first->second;
-        launches.resize(places.size());
-        launches[place].absorb(process.run);
-    }
-    std::vector<Run> runs;
-    std::map<std::string, std::size_t> latest_of_job;
-    for (Run &launch : launches) {
-        const auto latest = latest_of_job.find(launch.job);
-        if (latest != latest_of_job.end() && are_peers(runs[latest->second], launch)) {
-            runs[latest->second].absorb(launch);
-        } else {
-            latest_of_job[launch.job] = runs.size();
-            runs.push_back(std::move(launch));
-        }
-    }
+std::vector<Run> group_into_runs(const std::vector<Process> &processes) {
+    std::vector<const Identity *> identities(processes.size());
+    for (std::size_t i = 0; i < processes.size(); ++i)
+        identities[i] = &processes[i].identity;
+    const std::vector<std::size_t> numbers = number_runs(identities);
+    std::vector<Run> runs(*std::max_element(numbers.begin(), numbers.end()) + 1);
+    for (std::size_t i = 0; i < processes.size(); ++i)
+        runs[numbers[i]].absorb(processes[i].run);
     return runs;
 }
 
@@ -157,7 +107,7 @@ LogSide read_gathered(const fs::path &directory, const Loading &loading) {
         if (!entry.is_directory() || fs::is_empty(entry))
             continue;
         Run run;
-        const auto absorb = [&](const Log &log) { run.absorb(digest(log).run); };
+        const auto absorb = [&](const Log &log) { run.absorb(digest(log)); };
         side.skipped_logs |= !for_each_log({entry.path()}, absorb).errors.empty();
         add_calls_and_events(side, run, loading);
     }
@@ -168,14 +118,15 @@ LogSide read_logs(const std::string &path, std::string_view letter, const Loadin
     if (std::error_code ignored; fs::exists(fs::path(path) / run_times_file, ignored))
         return read_gathered(path, loading);
     std::vector<Process> processes;
-    const Reading reading =
-        for_each_log({path}, [&](const Log &log) { processes.push_back(digest(log)); });
+    const Reading reading = for_each_log({path}, [&](const Log &log) {
+        processes.push_back({log, digest(log)});
+    });
     if (processes.empty())
         throw std::runtime_error(fmt::format(
             "{}: no log to compare; record some with papifast run --stats DIR -- PROGRAM", path));
     LogSide side;
     side.skipped_logs = !reading.errors.empty();
-    const std::vector<Run> runs = group_into_runs(std::move(processes));
+    const std::vector<Run> runs = group_into_runs(processes);
     std::size_t cut_short = 0;
     for (const Run &run : runs) {
         side.values[run_time()].push_back(double(run.end_ns - run.start_ns));
