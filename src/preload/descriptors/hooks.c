@@ -17,10 +17,15 @@
 ssize_t __read_chk(int fd, void *buffer, size_t bytes, size_t capacity);
 
 static start_observer *before_start;
+static bool user_reads_hidden;
 
 void hooks_init(start_observer *observer) {
     before_start = observer;
     thread_init_process();
+}
+
+void hooks_hide_user_reads(void) {
+    store_relaxed(user_reads_hidden, true);
 }
 
 /* PAPI reopens a set inside PAPI_start if another was touched last. The wrapper then has an
@@ -123,7 +128,11 @@ static ssize_t hooked_read_chk(int fd, void *buffer, size_t bytes, size_t capaci
 static void *hooked_mmap(void *address, size_t bytes, int protection, int flags, int fd,
                          off_t offset) {
     struct descriptor *entry = table_find(fd);
-    if (entry && entry->wants_decoy && !address && !offset && bytes == system_page_size()) {
+    /* PAPI's test for user-space reads is its only read-only mapping. */
+    bool hidden = entry && entry->forward_reason && protection == PROT_READ &&
+                  load_relaxed(user_reads_hidden);
+    if (entry && (entry->wants_decoy || hidden) && !address && !offset &&
+        bytes == system_page_size()) {
         control_page *decoy = table_decoy(fd);
         (void)decoy->lock; /* Takes the page fault here, outside any region. */
         entry->has_decoy = true;

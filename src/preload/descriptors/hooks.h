@@ -9,6 +9,9 @@ typedef void start_observer(struct group *group, const char *forward_reason);
 
 void hooks_init(start_observer *observer);
 
+/* From now on, a PAPI that tests for user-space reads finds none, and so always uses read(). */
+void hooks_hide_user_reads(void);
+
 /* NULL for an import that is left alone. */
 void *hooks_replacement(const char *import_name);
 

@@ -67,12 +67,12 @@ static const char *put_hooks_under(const struct papi *papi) {
         return "PAPIFAST_MODE=off";
     if (!papi->complete)
         return "this PAPI is older than 5.1";
+    /* PAPI 5.6 has no way back from its user-space read, so it would take a decoy's zero for a
+     * count. Like older versions, it does not tell its own before it is initialised. */
     if (papi->version < 0)
-        return "this PAPI had not told its version when the set was created";
-    /* Its user-space read has no way back to read(), so it would take a decoy's zero for a count.
-     */
-    if (PAPI_VERSION_MAJOR(papi->version) == 5 && PAPI_VERSION_MINOR(papi->version) == 6)
-        return "PAPI 5.6 cannot be accelerated; 5.5 and 5.7 can";
+        hooks_hide_user_reads();
+    else if (PAPI_VERSION_MAJOR(papi->version) == 5 && PAPI_VERSION_MINOR(papi->version) == 6)
+        return "PAPI 5.6 is accelerated only if the program is linked with it; preload it too";
     if (!hooks_cover(&papi->object))
         return "this PAPI reaches the kernel through imports that are not understood";
     bool locked = lock_take(&routing.lock);
@@ -250,24 +250,13 @@ bool routing_resolve(const void *caller, struct papi *other) {
     return for_served;
 }
 
-/* PAPI 5 tells its version only once it is initialised. */
-static void hook_served_once_version_is_known(void) {
-    if (!served.papi.complete || load_acquire(served.papi.version) >= 0)
-        return;
-    struct papi papi = served.papi;
-    papi.version = papi.own.get_opt(PAPI_LIB_VERSION, NULL);
-    if (settings.stats)
-        stats_note_papi(papi.version);
-    served.forward_reason = put_hooks_under(&papi);
-    store_release(served.papi.version, papi.version);
-}
-
 /* In a forked child, the loader's list may be locked by a thread that is no longer there. */
 void routing_refresh(void) {
     /* Once in each process, since a fork does not copy these page tables. */
     if (!__atomic_exchange_n(&routing.code_touched, true, __ATOMIC_RELAXED))
         object_touch_code(&routing.self);
-    hook_served_once_version_is_known();
+    if (settings.stats && served.papi.version < 0)
+        stats_note_papi(served.papi.own.get_opt(PAPI_LIB_VERSION, NULL));
     uint64_t version = routing.forked ? 0 : object_list_version();
     if (!version || version == load_relaxed(routing.seen_version))
         return;
