@@ -10,6 +10,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <csignal>
 
 namespace papifast::doctor {
 namespace {
@@ -141,6 +142,7 @@ class Doctor : public Command {
     }
 
     int run() override {
+        std::signal(SIGCHLD, SIG_DFL); // A daemon may leave it ignored, which hides exit statuses.
         // First, so that a mistyped name is refused at once.
         const Findings program = program_given_ ? check_program(program_) : Findings();
         const Trial probed = probe(papi_);

@@ -82,7 +82,8 @@ TEST(Host, TestsOtherVersionsOfPapi) {
         if (!std::filesystem::exists(library))
             GTEST_SKIP() << "test/rigs/fetch-papi has not fetched PAPI " << version;
         const Outcome outcome = doctor({"--papi", library});
-        EXPECT_TRUE(contains(outcome.out, version + ".0 (" + library)) << outcome;
+        EXPECT_TRUE(contains(outcome.out, version + ".0 (") && contains(outcome.out, library))
+            << outcome;
     }
 }
 

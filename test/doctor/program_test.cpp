@@ -34,7 +34,6 @@ protected:
     }
 
     TempDir dir;
-    const std::string archive = " -l:libpapi.a -lpfm -lsde ";
 };
 
 TEST_F(Program, IsReadAndNeverRun) {
@@ -73,8 +72,17 @@ TEST_F(Program, GetsThePapiThatTheLoaderWouldLoad) {
 }
 
 TEST_F(Program, WithLibpapiAIsFoundEvenWhenStripped) {
-    shell("cc -s -o app main.c use.c" + archive);
+    shell("cc -s -o app main.c use.c -l:libpapi.a -lpfm -lsde");
     EXPECT_TRUE(finds(examine("app"), "failure", "program_papi", "libpapi.a"));
+}
+
+// Debian's libpapi.a cannot go into a shared library, so this one only has its traits.
+TEST_F(Program, WithPapiInsideALibraryDependsOnItsExports) {
+    write_file(dir / "papi.c", "const char *PAPI_start(void) { return \"PAPI_CSV_EVENT_FILE\"; }");
+    shell("cc -shared -fPIC -o open.so papi.c; cc -shared -fPIC -fvisibility=hidden -o closed.so "
+          "papi.c");
+    EXPECT_TRUE(finds(examine("open.so"), "ok", "program_papi", "open.so"));
+    EXPECT_TRUE(finds(examine("closed.so"), "failure", "program_papi", "hidden in"));
 }
 
 TEST_F(Program, ThatIsStaticCannotBePreloaded) {
@@ -91,6 +99,9 @@ TEST_F(Program, WithPrivilegesIgnoresThePreload) {
         GTEST_SKIP() << dir.path() << " is mounted nosuid";
     shell("cc -o app main.c use.c -lpapi; chmod u+s app");
     EXPECT_TRUE(finds(examine("app"), "failure", "privileges", "setuid"));
+    shell("cc -o mended main.c use.c -L'" + build_path("src/preload") +
+          "' -lpapifast -lpapi; chmod u+s mended");
+    EXPECT_TRUE(finds(examine("mended"), "ok", "privileges", "linked with papifast"));
     shell("chmod u-s,g+xs app");
     EXPECT_TRUE(finds(examine("app"), "failure", "privileges", "setgid"));
     shell("chmod g-s app");

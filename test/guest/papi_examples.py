@@ -81,7 +81,9 @@ def build(tests: dict[str, Path], shared: list[Path], compiler: list[str], out: 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(lambda path: compile_source(path, out / f"{path.stem}.o", "-c"), shared))
         subprocess.run(["ar", "rcs", out / "shared.a", *out.glob("*.o")], check=True)
-        return [name for name, built in zip(tests, pool.map(compile_test, tests)) if built]
+        return [
+            name for name, built in zip(tests, pool.map(compile_test, tests), strict=False) if built
+        ]
 
 
 def lines_until_silence(command: list[str], directory: Path, timeout: float) -> Iterator[str]:
@@ -163,7 +165,9 @@ def main() -> int:
             shell += ["sh"]
         else:
             release = ["--debian", options.debian]
-            fetch = subprocess.run([GUEST, "fetch", *release], stdout=subprocess.DEVNULL, check=False)
+            fetch = subprocess.run(
+                [GUEST, "fetch", *release], stdout=subprocess.DEVNULL, check=False
+            )
             if fetch.returncode != 0:
                 return fetch.returncode
             compiler = [str(GUEST), "cc", *release, "--"]

@@ -106,6 +106,13 @@ Finding check_privileges(const std::string &path) {
     return {"privileges", Status::ok, "none"};
 }
 
+bool links_papifast_first(const ElfFile &program) {
+    for (const std::string &name : program.needed)
+        if (name.starts_with("libpapi"))
+            return name.starts_with("libpapifast.so");
+    return false;
+}
+
 Finding check_papi_library(const ElfFile &library) {
     const char *id = "program_papi";
     const std::string path = std::filesystem::canonical(library.path);
@@ -162,6 +169,9 @@ Findings check_program(const std::string &name) {
     const Dependencies dependencies = find_dependencies(*program, privileges.status != Status::ok);
     findings.push_back(check_linking(*program, dependencies));
     findings.push_back(privileges);
+    if (privileges.status != Status::ok && links_papifast_first(*program))
+        findings.back() = {privileges.id, Status::ok,
+                           privileges.value + ", but linked with papifast"};
     for (const Finding &finding : check_papi_use(*program, dependencies))
         findings.push_back(finding);
     return findings;

@@ -205,7 +205,7 @@ static void read_in_handler(int number) {
 
 SCENARIO(signal_handlers_may_read) {
     signalled_set = make_armed_set(2);
-    signal(SIGALRM, read_in_handler);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = read_in_handler}, NULL);
     timer_t timer;
     EXPECT_EQ(timer_create(CLOCK_MONOTONIC, NULL, &timer), 0);
     EXPECT_OK(PAPI_start(signalled_set));

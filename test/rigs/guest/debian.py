@@ -77,9 +77,9 @@ def find_mirror() -> str:
     if mirrors := subprocess.run(query, capture_output=True, text=True, check=False).stdout.split():
         return mirrors[0]
     debootstrap = Path("/usr/sbin/debootstrap")
-    if debootstrap.exists():
-        if default := re.search(r'^DEF_MIRROR="(.*/debian)"', debootstrap.read_text(), re.M):
-            return default[1]
+    script = debootstrap.read_text() if debootstrap.exists() else ""
+    if default := re.search(r'^\s*DEF_MIRROR="(.*/debian)"', script, re.M):
+        return default[1]
     raise Unavailable(
         "apt knows no Debian mirror: run apt-get update, install debootstrap, or set DEBIAN_MIRROR"
     )
@@ -120,7 +120,9 @@ def download(release: Release, work: Path) -> list[Path]:
         return done.stdout
 
     apt("apt-get", "update")
-    kernels = re.findall(r"linux-image-\d\S+", apt("apt-cache", "depends", "linux-image-cloud-arm64"))
+    kernels = re.findall(
+        r"linux-image-\d\S+", apt("apt-cache", "depends", "linux-image-cloud-arm64")
+    )
     apt("apt-get", "download", kernels[0], *COMMON_PACKAGES.split(), *release.packages.split())
     return sorted(work.glob("*.deb"))
 
