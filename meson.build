@@ -16,8 +16,14 @@ if get_option('tool') or get_option('tests')
 endif
 
 subdir('src/preload')
-foreach part : [['tool', 'src/tool'], ['', 'src/install'], ['', 'man'], ['tests', 'test'], ['benchmarks', 'bench']]
-  if (part[0] == '' or get_option(part[0])) and fs.exists(part[1] / 'meson.build')
-    subdir(part[1])
-  endif
-endforeach
+if get_option('tool')
+  subdir('src/tool')
+endif
+subdir('src/install')
+subdir('man')
+if get_option('tests')
+  subdir('test')
+endif
+if get_option('benchmarks')
+  subdir('bench')
+endif

@@ -4,15 +4,11 @@ gtest_main = dependency('gtest_main')
 test_options = ['optimization=0', 'debug=false']
 
 foreach part : ['rigs', 'support', 'programs', 'preload', 'guest']
-  if fs.exists(part / 'meson.build')
-    subdir(part)
-  endif
+  subdir(part)
 endforeach
 
 if get_option('tool')
   foreach part : ['stats', 'mpi', 'report', 'fuzz', 'analysis', 'doctor', 'install', 'manual']
-    if fs.exists(part / 'meson.build')
-      subdir(part)
-    endif
+    subdir(part)
   endforeach
 endif

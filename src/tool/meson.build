@@ -16,9 +16,7 @@ if cxx.get_id() == 'gcc' and cxx.version().startswith('12.')
 endif
 
 foreach part : ['render', 'log', 'analysis', 'report', 'sidecar', 'compare', 'doctor']
-  if fs.exists(part / 'meson.build')
-    subdir(part)
-  endif
+  subdir(part)
 endforeach
 
 tool_library = static_library(
@@ -36,9 +34,7 @@ tool_dependency = declare_dependency(
 # A subcommand registers itself when the program starts, so it cannot go in the archive.
 subcommand_sources = []
 foreach name : ['run', 'report', 'top', 'collect', 'compare', 'doctor']
-  if fs.exists(name + '.cpp')
-    subcommand_sources += files(name + '.cpp')
-  endif
+  subcommand_sources += files(name + '.cpp')
 endforeach
 
 # The parser runs once, and would take several times longer to compile if it were optimised.

@@ -30,7 +30,18 @@ ALWAYS_INLINE int serve(struct call call) {
     }
 }
 
-ALWAYS_INLINE void leave(struct stats_probe probe, enum papifast_call kind, void *caller) {
+/* The kernel moves a control page's sequence number whenever it puts the thread back on a CPU.
+ * 0 when there is no page to ask. */
+ALWAYS_INLINE uint32_t schedule_sequence(struct stats_probe probe) {
+    bool leased = (load_relaxed(thread.running) & load_relaxed(thread.parked)) != LEASE_NONE;
+    control_page *page = probe.action == STATS_TIME && leased ? thread.group->lanes[0].page : NULL;
+    return page ? page->lock | 1 : 0;
+}
+
+ALWAYS_INLINE void leave(struct stats_probe probe, enum papifast_call kind, uint32_t sequence,
+                         void *caller) {
+    if (sequence && unlikely(schedule_sequence(probe) != sequence))
+        thread.trace |= TRACE_RETRIED;
     unsigned trace = thread.trace;
     if (likely(!trace)) {
         stats_leave(probe, kind, PAPIFAST_TIER_USER, 0, caller);
@@ -40,9 +51,10 @@ ALWAYS_INLINE void leave(struct stats_probe probe, enum papifast_call kind, void
                                   ? PAPIFAST_TIER_FORWARD
                               : trace & TRACE_KERNEL ? PAPIFAST_TIER_SYSCALL
                                                      : PAPIFAST_TIER_USER;
-    bool fell_back = (trace & TRACE_KERNEL) && (trace & TRACE_RETRIED);
+    /* Our own system calls move the sequence too. */
+    bool rescheduled = (trace & (TRACE_RETRIED | TRACE_KERNEL | TRACE_PASSED_ON)) == TRACE_RETRIED;
     unsigned causes = (trace & TRACE_ARMED ? PAPIFAST_CAUSE_ARMING : 0) |
-                      (trace & TRACE_RETRIED && !fell_back ? PAPIFAST_CAUSE_RESCHEDULE : 0) |
+                      (rescheduled ? PAPIFAST_CAUSE_RESCHEDULE : 0) |
                       (tier == PAPIFAST_TIER_SYSCALL ? PAPIFAST_CAUSE_KERNEL : 0);
     stats_leave(probe, kind, tier, causes, caller);
 }
@@ -87,9 +99,10 @@ ALWAYS_INLINE int record(struct call call, void *caller) {
     struct stats_probe probe = stats_enter();
     if (unlikely(probe.action == STATS_IGNORE))
         return serve(call);
+    uint32_t sequence = schedule_sequence(probe);
     thread.trace = 0;
     int status = serve(call);
-    leave(probe, call.kind, caller);
+    leave(probe, call.kind, sequence, caller);
 
     if (unlikely(status != PAPI_OK))
         return status;
