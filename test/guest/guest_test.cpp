@@ -3,7 +3,9 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <memory>
+#include <sstream>
 
 using namespace support;
 
@@ -72,9 +74,10 @@ const Scenario scenarios[] = {
 // Only events that the emulator counts, and one that it never does.
 const std::string sequence_events = " PAPI_TOT_INS PAPI_TOT_CYC INST_RETIRED:u=1 BUS_ACCESS";
 
-std::string sequence_command(const Setting &setting) {
-    const auto seed = 1 + 2 * setting.root + setting.user_access;
-    return "./sequence -f eht -l -q 1000000 " + std::to_string(seed) + " 300" + sequence_events;
+std::string sequence_command(const Setting &setting, int steps = 1000) {
+    const auto seed = 2 + 2 * setting.root + setting.user_access;
+    return "./sequence -f eht -l -q 500000 " + std::to_string(seed) + " " + std::to_string(steps) +
+           sequence_events;
 }
 
 void add_scenario(guest::Boot &boot, const Scenario &scenario, int debian) {
@@ -94,7 +97,10 @@ void add_other_jobs(guest::Boot &boot) {
         const std::string command = sequence_command(setting);
         boot.add("sequence.stock." + setting.name,
                  Setting{"", setting.root, false}.prefix() + command);
-        boot.add("sequence." + setting.name, (setting.prefix() + preload).append(command));
+        boot.add("sequence." + setting.name, setting.prefix() + "LD_PRELOAD=$PRELOAD " + command);
+        // Apart, since describing the sets takes enough instructions to show in a count.
+        boot.add("sequence.tiers." + setting.name,
+                 setting.prefix() + preload + sequence_command(setting, 60));
     }
     const std::string fast = usual.prefix() + preload;
     boot.add("off", fast + "PAPIFAST_MODE=off ./scenarios armed_sets_make_no_system_call user");
@@ -166,6 +172,42 @@ protected:
     static Outcome outcome(const std::string &job) { return boot_of(GetParam()).outcome(job); }
 };
 
+// A transcript's line: the call with its status and errno, and the values in quanta.
+struct Step {
+    std::string call;
+    std::vector<long long> values;
+
+    explicit Step(const std::string &line) {
+        std::istringstream words(line);
+        for (std::string word; !call.ends_with("= ") && words >> word;)
+            call += word + " ";
+        std::string status;
+        words >> status >> std::ws;
+        call += status;
+        if (std::string label, error; words.peek() == 'e' && words >> label >> error)
+            call += " errno " + error;
+        for (long long value = 0; words >> value;)
+            values.push_back(value);
+    }
+};
+
+// Work comes in pairs of quanta, so a lost piece shows as 2 or more. The calls' own cost, which
+// differs by design, can only tip the rounding by 1.
+void expect_same_transcript(const Arguments &fast, const Arguments &stock) {
+    ASSERT_EQ(fast.size(), stock.size());
+    int counted = 0;
+    for (std::size_t i = 0; i < stock.size(); i++) {
+        const Step ours(fast[i]);
+        const Step theirs(stock[i]);
+        const auto close = [](long long a, long long b) { return std::abs(a - b) <= 1; };
+        ASSERT_TRUE(ours.call == theirs.call &&
+                    std::ranges::equal(ours.values, theirs.values, close))
+            << "step " << i << "\n  papifast: " << fast[i] << "\n  stock:    " << stock[i];
+        counted += !theirs.values.empty() && theirs.values[0] > 0;
+    }
+    EXPECT_GE(counted, 20);
+}
+
 TEST_P(Guest, RandomCallsGiveStockPapisTranscript) {
     for (const Setting &setting : settings) {
         SCOPED_TRACE(setting.name + ": " + sequence_command(setting));
@@ -173,8 +215,9 @@ TEST_P(Guest, RandomCallsGiveStockPapisTranscript) {
         const Outcome fast = outcome("sequence." + setting.name);
         ASSERT_TRUE(stock.ok() && stock.out.ends_with("end\n")) << stock;
         EXPECT_TRUE(fast.ok()) << fast;
-        EXPECT_EQ(fast.out, stock.out);
-        EXPECT_TRUE(contains(fast.err, "tier " + setting.tier())) << fast.err;
+        expect_same_transcript(lines(fast.out), lines(stock.out));
+        const Outcome tiers = outcome("sequence.tiers." + setting.name);
+        EXPECT_TRUE(contains(tiers.err, "tier " + setting.tier())) << tiers;
     }
 }
 
