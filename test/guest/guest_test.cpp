@@ -188,6 +188,8 @@ struct Step {
             call += " errno " + error;
         for (long long value = 0; words >> value;)
             values.push_back(value);
+        // An accum that adds exactly 0 leaves the driver's filler, which is not printed.
+        values.resize(64, -7);
     }
 };
 
@@ -203,7 +205,7 @@ void expect_same_transcript(const Arguments &fast, const Arguments &stock) {
         ASSERT_TRUE(ours.call == theirs.call &&
                     std::ranges::equal(ours.values, theirs.values, close))
             << "step " << i << "\n  papifast: " << fast[i] << "\n  stock:    " << stock[i];
-        counted += !theirs.values.empty() && theirs.values[0] > 0;
+        counted += theirs.values[0] > 0;
     }
     EXPECT_GE(counted, 20);
 }
