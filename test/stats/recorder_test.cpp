@@ -78,6 +78,17 @@ TEST_F(Recording, RecordsTheUserTier) {
     EXPECT_TRUE(slowest(log, PAPIFAST_CALL_START).record.causes & PAPIFAST_CAUSE_ARMING);
 }
 
+TEST_F(Recording, BlamesARescheduleOnlyWhereThereWasOne) {
+    const Rig &rig = simulated_rig();
+    SKIP_WITHOUT(rig);
+    const Environment every_call = rig.fast + Environment{{"FIRST_EVENT", rig.events[0]},
+                                                          {"SECOND_EVENT", rig.events[1]},
+                                                          {"PAPIFAST_SLOW", "1ns"}};
+    const Log log = log_of("start reschedule accum stop", every_call);
+    EXPECT_TRUE(slowest(log, PAPIFAST_CALL_READ).record.causes & PAPIFAST_CAUSE_RESCHEDULE);
+    EXPECT_FALSE(slowest(log, PAPIFAST_CALL_ACCUM).record.causes & PAPIFAST_CAUSE_RESCHEDULE);
+}
+
 TEST_F(Recording, DescribesTheProcess) {
     const Log log = log_of("start sleep 50 stop", {{"PAPIFAST_TAGS", "a=1, b\\,c=x=y"}});
     char host[256] = "";

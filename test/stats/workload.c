@@ -1,5 +1,7 @@
 /* An ordinary PAPI program that takes its steps from the command line: see `steps` below.
  * It is C, since a C++ program would hide libunwind's hold on _Unwind_*. */
+#include "../rigs/simpmu/simpmu.h"
+
 #include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
@@ -169,6 +171,24 @@ static void migrating_read(void) {
     trapped_read(change_cpu);
 }
 
+static int empty_file;
+
+static void on_bus_error(int signal) {
+    (void)signal;
+    const struct simpmu_controls *simulator = dlsym(RTLD_DEFAULT, "simpmu_controls");
+    CHECK(ftruncate(empty_file, sizeof values) == 0);
+    simulator->reschedule();
+    usleep(1000);
+}
+
+/* The reschedule falls after the counters are read. SIGSEGV belongs to the simulator. */
+static void rescheduled_read(void) {
+    empty_file = memfd_create("values", 0);
+    void *past_end = mmap(NULL, sizeof values, PROT_WRITE, MAP_SHARED, empty_file, 0);
+    sigaction(SIGBUS, &(struct sigaction){.sa_handler = on_bus_error}, NULL);
+    CHECK(PAPI_read(set, past_end) == PAPI_OK);
+}
+
 static void abandoned_read(void) {
     trapped_read(jump_out);
     trapped_read(delay);
@@ -277,6 +297,7 @@ static const struct {
     {"threads", threads},
     {"slow", slow_read},
     {"migrate", migrating_read},
+    {"reschedule", rescheduled_read},
     {"abandon", abandoned_read},
     {"errno", errno_read},
     {"untabled", untabled_read},

@@ -16,6 +16,12 @@ struct stats_probe {
     enum stats_action action;
 };
 
+/* A word that a reschedule changes, if there is one. Only a slow call looks at it again. */
+struct stats_watch {
+    const volatile uint32_t *word;
+    uint32_t before;
+};
+
 struct stats_thread {
     /* 0 when the thread is ready and between calls, so that one test covers every rare case. In a
      * call it is the wrapper's frame; before the set-up, STATS_NOT_READY. */
@@ -66,6 +72,10 @@ ALWAYS_INLINE uint32_t stats_next_stride(struct stats_thread *thread) {
     return 1 + (uint32_t)((thread->random >> 32) * thread->stride_range >> 32);
 }
 
+ALWAYS_INLINE bool stats_will_time(void) {
+    return stats_thread.countdown <= 1;
+}
+
 ALWAYS_INLINE struct stats_probe stats_enter(void) {
     struct stats_thread *thread = &stats_thread;
     uintptr_t frame = (uintptr_t)__builtin_dwarf_cfa();
@@ -74,7 +84,7 @@ ALWAYS_INLINE struct stats_probe stats_enter(void) {
     thread->frame = frame;
     compiler_barrier();
 
-    if (thread->countdown > 1) {
+    if (!stats_will_time()) {
         thread->countdown--;
         return (struct stats_probe){.action = STATS_COUNT};
     }
@@ -100,7 +110,8 @@ ALWAYS_INLINE void stats_add(struct papifast_live_histogram *histogram, unsigned
 }
 
 ALWAYS_INLINE void stats_leave(struct stats_probe probe, enum papifast_call call,
-                               enum papifast_tier tier, unsigned causes, void *caller) {
+                               enum papifast_tier tier, unsigned causes, struct stats_watch watch,
+                               void *caller) {
     struct stats_thread *thread = &stats_thread;
     if (probe.action == STATS_COUNT) {
         thread->block->histograms[call][tier].untimed++;
@@ -111,7 +122,11 @@ ALWAYS_INLINE void stats_leave(struct stats_probe probe, enum papifast_call call
             stats_add(&thread->block->histograms[call][tier], papifast_bucket_below_limit(ticks),
                       ticks, now);
         else
-            stats_leave_slow(ticks, probe.cpu, call, tier, causes, caller);
+            stats_leave_slow(
+                ticks, probe.cpu, call, tier,
+                causes |
+                    (watch.word && *watch.word != watch.before ? PAPIFAST_CAUSE_RESCHEDULE : 0),
+                caller);
     } else {
         return;
     }

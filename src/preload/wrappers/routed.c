@@ -30,33 +30,32 @@ ALWAYS_INLINE int serve(struct call call) {
     }
 }
 
-/* The kernel moves a control page's sequence number whenever it puts the thread back on a CPU.
- * 0 when there is no page to ask. */
-ALWAYS_INLINE uint32_t schedule_sequence(struct stats_probe probe) {
-    bool leased = (load_relaxed(thread.running) & load_relaxed(thread.parked)) != LEASE_NONE;
-    control_page *page = probe.action == STATS_TIME && leased ? thread.group->lanes[0].page : NULL;
-    return page ? page->lock | 1 : 0;
+/* The kernel moves a control page's sequence number whenever it puts the thread back on a CPU. */
+ALWAYS_INLINE struct stats_watch watch_schedule(struct call call) {
+    bool leased = call.kind == PAPIFAST_CALL_START ? lease_covers(thread.parked, call.set)
+                                                   : lease_covers(thread.running, call.set);
+    control_page *page = leased ? thread.group->lanes[0].page : NULL;
+    return page ? (struct stats_watch){&page->lock, page->lock} : (struct stats_watch){0};
 }
 
-ALWAYS_INLINE void leave(struct stats_probe probe, enum papifast_call kind, uint32_t sequence,
-                         void *caller) {
-    if (sequence && unlikely(schedule_sequence(probe) != sequence))
-        thread.trace |= TRACE_RETRIED;
+/* Only a call that left no trace is sure to have left the watched page mapped. */
+ALWAYS_INLINE void leave(struct stats_probe probe, enum papifast_call kind,
+                         struct stats_watch watch, void *caller) {
     unsigned trace = thread.trace;
     if (likely(!trace)) {
-        stats_leave(probe, kind, PAPIFAST_TIER_USER, 0, caller);
+        stats_leave(probe, kind, PAPIFAST_TIER_USER, 0, watch, caller);
         return;
     }
     enum papifast_tier tier = (trace & (TRACE_PASSED_ON | TRACE_SERVED)) == TRACE_PASSED_ON
                                   ? PAPIFAST_TIER_FORWARD
                               : trace & TRACE_KERNEL ? PAPIFAST_TIER_SYSCALL
                                                      : PAPIFAST_TIER_USER;
-    /* Our own system calls move the sequence too. */
+
     bool rescheduled = (trace & (TRACE_RETRIED | TRACE_KERNEL | TRACE_PASSED_ON)) == TRACE_RETRIED;
     unsigned causes = (trace & TRACE_ARMED ? PAPIFAST_CAUSE_ARMING : 0) |
                       (rescheduled ? PAPIFAST_CAUSE_RESCHEDULE : 0) |
                       (tier == PAPIFAST_TIER_SYSCALL ? PAPIFAST_CAUSE_KERNEL : 0);
-    stats_leave(probe, kind, tier, causes, caller);
+    stats_leave(probe, kind, tier, causes, (struct stats_watch){0}, caller);
 }
 
 ALWAYS_INLINE void add_to_tally(struct tally *tally, struct call call, const long long *before) {
@@ -96,13 +95,14 @@ ALWAYS_INLINE int record(struct call call, void *caller) {
     for (int i = 0; adds && tally && call.values && i < tally->count; i++)
         before[i] = call.values[i];
 
+    struct stats_watch watch = stats_will_time() ? watch_schedule(call) : (struct stats_watch){0};
     struct stats_probe probe = stats_enter();
     if (unlikely(probe.action == STATS_IGNORE))
         return serve(call);
-    uint32_t sequence = schedule_sequence(probe);
+
     thread.trace = 0;
     int status = serve(call);
-    leave(probe, call.kind, sequence, caller);
+    leave(probe, call.kind, watch, caller);
 
     if (unlikely(status != PAPI_OK))
         return status;
