@@ -100,6 +100,8 @@ TEST_P(Mpi, AJobKilledAtItsTimeLimitKeepsItsStatistics) {
         job.wait();
         EXPECT_TRUE(
             eventually([&] { return run(tool({"collect"})).ok() && segments_are_freed(); }));
+        // A sidecar that was killed as it wrote leaves a temporary file, which is no log.
+        run({{"find", logs, "-name", ".*.tmp", "-delete"}});
         expect_one_log_a_rank(true);
         run({{"rm", "-r", logs}});
     }
