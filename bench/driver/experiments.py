@@ -280,7 +280,8 @@ ALL = [
             View("code_lines", "cache lines of code", ratio=False),
             View("pages", "pages of code, data and stack", ratio=False),
         ),
-        roles=("stock", "newer", "papifast", "stats", "floor"),
+        # Not with statistics, to which every single-stepped call is a slow one.
+        roles=("stock", "newer", "papifast", "floor"),
         rigs=("hardware", "simulated") if IS_X86 else (),
         most_runs=1,
         parse=parse_traces,

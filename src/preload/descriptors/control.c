@@ -38,6 +38,12 @@ static void thaw(struct group *group, const uint64_t *totals) {
         store_relaxed(group->lanes[lane].baseline, totals[lane] - group->frozen[lane]);
 }
 
+static void freeze(struct group *group, const uint64_t *totals) {
+    for (unsigned lane = 0; lane < group->count; lane++)
+        group->frozen[lane] = totals[lane] - load_relaxed(group->lanes[lane].baseline);
+    group_park(group);
+}
+
 static void release(struct group *group) {
     group_revoke_leases(group);
     if (group->phase != PHASE_PARKED)
@@ -54,6 +60,7 @@ static void release(struct group *group) {
 
 void control_detach(struct group *group) {
     release(group);
+    group_move_lanes(group, group->own_lanes);
     store_relaxed(group->holder, NULL);
 }
 
@@ -94,11 +101,15 @@ bool control_hold(struct group *group) {
     if (!thread.may_hold || !group_is_mine(group) || group->facts.cold)
         return false;
     control_let_go();
+    bool locked = lock_take(&group->lock);
     group->facts.process = getpid();
     thread.group = group;
     thread.count = group->facts.multiplexed ? 0 : group->count;
     thread.leader_fd = group->fds[0];
+    if (thread.count && thread.count <= THREAD_LANES)
+        group_move_lanes(group, thread.lanes);
     store_relaxed(group->holder, &thread);
+    lock_release_if(&group->lock, locked);
     return true;
 }
 
@@ -261,7 +272,7 @@ bool control_park(struct group *group) {
         return multiplex_freeze(group);
     if (!counts_user_totals(group, totals) && !counts_read_kernel(group, totals))
         return false;
-    group_freeze(group, group->count, totals);
+    freeze(group, totals);
     return true;
 }
 
@@ -284,7 +295,7 @@ static bool park_unwrapped(struct group *group) {
     if (settings.stop != STOP_LAZY || group->facts.multiplexed || !may_park(group) ||
         !counts_user_totals(group, totals))
         return false;
-    group_freeze(group, group->count, totals);
+    freeze(group, totals);
     return true;
 }
 

@@ -51,6 +51,7 @@ struct group *group_create(bool multiplexed) {
                                         .forks_at_open = thread_forks(),
 
                                         .multiplexed = multiplexed};
+    group->lanes = group->own_lanes;
     group->loan = (struct loan){0};
     group->phase = PHASE_OFF;
     group->times_frozen = false;
@@ -70,6 +71,20 @@ void group_add(struct group *group, int fd, const struct perf_event_attr *attrib
     group->facts.has_software |= encoding_is_software(&group->encodings[lane]);
     if (group->consecutive_fds == lane && fd == group->fds[0] + (int)lane)
         group->consecutive_fds++;
+}
+
+void group_move_lanes(struct group *group, struct lane *destination) {
+    for (unsigned lane = 0; destination != group->lanes && lane < group->count; lane++)
+        destination[lane] = group->lanes[lane];
+    compiler_barrier();
+    group->lanes = destination;
+}
+
+void group_copy_baselines(struct group *group, uint64_t *baselines) {
+    bool locked = !group_is_mine(group) && lock_take(&group->lock);
+    for (unsigned lane = 0; lane < group->count; lane++)
+        baselines[lane] = load_relaxed(group->lanes[lane].baseline);
+    lock_release_if(&group->lock, locked);
 }
 
 static uint8_t *short_lives_of(const struct group *group) {

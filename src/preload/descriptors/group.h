@@ -18,19 +18,15 @@ enum phase {
 
 enum mapping { MAPPING_NOT_TRIED, MAPPING_DONE, MAPPING_REFUSED, MAPPING_USELESS };
 
-/* All that a read needs of an event: four to a cache line. */
-struct lane {
-    control_page *page;
-    uint64_t baseline;
-};
-
 struct encoding {
     uint32_t type;
     uint64_t config, config1;
 };
 
 struct group {
-    struct lane lanes[GROUP_CAPACITY];
+    struct lane own_lanes[GROUP_CAPACITY];
+    /* Those, or its holder's. Another thread needs the lock, since the holder may exit. */
+    struct lane *lanes;
     /* Guards changes of phase, holder and mappings, except the holder's own leased ones. Groups are
      * pooled and never unmapped, so a stale pointer is safe to lock. */
     struct lock lock;
@@ -89,7 +85,12 @@ void group_pool_after_fork(void);
 bool group_warms(struct group *group);
 void group_note_first_start(struct group *group);
 
-/* The caller holds the group's lock. */
+/* For any thread that does not hold the group's lock. */
+void group_copy_baselines(struct group *group, uint64_t *baselines);
+
+/* For these two, the caller holds the group's lock. */
+void group_move_lanes(struct group *group, struct lane *destination);
+
 static inline void group_revoke_leases(struct group *group) {
     if (!group->holder)
         return;
@@ -97,11 +98,8 @@ static inline void group_revoke_leases(struct group *group) {
     store_relaxed(group->holder->parked, LEASE_NONE);
 }
 
-/* Parks the group at these totals. */
-ALWAYS_INLINE void group_freeze(struct group *group, unsigned count, const uint64_t *totals) {
-#pragma GCC unroll 2
-    for (unsigned lane = 0; lane < count; lane++)
-        group->frozen[lane] = totals[lane] - load_relaxed(group->lanes[lane].baseline);
+/* Once its counts are in `frozen`: a signal handler may read them from here on. */
+ALWAYS_INLINE void group_park(struct group *group) {
     compiler_barrier();
     group->phase = PHASE_PARKED;
     compiler_barrier();

@@ -143,9 +143,7 @@ bool multiplex_freeze(struct group *group) {
         multiplex_adjust(group, lane, &seen);
         group->frozen[lane] = (uint64_t)estimate(seen.total, &seen);
     }
-    compiler_barrier();
-    group->phase = PHASE_PARKED;
-    compiler_barrier();
+    group_park(group);
     swap_times(group, timed);
     return true;
 }

@@ -22,8 +22,7 @@ NOINLINE static ssize_t read_leader(struct group *group, uint64_t *words, size_t
 
     /* Baselines first: a reset in between must not make a count negative. */
     uint64_t baselines[GROUP_CAPACITY];
-    for (unsigned lane = 0; lane < count; lane++)
-        baselines[lane] = load_relaxed(group->lanes[lane].baseline);
+    group_copy_baselines(group, baselines);
     ssize_t length = (ssize_t)((1 + count) * sizeof *words);
     if (group->phase == PHASE_COUNTING && counts_user_totals(group, words + 1)) {
         words[0] = count;
@@ -59,9 +58,11 @@ static ssize_t read_member(struct group *group, unsigned lane, uint64_t *count) 
         *count = thread.probe ? thread.probe[lane] : group->frozen[lane];
         return sizeof *count;
     }
+    uint64_t baselines[GROUP_CAPACITY];
+    group_copy_baselines(group, baselines);
     ssize_t length = read(group->fds[lane], count, sizeof *count);
     if (length > 0)
-        *count -= load_relaxed(group->lanes[lane].baseline);
+        *count -= baselines[lane];
     return length;
 }
 
@@ -76,8 +77,8 @@ NOINLINE static ssize_t read_tested(struct group *group, uint64_t *words, size_t
 }
 
 static bool kernel_has_the_answer(const struct group *group) {
-    if (thread.probe || group->phase == PHASE_PARKED || group->facts.multiplexed ||
-        (group->phase == PHASE_COUNTING && group_is_readable(group)))
+    if (thread.probe || !group_is_mine(group) || group->phase == PHASE_PARKED ||
+        group->facts.multiplexed || (group->phase == PHASE_COUNTING && group_is_readable(group)))
         return false;
     for (unsigned lane = 0; lane < group->count; lane++)
         if (load_relaxed(group->lanes[lane].baseline))
@@ -115,7 +116,9 @@ NOINLINE static ssize_t read_in_full(int fd, void *buffer, size_t bytes) {
 
 /* In a leased PAPI_stop, the wrapper has taken the counts already. */
 ssize_t read_for_papi(int fd, void *buffer, size_t bytes) {
-    if (likely(fd == thread.leader_fd && thread.quiet_fds && thread.count == 2))
-        return answer_with(buffer, thread.group->frozen, 2);
-    return read_in_full(fd, buffer, bytes);
+    if (unlikely(fd != thread.leader_fd || !thread.quiet_fds || !thread.count))
+        return read_in_full(fd, buffer, bytes);
+    const uint64_t *frozen = thread.group->frozen;
+    return thread.count == 2 ? answer_with(buffer, frozen, 2)
+                             : answer_with(buffer, frozen, thread.count);
 }

@@ -46,6 +46,7 @@ static void before_fork(void) {
 static void disown(struct group *group, const void *unused) {
     (void)unused;
     group->lock = (struct lock){0};
+    group_move_lanes(group, group->own_lanes);
     group->holder = NULL;
     group->owner = 0;
     group->inherited = true;

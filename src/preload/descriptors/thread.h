@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/hints.h"
+#include "counters/page_view.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -38,16 +39,27 @@ struct wrapped_start {
     struct group *group; /* The group that PAPI asked to enable. */
 };
 
+/* All that a read needs of an event. */
+struct lane {
+    control_page *page;
+    uint64_t baseline;
+};
+
+enum { THREAD_LANES = 3 };
+
 struct thread {
-    /* The hot path needs nothing of a thread beyond these first 40 bytes. */
-    uint64_t running, parked; /* Leases on `group`. Any thread may revoke them. */
-    struct group *group;      /* The last one started here. Stale unless its holder is this. */
-    unsigned count;           /* Its events; 0 if they are multiplexed. */
+    /* A read, accum or reset of a small group needs nothing beyond this first cache line. */
+    uint64_t running; /* A lease on `group`, as `parked` is. Any thread may revoke them. */
+    unsigned count;   /* Its events; 0 if they are multiplexed. */
+    unsigned trace;   /* enum trace */
+    struct lane lanes[THREAD_LANES]; /* Its lanes, if they fit. */
+
+    uint64_t parked;
+    struct group *group; /* The last one started here. Stale unless its holder is this. */
     int leader_fd;
     /* While a wrapper does the work of a start or stop itself, PAPI's ioctls on this many
      * descriptors from leader_fd on are dropped. */
     unsigned quiet_fds;
-    unsigned trace; /* enum trace */
 
     uint64_t serial; /* Unlike an address or a tid, never reused. 0 until the first open. */
     struct wrapped_start start;

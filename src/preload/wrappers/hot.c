@@ -10,53 +10,63 @@
 #include "wrappers/quiet.h"
 #include "wrappers/routed.h"
 
-/* Every step below is compiled twice: unrolled for the usual pair of events, and as a loop. */
+/* Each step is compiled with a constant count for the usual pair of events, and again for others.
+ * The pragmas below unroll the constant ones early enough to keep their counts in registers. */
 enum { PAIR = 2 };
 
-enum effect { GIVE = 1, ADD = 2, REBASE = 4 };
+/* What becomes of the counts. */
+enum effect { GIVE = 1, ADD = 2, REBASE = 4, FREEZE = 8 };
 
-ALWAYS_INLINE bool take_totals(const struct group *group, unsigned count, uint64_t *totals) {
-#pragma GCC unroll 2
-    for (unsigned lane = 0; lane < count; lane++)
-        if (unlikely(!page_try_total(group->lanes[lane].page, &totals[lane])))
-            return false;
-    return true;
+ALWAYS_INLINE struct lane *lanes_of(unsigned count) {
+    return count <= THREAD_LANES ? thread.lanes : thread.group->own_lanes;
 }
 
-/* Read, accum and reset. */
 ALWAYS_INLINE bool take_counts(unsigned count, enum effect effect, long long *values) {
-    struct lane *lanes = thread.group->lanes;
-    uint64_t baselines[GROUP_CAPACITY], totals[GROUP_CAPACITY];
-#pragma GCC unroll 2
+    struct lane *lanes = lanes_of(count);
+    uint64_t counts[GROUP_CAPACITY], totals[GROUP_CAPACITY];
+#pragma GCC unroll 4
     for (unsigned lane = 0; lane < count; lane++) {
         /* The baseline first: a handler's reset in between must not make the count negative. */
         struct lane event = lanes[lane];
-        baselines[lane] = event.baseline;
         if (unlikely(!page_try_total(event.page, &totals[lane])))
             return false;
+        counts[lane] = totals[lane] - event.baseline;
     }
-#pragma GCC unroll 2
+#pragma GCC unroll 4
     for (unsigned lane = 0; lane < count; lane++) {
-        if (effect & (GIVE | ADD)) {
-            uint64_t sum = effect & ADD ? (uint64_t)values[lane] : 0;
-            values[lane] = (long long)(sum + totals[lane] - baselines[lane]);
-        }
+        if (effect & (GIVE | ADD))
+            values[lane] = (long long)(counts[lane] + (effect & ADD ? (uint64_t)values[lane] : 0));
+        if (effect & FREEZE)
+            thread.group->frozen[lane] = counts[lane];
         if (effect & REBASE)
             store_relaxed(lanes[lane].baseline, totals[lane]);
     }
     return true;
 }
 
+ALWAYS_INLINE bool take_any_counts(enum effect effect, long long *values) {
+    switch (thread.count) {
+    case 1:
+        return take_counts(1, effect, values);
+    case 3:
+        return take_counts(3, effect, values);
+    case 4:
+        return take_counts(4, effect, values);
+    default:
+        return take_counts(thread.count, effect, values);
+    }
+}
+
 NOINLINE static int read_any(int set, long long *values) {
-    return take_counts(thread.count, GIVE, values) ? PAPI_OK : general_read(set, values);
+    return take_any_counts(GIVE, values) ? PAPI_OK : general_read(set, values);
 }
 
 NOINLINE static int accum_any(int set, long long *values) {
-    return take_counts(thread.count, ADD | REBASE, values) ? PAPI_OK : general_accum(set, values);
+    return take_any_counts(ADD | REBASE, values) ? PAPI_OK : general_accum(set, values);
 }
 
 NOINLINE static int reset_any(int set) {
-    return take_counts(thread.count, REBASE, NULL) ? PAPI_OK : general_reset(set);
+    return take_any_counts(REBASE, NULL) ? PAPI_OK : general_reset(set);
 }
 
 ALWAYS_INLINE int read_leased(int set, long long *values) {
@@ -80,20 +90,19 @@ ALWAYS_INLINE int reset_leased(int set) {
 /* The last step of a start, and the first of a stop, are functions of their own: all that they do
  * after or before reading the counters is measured, saving and restoring registers included. */
 
-ALWAYS_INLINE int resume_with(unsigned count, uint64_t lease) {
-    struct group *group = thread.group;
-    if (unlikely(!take_counts(count, REBASE, NULL)))
+ALWAYS_INLINE int resume_if(bool rebased, struct group *group, uint64_t lease) {
+    if (unlikely(!rebased))
         return general_resume(lease);
     begin_running(group, lease);
     return PAPI_OK;
 }
 
-NOINLINE static int resume_pair(uint64_t lease) {
-    return resume_with(PAIR, lease);
+NOINLINE static int resume_pair(uint64_t lease, struct group *group) {
+    return resume_if(take_counts(PAIR, REBASE, NULL), group, lease);
 }
 
-NOINLINE static int resume_any(uint64_t lease) {
-    return resume_with(thread.count, lease);
+NOINLINE static int resume_any(uint64_t lease, struct group *group) {
+    return resume_if(take_any_counts(REBASE, NULL), group, lease);
 }
 
 ALWAYS_INLINE int start_with(unsigned count, int set) {
@@ -103,7 +112,7 @@ ALWAYS_INLINE int start_with(unsigned count, int set) {
     if (unlikely(status != PAPI_OK || thread.start.active))
         return general_finish_start(status);
     uint64_t lease = take_parked_lease();
-    return count == PAIR ? resume_pair(lease) : resume_any(lease);
+    return count == PAIR ? resume_pair(lease, thread.group) : resume_any(lease, thread.group);
 }
 
 NOINLINE static int start_pair(int set) {
@@ -119,24 +128,24 @@ ALWAYS_INLINE int start_leased(int set) {
 }
 
 NOINLINE static int finish_stop(int set, long long *values) {
+    group_park(thread.group);
     return stop_quietly(set, values);
 }
 
-ALWAYS_INLINE int stop_with(unsigned count, int set, long long *values) {
-    struct group *group = thread.group;
-    uint64_t totals[GROUP_CAPACITY];
-    if (unlikely(!take_totals(group, count, totals)))
+ALWAYS_INLINE int stop_if(bool frozen, int set, long long *values) {
+    if (unlikely(!frozen))
         return general_stop(set, values);
-    group_freeze(group, count, totals);
     return finish_stop(set, values);
 }
 
 NOINLINE static int stop_any(int set, long long *values) {
-    return stop_with(thread.count, set, values);
+    return stop_if(take_any_counts(FREEZE, NULL), set, values);
 }
 
 ALWAYS_INLINE int stop_leased(int set, long long *values) {
-    return likely(thread.count == PAIR) ? stop_with(PAIR, set, values) : stop_any(set, values);
+    if (unlikely(thread.count != PAIR))
+        return stop_any(set, values);
+    return stop_if(take_counts(PAIR, FREEZE, NULL), set, values);
 }
 
 /* The exports. A lease without LEASE_ROUTED shows that no routing or recording is due. */
