@@ -221,6 +221,10 @@ TEST_F(Threads, AStoppedSetDoesNotCrowdOutOneStartedElsewhere) {
     same_and_fast("started_elsewhere");
 }
 
+TEST_F(Threads, AHandlerReadsASecondRunningSetInTheMiddleOfARead) {
+    EXPECT_EQ(same_and_fast("handler_reads_other_set")["handler_reads"], 1);
+}
+
 TEST_F(Threads, WithoutThreadInit) {
     EXPECT_EQ(same_and_fast("without_thread_init")["heir.rdpmcs"], 0);
 }

@@ -113,6 +113,10 @@ bool control_hold(struct group *group) {
     return true;
 }
 
+bool control_holds_other_than(const struct group *group) {
+    return thread.group && thread.group != group && load_relaxed(thread.group->holder) == &thread;
+}
+
 void control_lease_running(struct group *group, uint64_t lease) {
     if (!lock_take(&group->lock))
         return;

@@ -27,6 +27,7 @@ void control_finish_stop(struct group *group, bool stopped);
 /* Makes the group this thread's current one, so that it may be leased and parked. Not before its
  * first start: until then it may grow. */
 bool control_hold(struct group *group);
+bool control_holds_other_than(const struct group *group);
 void control_lease_running(struct group *group, uint64_t lease);
 
 /* Really disables this thread's parked group, and ends its leases. */

@@ -148,13 +148,14 @@ static struct group *pass_on(void) {
     return outer;
 }
 
-/* PAPI's read has shown which group a set is, so a set that has no lease can get one. */
+/* PAPI's read has shown which group a set is, so a set that has no lease can get one. It takes
+ * no other group's place: this may be a signal handler, in the middle of a call on that one. */
 static int adopt(int set, int status, struct group *outer) {
     struct group *group = thread.last_read;
     bool settled = !thread.quiet_fds && !thread.start.active && !served.papi.interposed;
     if (group && status == PAPI_OK && settled && !lease_covers(thread.running, set) &&
         group->phase == PHASE_COUNTING && !load_relaxed(group->lock.holder) &&
-        control_hold(group) && may_lease(group)) {
+        !control_holds_other_than(group) && control_hold(group) && may_lease(group)) {
         plan_prepare(set, group, false);
         if (plan.usable)
             control_lease_running(group, lease_for(set, group));

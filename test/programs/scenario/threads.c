@@ -3,6 +3,7 @@
 #include "scenario.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -304,6 +305,32 @@ static void started_elsewhere(void) {
     run_beside_multiplexed(true);
 }
 
+static volatile sig_atomic_t handler_reads;
+
+static void read_shared_set(int signal) {
+    long long values[16];
+    (void)signal;
+    handler_reads += PAPI_read(shared_set, values) == PAPI_OK;
+}
+
+static void handler_reads_other_set(void) {
+    use_threads();
+    on_thread(create_multiplexed, NULL);
+    MUST(PAPI_add_event(shared_set, codes[0]));
+    start_set(NULL);
+    int set = hot_set();
+    signal(SIGUSR1, read_shared_set);
+    MUST(PAPI_start(set));
+    work(1000);
+    long long values[16] = {0};
+    simpmu->interrupt((struct simpmu_interruption){.reschedules = 1, .signal = SIGUSR1});
+    show("read", PAPI_read(set, values), values, 3);
+    fact("handler_reads", handler_reads);
+    show_stop("stop", set);
+    show_stop("stop", shared_set);
+    measure(&papi, hot_set(), "hot");
+}
+
 static void finish_thread(void *set) {
     work(10);
     show_read("in a thread's destructor", *(int *)set);
@@ -329,10 +356,17 @@ static void thread_destructor(void) {
 }
 
 const struct scenario thread_scenarios[] = {
-    SCENARIO(other_thread),      SCENARIO(concurrent_reader),
-    SCENARIO(many_threads),      SCENARIO(openmp),
-    SCENARIO(two_running_sets),  SCENARIO(started_elsewhere),
-    SCENARIO(thread_churn),      SCENARIO(unregistered_thread),
-    SCENARIO(abandoned_sets),    SCENARIO(without_thread_init),
-    SCENARIO(thread_destructor), {0},
+    SCENARIO(other_thread),
+    SCENARIO(concurrent_reader),
+    SCENARIO(many_threads),
+    SCENARIO(openmp),
+    SCENARIO(two_running_sets),
+    SCENARIO(started_elsewhere),
+    SCENARIO(thread_churn),
+    SCENARIO(unregistered_thread),
+    SCENARIO(abandoned_sets),
+    SCENARIO(without_thread_init),
+    SCENARIO(thread_destructor),
+    SCENARIO(handler_reads_other_set),
+    {0},
 };
