@@ -79,7 +79,7 @@ def scaling(parameter: str, counts: tuple[int, ...], condition: Condition) -> li
     return [
         Case(
             f"{label}, {n}",
-            f"{CALLS[label]},{parameter}={n},warmup=20,budget_us=300",
+            f"{CALLS[label]},{parameter}={n},warmup=20,budget_us=4000",
             None,
             condition,
         )

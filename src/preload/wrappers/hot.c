@@ -34,8 +34,10 @@ ALWAYS_INLINE bool take_counts(unsigned count, enum effect effect, long long *va
     }
 #pragma GCC unroll 4
     for (unsigned lane = 0; lane < count; lane++) {
+        if (effect & ADD)
+            counts[lane] += (uint64_t)values[lane];
         if (effect & (GIVE | ADD))
-            values[lane] = (long long)(counts[lane] + (effect & ADD ? (uint64_t)values[lane] : 0));
+            values[lane] = (long long)counts[lane];
         if (effect & FREEZE)
             thread.group->frozen[lane] = counts[lane];
         if (effect & REBASE)

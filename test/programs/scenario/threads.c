@@ -319,7 +319,7 @@ static void handler_reads_other_set(void) {
     MUST(PAPI_add_event(shared_set, codes[0]));
     start_set(NULL);
     int set = hot_set();
-    signal(SIGUSR1, read_shared_set);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = read_shared_set}, NULL);
     MUST(PAPI_start(set));
     work(1000);
     long long values[16] = {0};
