@@ -10,14 +10,13 @@ import experiments
 import logs
 import publish
 from analysis import compare_with_stock
+from builder import BUILD, BenchError, build_programs, build_tool
 from model import Experiment, Results
 from plots import plot_experiment
 from rigs import RIGS, Rig
 from runner import Runner
 from tables import Tables, grid, views
 from targets import targets_table
-
-from build import BUILD, BenchError, build_programs, build_tool
 
 NAMES = [*(experiment.name for experiment in experiments.ALL), "merge"]
 HEADLINE = replace(experiments.ALL[0], roles=("stock", "papifast", "floor"))

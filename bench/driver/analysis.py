@@ -6,10 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+from builder import step
 from model import Fields, Key, Results
 from runner import CPUS
-
-from build import step
 
 
 def compare(tool: Path, baseline: list[float], candidate: list[float]) -> Fields:

@@ -6,10 +6,9 @@ import tempfile
 import zlib
 from pathlib import Path
 
+from builder import BUILD, LIBRARY, PROGRAMS, BenchError, step
 from model import Key, Results
 from rigs import Rig
-
-from build import BUILD, LIBRARY, PROGRAMS, BenchError, step
 
 LOGS = 10000
 SECONDS = Key("host", "merge", f"{LOGS} logs", "papifast", "seconds")

@@ -9,13 +9,12 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
+from builder import ROOT, BenchError
 from model import Experiment, Key, Results
 from rigs import Rig
 from runner import CPUS
 from tables import Tables, number, table
 from targets import targets_table
-
-from build import ROOT, BenchError
 
 README = ROOT / "bench/README.md"
 BEGIN, END = "<!-- figures: begin -->", "<!-- figures: end -->"

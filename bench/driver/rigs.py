@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from build import BUILD, GUEST, LIBRARY, PROGRAMS, ROOT, BenchError, step
+from builder import BUILD, GUEST, LIBRARY, PROGRAMS, ROOT, BenchError, step
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 IS_X86 = platform.machine() == "x86_64"

@@ -12,10 +12,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from builder import BUILD, GUEST, PROGRAMS, BenchError, build_for_guest, step
 from model import Case, Condition, Experiment, Key, Results
 from rigs import Rig
-
-from build import BUILD, GUEST, PROGRAMS, BenchError, build_for_guest, step
 
 SCRATCH = BUILD / "scratch"
 CPUS = sorted(os.sched_getaffinity(0))
