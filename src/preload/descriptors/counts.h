@@ -2,7 +2,7 @@
  * gives nothing for a group that has lost its counters. Both ways give the same 64-bit total.
  * All keep errno, take no lock and are signal-safe.
  *
- * Those that reach the kernel are inline: after a system call, each return is mispredicted. */
+ * Those that reach the kernel are inline: after a system call, returns and branches are slow. */
 #pragma once
 
 #include "descriptors/group.h"
@@ -28,15 +28,24 @@ ALWAYS_INLINE bool counts_read_exactly(int fd, void *buffer, size_t bytes) {
     return whole;
 }
 
+struct kernel_reply {
+    uint64_t count, totals[GROUP_CAPACITY];
+};
+
 /* A cancellation point, as PAPI's own read is. */
+ALWAYS_INLINE bool counts_ask_kernel(const struct group *group, unsigned count,
+                                     struct kernel_reply *reply) {
+    return likely(counts_read_exactly(group->fds[0], reply, (1 + count) * sizeof(uint64_t))) &&
+           likely(reply->count == count);
+}
+
 ALWAYS_INLINE bool counts_read_kernel(const struct group *group, uint64_t *totals) {
-    uint64_t words[1 + GROUP_CAPACITY];
+    struct kernel_reply reply;
     unsigned count = group->count;
-    if (!counts_read_exactly(group->fds[0], words, (1 + count) * sizeof *words) ||
-        words[0] != count)
+    if (!counts_ask_kernel(group, count, &reply))
         return false;
     for (unsigned lane = 0; lane < count; lane++)
-        totals[lane] = words[1 + lane];
+        totals[lane] = reply.totals[lane];
     return true;
 }
 
@@ -73,5 +82,21 @@ ALWAYS_INLINE bool counts_read(const struct group *group, int64_t *counts, uint6
     for (unsigned lane = 0; lane < count; lane++)
         // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): `count` is constant
         counts[lane] = (int64_t)(totals[lane] - (uint64_t)counts[lane]);
+    return true;
+}
+
+/* The counts alone, from the kernel alone, with one loop after the system call. A failure leaves
+ * `values` as they were. */
+ALWAYS_INLINE bool counts_read_kernel_values(const struct group *group, long long *values) {
+    struct kernel_reply reply;
+    uint64_t baselines[GROUP_CAPACITY];
+    unsigned count = group->count;
+    for (unsigned lane = 0; lane < count; lane++)
+        baselines[lane] = load_relaxed(group->lanes[lane].baseline);
+    compiler_barrier();
+    if (!counts_ask_kernel(group, count, &reply))
+        return false;
+    for (unsigned lane = 0; lane < count; lane++)
+        values[lane] = (long long)(reply.totals[lane] - baselines[lane]);
     return true;
 }

@@ -175,26 +175,37 @@ int general_stop(int set, long long *values) {
     return status;
 }
 
-ALWAYS_INLINE bool read_leased(int set, const long long *values, int64_t *counts,
-                               uint64_t *totals) {
+ALWAYS_INLINE bool may_read_leased(int set, const long long *values) {
     uint64_t lease = load_relaxed(thread.running);
     if (unlikely(!lease_covers(lease, set) || !values || !plan.usable))
         return false;
     if (!(lease & LEASE_GENERAL))
         thread.trace |= TRACE_RETRIED;
-    const struct group *group = thread.group;
+    return true;
+}
+
+ALWAYS_INLINE bool read_counts(const struct group *group, int64_t *counts, uint64_t *totals) {
     return group->facts.multiplexed ? multiplex_read(group, counts, totals)
                                     : counts_read(group, counts, totals);
 }
 
-int general_read(int set, long long *values) {
+ALWAYS_INLINE bool read_values(const struct group *group, long long *values) {
+    /* Here PAPI makes the same system call, so only a shorter way back from it keeps us level. */
+    if (likely(plan.identity && !group->facts.multiplexed && !group_is_readable(group)))
+        return counts_read_kernel_values(group, values);
+
     int64_t counts[GROUP_CAPACITY];
     uint64_t totals[GROUP_CAPACITY];
-    if (likely(read_leased(set, values, counts, totals))) {
-        for (int i = 0; i < plan.count; i++)
-            values[i] = term_value(&plan.terms[i], counts);
+    if (unlikely(!read_counts(group, counts, totals)))
+        return false;
+    for (int i = 0; i < plan.count; i++)
+        values[i] = term_value(&plan.terms[i], counts);
+    return true;
+}
+
+int general_read(int set, long long *values) {
+    if (likely(may_read_leased(set, values) && read_values(thread.group, values)))
         return PAPI_OK;
-    }
     struct group *outer = pass_on();
     return adopt(set, served.papi.next.read(set, values), outer);
 }
@@ -207,7 +218,7 @@ int general_read_ts(int set, long long *values, long long *cycles) {
 int general_accum(int set, long long *values) {
     int64_t counts[GROUP_CAPACITY];
     uint64_t totals[GROUP_CAPACITY];
-    if (likely(read_leased(set, values, counts, totals))) {
+    if (likely(may_read_leased(set, values) && read_counts(thread.group, counts, totals))) {
         for (int i = 0; i < plan.count; i++)
             __builtin_add_overflow(values[i], term_value(&plan.terms[i], counts), &values[i]);
         control_set_baselines(thread.group, totals);
