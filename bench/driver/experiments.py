@@ -196,6 +196,7 @@ def parse_nothing(_: str, cases: list[Case]) -> dict[str, Fields]:
 
 
 WALL_TIME = (View("wall_us", "microseconds from exec to exit"),)
+LONG_GUEST_RUNS = 5
 
 ALL = [
     Experiment("calls", "Each call, two events", calls),
@@ -296,6 +297,7 @@ ALL = [
             View("cost", "{unit} for one of those reads"),
         ),
         roles=("by_read", "stock", "newer", "papifast", "stats"),
+        least_guest_runs=LONG_GUEST_RUNS,
     ),
     Experiment(
         "patterns",
@@ -304,7 +306,15 @@ ALL = [
         (View("slowdown_percent", "slowdown in percent"),),
         roles=("stock", "newer", "papifast", "stats"),
     ),
-    Experiment("programs", "Whole programs", whole_programs, WALL_TIME, PAIR, process_each=True),
+    Experiment(
+        "programs",
+        "Whole programs",
+        whole_programs,
+        WALL_TIME,
+        PAIR,
+        process_each=True,
+        least_guest_runs=LONG_GUEST_RUNS,
+    ),
     Experiment(
         "conditions", "Pinning, co-runners and environment size", conditions, roles=PAIR, rigs=HOST
     ),
@@ -318,6 +328,7 @@ ALL = [
         WALL_TIME,
         ("stock", "papifast", "stats"),
         process_each=True,
+        least_guest_runs=LONG_GUEST_RUNS,
     ),
     Experiment(
         "no-papi",

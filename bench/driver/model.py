@@ -53,8 +53,15 @@ class Experiment:
     rigs: tuple[str, ...] = ("hardware", "simulated", "guest", "software")
     process_each: bool = False  # Otherwise cases share a process, to save PAPI's start-up.
     most_runs: int | None = None  # For what does not vary.
+    least_guest_runs: int = 1  # For what is long enough to catch the guest kernel's own work.
     command: tuple[str, ...] | None = None  # In place of papi_bench.
     parse: Callable[[str, list[Case]], dict[str, Fields]] = parse_json_lines
+
+    def runs_on(self, rig: Rig, asked: int) -> int:
+        if rig.name not in self.rigs:
+            return 0
+        runs = max(asked, self.least_guest_runs) if rig.name == "guest" else asked
+        return min(runs, self.most_runs or runs)
 
 
 @dataclass(frozen=True)

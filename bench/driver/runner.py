@@ -162,13 +162,14 @@ class Runner:
         for debian in dict.fromkeys(rig.contenders[job.role].debian for job in jobs):
             self.boot_guest(debian, [j for j in jobs if rig.contenders[j.role].debian == debian])
 
-    def run(self, rig: Rig, experiments: list[Experiment], runs: int) -> None:
+    def run(self, rig: Rig, experiments: list[Experiment], asked: int) -> None:
         shuffler = random.Random(0)
+        runs = max((experiment.runs_on(rig, asked) for experiment in experiments), default=0)
         for done in range(runs):
             show_progress(f"{rig.title}: run {done + 1} of {runs}")
             jobs = []
             for experiment in experiments:
-                if rig.name in experiment.rigs and done < (experiment.most_runs or runs):
+                if done < experiment.runs_on(rig, asked):
                     # Contenders stay close in time, and none always follows the same one.
                     own = list(plan(rig, experiment))
                     jobs += shuffler.sample(own, len(own))
