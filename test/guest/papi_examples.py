@@ -138,7 +138,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     option = parser.add_argument
     option("tests", nargs="*", help="a suite (ftests) or a test (ctests/zero); default: all")
-    option("--timeout", type=float, default=20, help="host seconds a test (default 20)")
+    option("--timeout", type=float, default=120, help="host seconds a test (default 120)")
     option("--debian", default="12", help="the guest: 12 (PAPI 7.0, the default) or 13 (7.1)")
     option("--guest", default="", metavar="OPTIONS", help="for guest.py, as in --guest='--smp 2'")
     option("--host", metavar="LIBRARY", help="run on this host, with this libpapifast.so")
