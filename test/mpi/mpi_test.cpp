@@ -8,6 +8,14 @@
 namespace stats_test {
 namespace {
 
+// What the launcher or the sidecar calls the launch.
+std::string launch_name(const Log &log) {
+    if (!log.job.empty())
+        return "job " + log.job;
+    return log.session.empty() ? "process " + std::to_string(log.process.id)
+                               : "session " + log.session;
+}
+
 class Mpi : public Recording, public testing::WithParamInterface<const char *> {
 protected:
     void SetUp() override {
@@ -55,7 +63,7 @@ protected:
     std::set<std::string> runs() const {
         std::set<std::string> names;
         for (const Log &log : logs_in(logs))
-            names.insert(log.run());
+            names.insert(launch_name(log));
         return names;
     }
 

@@ -16,47 +16,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// One process, or all those of one launch.
-struct Run {
-    std::uint64_t start_ns = UINT64_MAX;
-    std::uint64_t end_ns = 0;
-    bool incomplete = false;
-    PackedHistograms histograms;
-    std::map<std::string, double> totals;
-
-    void absorb(const Run &other) {
-        start_ns = std::min(start_ns, other.start_ns);
-        end_ns = std::max(end_ns, other.end_ns);
-        incomplete |= other.incomplete;
-        histograms.merge(other.histograms.unpack());
-        for (const auto &[event, total] : other.totals)
-            totals[event] += total;
-    }
-};
-
-Run digest(const Log &log) {
-    Run run;
-    run.start_ns = log.process.start_unix_ns;
-    run.end_ns = saturating_add(run.start_ns, log.process.run_ns);
-    run.incomplete = log.incomplete;
-    run.histograms.merge(log.histograms);
-    for (const EventSet &set : log.sets)
-        for (std::size_t i = 0; i < set.events.size(); ++i)
-            run.totals[set.events[i]] += double(set.totals[i]);
-    return run;
-}
-
 struct Process {
     Identity identity;
-    Run run;
+    RunTotals run;
 };
 
-std::vector<Run> group_into_runs(const std::vector<Process> &processes) {
+std::vector<RunTotals> group_into_runs(const std::vector<Process> &processes) {
     std::vector<const Identity *> identities(processes.size());
     for (std::size_t i = 0; i < processes.size(); ++i)
         identities[i] = &processes[i].identity;
     const std::vector<std::size_t> numbers = number_runs(identities);
-    std::vector<Run> runs(*std::max_element(numbers.begin(), numbers.end()) + 1);
+    std::vector<RunTotals> runs(*std::max_element(numbers.begin(), numbers.end()) + 1);
     for (std::size_t i = 0; i < processes.size(); ++i)
         runs[numbers[i]].absorb(processes[i].run);
     return runs;
@@ -85,12 +55,12 @@ double latency_of(const Histogram &histogram, const std::string &latency) {
     return histogram.quantile(latency == "p99" ? 0.99 : 0.5);
 }
 
-void add_calls_and_events(LogSide &side, const Run &run, const Loading &loading) {
+void add_calls_and_events(LogSide &side, const RunTotals &run, const Loading &loading) {
     for (const auto &[call, histogram] : merged_by_call(run.histograms.unpack()))
         if (histogram.timed > 0)
             side.values[{Kind::call, call, papifast_call_name(call)}].push_back(
                 latency_of(histogram, loading.latency));
-    for (const auto &[event, total] : run.totals)
+    for (const auto &[event, total] : run.events)
         side.values[{Kind::event, 0, event}].push_back(total);
 }
 
@@ -106,8 +76,8 @@ LogSide read_gathered(const fs::path &directory, const Loading &loading) {
     for (const fs::directory_entry &entry : fs::directory_iterator(directory)) {
         if (!entry.is_directory() || fs::is_empty(entry))
             continue;
-        Run run;
-        const auto absorb = [&](const Log &log) { run.absorb(digest(log)); };
+        RunTotals run;
+        const auto absorb = [&](const Log &log) { run.absorb(RunTotals(log)); };
         side.skipped_logs |= !for_each_log({entry.path()}, absorb).errors.empty();
         add_calls_and_events(side, run, loading);
     }
@@ -119,17 +89,17 @@ LogSide read_logs(const std::string &path, std::string_view letter, const Loadin
         return read_gathered(path, loading);
     std::vector<Process> processes;
     const Reading reading = for_each_log({path}, [&](const Log &log) {
-        processes.push_back({log, digest(log)});
+        processes.push_back({log, RunTotals(log)});
     });
     if (processes.empty())
         throw std::runtime_error(fmt::format(
             "{}: no log to compare; record some with papifast run --stats DIR -- PROGRAM", path));
     LogSide side;
     side.skipped_logs = !reading.errors.empty();
-    const std::vector<Run> runs = group_into_runs(processes);
+    const std::vector<RunTotals> runs = group_into_runs(processes);
     std::size_t cut_short = 0;
-    for (const Run &run : runs) {
-        side.values[run_time()].push_back(double(run.end_ns - run.start_ns));
+    for (const RunTotals &run : runs) {
+        side.values[run_time()].push_back(run.run_ns());
         add_calls_and_events(side, run, loading);
         cut_short += run.incomplete;
     }

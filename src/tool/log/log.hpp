@@ -55,13 +55,6 @@ struct Identity {
     std::string session;
     std::string job;
     std::map<std::string, std::string> tags;
-
-    // What the launcher or the sidecar calls the launch. number_runs also goes by times and ranks.
-    std::string run() const {
-        if (!job.empty())
-            return "job " + job;
-        return session.empty() ? "process " + std::to_string(process.id) : "session " + session;
-    }
 };
 
 struct Log : Identity {

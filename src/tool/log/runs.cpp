@@ -65,6 +65,23 @@ std::vector<Cohort> find_families(const std::vector<const Identity *> &processes
 
 } // namespace
 
+RunTotals::RunTotals(const Log &log)
+    : start_ns(log.process.start_unix_ns), end_ns(end_of(log)), incomplete(log.incomplete) {
+    histograms.merge(log.histograms);
+    for (const EventSet &set : log.sets)
+        for (std::size_t i = 0; i < set.events.size(); ++i)
+            events[set.events[i]] += static_cast<double>(set.totals[i]);
+}
+
+void RunTotals::absorb(const RunTotals &other) {
+    start_ns = std::min(start_ns, other.start_ns);
+    end_ns = std::max(end_ns, other.end_ns);
+    incomplete |= other.incomplete;
+    histograms.merge(other.histograms.unpack());
+    for (const auto &[event, total] : other.events)
+        events[event] += total;
+}
+
 std::vector<std::size_t> number_runs(const std::vector<const Identity *> &processes) {
     std::vector<std::size_t> numbers(processes.size());
     std::vector<Cohort> families = find_families(processes, numbers);

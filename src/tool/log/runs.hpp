@@ -5,6 +5,21 @@
 
 namespace papifast {
 
+// What one process measured, or all those of a run.
+struct RunTotals {
+    RunTotals() = default;
+    explicit RunTotals(const Log &log);
+
+    void absorb(const RunTotals &other);
+    double run_ns() const { return static_cast<double>(end_ns - start_ns); }
+
+    std::uint64_t start_ns = UINT64_MAX;
+    std::uint64_t end_ns = 0;
+    bool incomplete = false;
+    PackedHistograms histograms;
+    std::map<std::string, double> events;
+};
+
 // The run of each process, numbered from 0 in order of starting.
 std::vector<std::size_t> number_runs(const std::vector<const Identity *> &processes);
 

@@ -135,26 +135,13 @@ std::vector<Spread> Ranks::spreads() const {
 }
 
 void TaggedRuns::add(const Log &log) {
-    const std::uint64_t start_ns = log.process.start_unix_ns;
-    Work work{tag_value(log, tag_), start_ns, saturating_add(start_ns, log.process.run_ns)};
-    work.histograms.merge(log.histograms);
-    for (const EventSet &set : log.sets)
-        for (std::size_t i = 0; i < set.events.size(); ++i)
-            work.totals[set.events[i]] += static_cast<double>(set.totals[i]);
-    processes_.push_back(std::move(work));
+    processes_.push_back({tag_value(log, tag_), RunTotals(log)});
 }
 
 Trends TaggedRuns::fit(const std::vector<std::size_t> &run_numbers) const {
-    std::map<std::pair<double, std::size_t>, Work> runs;
-    for (std::size_t i = 0; i < processes_.size(); ++i) {
-        const Work &process = processes_[i];
-        Work &run = runs[{process.tag_value, run_numbers.at(i)}];
-        run.start_ns = std::min(run.start_ns, process.start_ns);
-        run.end_ns = std::max(run.end_ns, process.end_ns);
-        run.histograms.merge(process.histograms.unpack());
-        for (const auto &[event, total] : process.totals)
-            run.totals[event] += total;
-    }
+    std::map<std::pair<double, std::size_t>, RunTotals> runs;
+    for (std::size_t i = 0; i < processes_.size(); ++i)
+        runs[{processes_[i].tag_value, run_numbers.at(i)}].absorb(processes_[i].totals);
     Trends trends{tag_, runs.size()};
     std::map<Quantity, FittedTrend> series;
     double previous = NAN;
@@ -162,8 +149,8 @@ Trends TaggedRuns::fit(const std::vector<std::size_t> &run_numbers) const {
         trends.values += key.first == previous ? 0 : 1;
         previous = key.first;
         Measures measures = measure(run.histograms.unpack());
-        measures.push_back({{Quantity::run_time}, static_cast<double>(run.end_ns - run.start_ns)});
-        for (const auto &[event, total] : run.totals)
+        measures.push_back({{Quantity::run_time}, run.run_ns()});
+        for (const auto &[event, total] : run.events)
             measures.push_back({{Quantity::event, event}, total});
         for (const auto &[quantity, value] : measures) {
             series[quantity].x.push_back(key.first);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/regression.hpp"
-#include "log/log.hpp"
+#include "log/runs.hpp"
 
 namespace papifast {
 
@@ -77,16 +77,12 @@ public:
     Trends fit(const std::vector<std::size_t> &run_numbers) const;
 
 private:
-    // One process, or all those of a run.
-    struct Work {
-        double tag_value = 0;
-        std::uint64_t start_ns = UINT64_MAX;
-        std::uint64_t end_ns = 0;
-        PackedHistograms histograms = {};
-        std::map<std::string, double> totals = {};
+    struct Process {
+        double tag_value;
+        RunTotals totals;
     };
     std::string tag_;
-    std::vector<Work> processes_;
+    std::vector<Process> processes_;
 };
 
 } // namespace papifast
