@@ -3,6 +3,7 @@
 #include "render/terminal.hpp"
 #include "render/text.hpp"
 #include "sidecar/segment.hpp"
+#include "sidecar/settings.hpp"
 
 #include <unistd.h>
 

@@ -4,6 +4,7 @@
 #include "render/terminal.hpp"
 #include "render/text.hpp"
 #include "sidecar/segment.hpp"
+#include "sidecar/settings.hpp"
 
 #include <algorithm>
 #include <csignal>

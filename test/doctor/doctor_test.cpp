@@ -56,6 +56,11 @@ TEST(Host, SelfTestIgnoresASiteModule) {
     EXPECT_TRUE(list_directory(logs.path()).empty());
 }
 
+TEST(Host, ChecksTheTmpfsThatTheLibraryWouldUse) {
+    const Outcome outcome = doctor({"--papi", "/nonexistent"}, {{"PAPIFAST_SEGMENTS", "relative"}});
+    EXPECT_TRUE(contains(outcome.out, "/dev/shm") && !contains(outcome.out, "relative")) << outcome;
+}
+
 TEST(Host, SurvivesAContainerThatDeniesPerfEvents) {
     SKIP_WITHOUT(software_rig());
     for (const auto &[action, value] :
@@ -120,7 +125,8 @@ void build_doctor(guest::Boot &boot) {
                         "-I" + source_path("include")};
     for (const std::string name :
          {"doctor", "doctor/dependencies", "doctor/elf_file", "doctor/machine", "doctor/program",
-          "doctor/self_test", "render/json", "render/terminal", "render/text", "sidecar/launch"})
+          "doctor/self_test", "render/json", "render/terminal", "render/text", "sidecar/launch",
+          "sidecar/settings"})
         arguments.insert(arguments.end(), {"-include", source_path("src/tool/" + name + ".cpp")});
     arguments.insert(arguments.end(), {source_path("test/doctor/guest_main.cpp"),
                                        "-l:libstdc++.so.6", "-shared-libgcc", "-l:libelf.so.1"});

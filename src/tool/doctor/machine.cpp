@@ -1,6 +1,7 @@
 #include "doctor/machine.hpp"
 
 #include "render/text.hpp"
+#include "sidecar/settings.hpp"
 
 #include <fmt/core.h>
 
@@ -223,19 +224,8 @@ private:
     std::vector<std::filesystem::path> core_pmus_;
 };
 
-// A setting as the library reads it: without the blanks around it, and empty when unset.
-std::string setting(const char *name) {
-    const char *raw = std::getenv(name);
-    const std::string text = raw != nullptr ? raw : "";
-    const std::size_t begin = text.find_first_not_of(" \t\r\n");
-    return begin == std::string::npos
-               ? ""
-               : text.substr(begin, text.find_last_not_of(" \t\r\n") + 1 - begin);
-}
-
 Finding check_tmpfs() {
-    const std::string chosen = setting("PAPIFAST_SEGMENTS");
-    const std::string directory = chosen.empty() ? "/dev/shm" : chosen;
+    const std::string directory = default_segment_directory();
     const char *fix = "Enlarge it (Docker: --shm-size), or set PAPIFAST_SEGMENTS to a writable "
                       "directory on tmpfs.";
     struct statfs space {};

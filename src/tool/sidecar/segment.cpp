@@ -41,14 +41,6 @@ bool has_mapped(unsigned pid, const std::string &path) {
 
 } // namespace
 
-std::string default_segment_directory() {
-    constexpr const char *blanks = " \t\r\n";
-    const char *variable = std::getenv("PAPIFAST_SEGMENTS");
-    std::string value = variable != nullptr ? variable : "";
-    value.erase(value.find_last_not_of(blanks) + 1).erase(0, value.find_first_not_of(blanks));
-    return value.starts_with('/') ? value : "/dev/shm";
-}
-
 std::vector<std::string> list_segment_files(const std::string &directory, std::string_view suffix) {
     std::vector<std::string> paths;
     DIR *listing = opendir(directory.c_str());

@@ -11,8 +11,6 @@
 
 namespace papifast {
 
-// PAPIFAST_SEGMENTS, read as the library reads it.
-std::string default_segment_directory();
 // The paths of this user's files with that suffix, sorted. A missing directory has none.
 std::vector<std::string> list_segment_files(const std::string &directory,
                                             std::string_view suffix = PAPIFAST_SEGMENT_SUFFIX);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sidecar/segment.hpp"
+#include "sidecar/settings.hpp"
 
 #include <map>
 #include <set>
