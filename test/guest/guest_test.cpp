@@ -158,6 +158,10 @@ TEST_P(Scenarios, Hold) {
     for (const std::string &name : runs) {
         const Outcome outcome = boot.outcome(scenario.name + "." + name);
         EXPECT_TRUE(outcome.ok() && outcome.out.ends_with("finished\n")) << name << ": " << outcome;
+        // Some scenarios check only counts, which forwarding would get right too.
+        const bool served =
+            contains(outcome.err, "tier user") || contains(outcome.err, "tier syscall");
+        EXPECT_EQ(served, name != "stock") << name << ": " << outcome;
     }
 }
 
