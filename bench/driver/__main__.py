@@ -15,7 +15,7 @@ from model import Experiment, Results
 from plots import plot_experiment
 from rigs import RIGS, Rig
 from runner import Runner
-from tables import Tables, grid, views
+from tables import Tables, keys_of, views
 from targets import targets_table
 
 NAMES = [*(experiment.name for experiment in experiments.ALL), "merge"]
@@ -109,8 +109,7 @@ def report_in_full(
         key
         for rig, experiment in pairs
         for view in views(rig, experiment)
-        for keys in grid(results, rig, experiment, view.field).values()
-        for key in keys
+        for key in keys_of(results, rig, experiment, view.field)
     ]
     tables = Tables(results, compare_with_stock(options.tool, results, shown))
     publish.write_json(tables, rigs, options.output / "results.json")

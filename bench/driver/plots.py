@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from model import Experiment, Key, Results, View
+from model import Experiment, Key, Results
 from rigs import Rig
-from tables import grid, views
+from tables import keys_of, views
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = {
@@ -75,20 +75,16 @@ def draw(rig: Rig, boxes: dict[Key, dict[str, Any]], title: str, axis: str, path
     figure.savefig(path, dpi=100)
 
 
-def keys_of(results: Results, rig: Rig, experiment: Experiment, view: View) -> list[Key]:
-    return [key for keys in grid(results, rig, experiment, view.field).values() for key in keys]
-
-
 def plot_experiment(results: Results, rig: Rig, experiment: Experiment, directory: Path) -> None:
     stem = f"{rig.name}-{experiment.name}"
     for view in views(rig, experiment):
-        keys = keys_of(results, rig, experiment, view)
+        keys = keys_of(results, rig, experiment, view.field)
         if view.ratio and keys and len(results.runs[keys[0]]) > 1:
             boxes = {key: box_of_runs(results, key) for key in keys}
             axis = f"{view.caption.format(unit=rig.unit)}; each box is the runs"
             draw(rig, boxes, experiment.title, axis, directory / f"{stem}-{view.field}.png")
     if experiment.name in ("calls", "papi_cost", "never-slower", "multiplex", "events", "threads"):
-        keys = keys_of(results, rig, experiment, View("p99", ""))
+        keys = keys_of(results, rig, experiment, "p99")
         if keys:
             boxes = {key: box_of_calls(results, key) for key in keys}
             unit = "its own clock" if experiment.name == "papi_cost" else rig.unit

@@ -46,6 +46,10 @@ def grid(results: Results, rig: Rig, experiment: Experiment, field: str) -> dict
     return {label: keys for label, keys in rows.items() if keys}
 
 
+def keys_of(results: Results, rig: Rig, experiment: Experiment, field: str) -> list[Key]:
+    return [key for keys in grid(results, rig, experiment, field).values() for key in keys]
+
+
 @dataclass
 class Tables:
     results: Results
@@ -104,8 +108,7 @@ class Tables:
                 rig.contenders[key.role].label,
                 *(number(across_runs(replace(key, field=name))) for name in QUANTILES),
             ]
-            for keys in grid(self.results, rig, experiment, "p99").values()
-            for key in keys
+            for key in keys_of(self.results, rig, experiment, "p99")
             if key.role in ("stock", "papifast", "floor")
         ]
         if rows:

@@ -18,7 +18,6 @@ SPEEDUPS: dict[str, dict[str, tuple[float, ...]]] = {
     "hardware": X86_SPEEDUPS,
     "simulated": X86_SPEEDUPS,
     "guest": {"start+stop": (14, 20), "accum": (55,), "reset": (35,), "read": (28,)},
-    # "No slower" has the contract's margin of 5%: both make the same system call.
     "software": {"start+stop": (2,), "accum": (2,), "reset": (1.1,), "read": (1,)},
 }
 
