@@ -28,11 +28,11 @@ preload_sources = files(
   'eventset/formula.c',
   'eventset/plan.c',
   'eventset/served.c',
-  'loader/glibc.c',
-  'loader/object.c',
-  'loader/papi.c',
-  'loader/pfm.c',
-  'loader/scope.c',
+  'attach/glibc.c',
+  'attach/object.c',
+  'attach/papi.c',
+  'attach/pfm.c',
+  'attach/scope.c',
   'wrappers/general.c',
   'wrappers/hot.c',
   'wrappers/lifecycle.c',
@@ -40,7 +40,7 @@ preload_sources = files(
   'wrappers/routing.c',
 )
 if host_machine.cpu_family() == 'aarch64'
-  preload_sources += files('counters/arch/aarch64/readers.S')
+  preload_sources += files('arch/aarch64/readers.S')
 endif
 subdir('stats')
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/lock.h"
-#include "counters/page.h"
 #include "descriptors/thread.h"
+#include "kernel/page.h"
 
 #include <sys/types.h>
 

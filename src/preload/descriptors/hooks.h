@@ -1,8 +1,8 @@
 /* The libc calls that PAPI imports, replaced in PAPI alone. */
 #pragma once
 
+#include "attach/object.h"
 #include "descriptors/group.h"
-#include "loader/object.h"
 
 /* Called just before a set starts counting, with its group or the reason that it has none. */
 typedef void start_observer(struct group *group, const char *forward_reason);

@@ -1,8 +1,8 @@
 #include "descriptors/solitude.h"
 
+#include "attach/object.h"
 #include "base/named_function.h"
 #include "base/system.h"
-#include "loader/object.h"
 
 #include <errno.h>
 #include <pthread.h>

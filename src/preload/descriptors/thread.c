@@ -1,10 +1,10 @@
 #include "descriptors/thread.h"
 
+#include "attach/glibc.h"
 #include "descriptors/control.h"
 #include "descriptors/group.h"
 #include "descriptors/pages.h"
 #include "descriptors/rivals.h"
-#include "loader/glibc.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 /* What each thread knows about its own event set. */
 #pragma once
 
+#include "arch/page_view.h"
 #include "base/hints.h"
-#include "counters/page_view.h"
 
 #include <stdbool.h>
 #include <stdint.h>

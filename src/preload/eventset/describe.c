@@ -1,8 +1,8 @@
 #include "eventset/describe.h"
 
+#include "attach/pfm.h"
 #include "base/message.h"
 #include "eventset/tally.h"
-#include "loader/pfm.h"
 
 #include <errno.h>
 #include <inttypes.h>

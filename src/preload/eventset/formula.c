@@ -1,8 +1,8 @@
 #include "eventset/formula.h"
 
+#include "attach/pfm.h"
 #include "base/system.h"
 #include "eventset/served.h"
-#include "loader/pfm.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -2,8 +2,8 @@
  * descriptors alone. */
 #pragma once
 
+#include "attach/papi.h"
 #include "base/hints.h"
-#include "loader/papi.h"
 
 struct served {
     struct papi papi;

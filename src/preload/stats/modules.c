@@ -1,7 +1,7 @@
 /* Turns an address into a module and an address in its file, which the command can name later.
  * The table of modules is private; the log gets only those that a slow call refers to. */
+#include "attach/object.h"
 #include "config/settings.h"
-#include "loader/object.h"
 #include "stats/logfile/files.h"
 #include "stats/recorder.h"
 

@@ -2,8 +2,8 @@
  * Call these only when settings.stats is set. All keep errno. */
 #pragma once
 
+#include "arch/arch.h"
 #include "base/hints.h"
-#include "counters/arch.h"
 
 #include <papifast/segment.h>
 #include <stdbool.h>

@@ -1,7 +1,7 @@
 /* Gives each thread a block at its first call, and takes it back when the thread exits. */
+#include "attach/glibc.h"
 #include "base/message.h"
 #include "config/settings.h"
-#include "loader/glibc.h"
 #include "stats/recorder.h"
 
 #include <errno.h>

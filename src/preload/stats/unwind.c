@@ -1,8 +1,8 @@
 /* Call stacks, from a libunwind that is loaded privately and kept away from the host's files. */
+#include "attach/glibc.h"
+#include "attach/object.h"
 #include "base/message.h"
 #include "config/settings.h"
-#include "loader/glibc.h"
-#include "loader/object.h"
 #include "stats/recorder.h"
 
 #define UNW_LOCAL_ONLY

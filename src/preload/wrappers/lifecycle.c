@@ -1,10 +1,10 @@
 #include "wrappers/lifecycle.h"
 
+#include "attach/scope.h"
 #include "base/named_function.h"
 #include "descriptors/control.h"
 #include "descriptors/rivals.h"
 #include "eventset/served.h"
-#include "loader/scope.h"
 #include "wrappers/routing.h"
 
 #include <dlfcn.h>

@@ -1,7 +1,7 @@
 /* Finds the copies of PAPI, chooses the one to serve, and sends each caller to its own. */
 #pragma once
 
-#include "loader/papi.h"
+#include "attach/papi.h"
 
 /* For a call that reached an export while the served PAPI is not known to be everybody's. True
  * when it is meant for that one; otherwise `other` is where it goes. */

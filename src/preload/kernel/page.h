@@ -2,7 +2,7 @@
  * Only the thread that the event counts may read it: any other would get its own CPU's counter. */
 #pragma once
 
-#include "counters/arch.h"
+#include "arch/arch.h"
 
 /* Bits of `capabilities`, tested on the whole word so that each check is one load. */
 enum { PAGE_CAP_RDPMC = 1 << 2, PAGE_CAP_TIME = 1 << 3, PAGE_CAP_TIME_SHORT = 1 << 5 };

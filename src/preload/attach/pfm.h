@@ -1,7 +1,7 @@
 /* libpfm4, in the copy that a PAPI uses. It allocates, so signal handlers must not call this. */
 #pragma once
 
-#include "loader/object.h"
+#include "attach/object.h"
 
 #include <linux/perf_event.h>
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "arch/page_view.h"
 #include "base/hints.h"
 #include "base/system.h"
-#include "counters/page_view.h"
 
 #include <elf.h>
 #include <stdbool.h>

@@ -1,7 +1,7 @@
-#include "loader/papi.h"
+#include "attach/papi.h"
 
+#include "attach/glibc.h"
 #include "base/named_function.h"
-#include "loader/glibc.h"
 
 /* In every PAPI, and of no interest to other preloads. */
 #define MARKER "PAPI_list_events"

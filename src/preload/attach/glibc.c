@@ -1,6 +1,6 @@
-#include "loader/glibc.h"
+#include "attach/glibc.h"
 
-#include "loader/object.h"
+#include "attach/object.h"
 
 struct glibc glibc;
 

@@ -1,7 +1,7 @@
-#include "loader/object.h"
+#include "attach/object.h"
 
+#include "arch/arch.h"
 #include "base/system.h"
-#include "counters/arch.h"
 
 #include <string.h>
 #include <sys/mman.h>

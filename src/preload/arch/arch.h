@@ -9,9 +9,9 @@
 #pragma once
 
 #if defined(__x86_64__)
-#include "counters/arch/x86_64/arch.h"
+#include "arch/x86_64/arch.h"
 #elif defined(__aarch64__)
-#include "counters/arch/aarch64/arch.h"
+#include "arch/aarch64/arch.h"
 #else
 #error "papifast supports x86-64 and arm64"
 #endif

@@ -3,7 +3,7 @@
  * ours around them. */
 #pragma once
 
-#include "loader/object.h"
+#include "attach/object.h"
 
 enum { SCOPE_CAPACITY = 256 };
 

@@ -1,8 +1,8 @@
-#include "loader/scope.h"
+#include "attach/scope.h"
 
+#include "attach/glibc.h"
+#include "attach/papi.h"
 #include "base/hints.h"
-#include "loader/glibc.h"
-#include "loader/papi.h"
 
 #include <limits.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "loader/pfm.h"
+#include "attach/pfm.h"
 
 #include <perfmon/pfmlib.h>
 #include <stdio.h>

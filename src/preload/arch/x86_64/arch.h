@@ -1,7 +1,7 @@
 #pragma once
 
+#include "arch/page_view.h"
 #include "base/hints.h"
-#include "counters/page_view.h"
 
 #include <elf.h>
 #include <stdbool.h>

@@ -1,7 +1,7 @@
 /* One copy of PAPI in the process: a libpapi, or an object that embeds one. */
 #pragma once
 
-#include "loader/object.h"
+#include "attach/object.h"
 
 #include <papi.h>
 
