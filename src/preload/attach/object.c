@@ -51,6 +51,8 @@ static int visit_loaded(struct dl_phdr_info *info, size_t size, void *argument) 
     (void)size;
     const struct visit *visit = argument;
     struct object object = {.path = info->dlpi_name, .base = info->dlpi_addr, .start = UINTPTR_MAX};
+    object.headers = info->dlpi_phdr;
+    object.header_count = info->dlpi_phnum;
     const ElfW(Dyn) *dynamic = NULL;
     uintptr_t page_mask = ~(system_page_size() - 1);
 

@@ -11,6 +11,8 @@ struct object {
     const char *path; /* Empty for the program itself. */
     uintptr_t base, start, end;
     uintptr_t relro_start, relro_end, code_start, code_end;
+    const ElfW(Phdr) * headers;
+    size_t header_count;
     const ElfW(Sym) * symbols;
     const char *strings;
     const uint32_t *gnu_hash, *sysv_hash;
