@@ -63,7 +63,7 @@ void watch_calls(void) {
 
 static long kernel_calls(const struct simpmu_calls *calls) {
     return calls->opens + calls->closes + calls->ioctls + calls->reads + calls->maps +
-           calls->unmaps;
+           calls->unmaps + calls->ids;
 }
 
 void report_calls(const char *name) {
@@ -77,6 +77,7 @@ void report_calls(const char *name) {
         {"kernel", kernel_calls(&now) - kernel_calls(&watched)},
         {"opens", now.opens - watched.opens},
         {"ioctls", now.ioctls - watched.ioctls},
+        {"ids", now.ids - watched.ids},
         {"reads", now.reads - watched.reads},
         {"maps", now.maps - watched.maps},
         {"rdpmcs", now.rdpmcs - watched.rdpmcs},

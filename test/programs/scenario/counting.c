@@ -130,11 +130,12 @@ static void full_pmu(void) {
     measure(&papi, hot_set(), "hot");
 }
 
+/* Events that were open would keep their bits and fault, under stock PAPI too. */
 static void rdpmc_withdrawn(void) {
+    discard(&papi, hot_set());
+    simpmu->allow_rdpmc(false);
     int set = hot_set();
     MUST(PAPI_start(set));
-    work(100);
-    simpmu->allow_rdpmc(false);
     work(100);
     show_read("denied", set);
     MUST(PAPI_reset(set));

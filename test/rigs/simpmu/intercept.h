@@ -18,7 +18,7 @@
     })
 void *next_definition(void **cache, const char *name);
 
-enum { PAGE_BYTES = 4096, MAX_DESCRIPTORS = 1 << 16 };
+enum { PAGE_BYTES = 4096, MAX_DESCRIPTORS = 1 << 16, RDTSCP_BYTES = 3 };
 
 long setting(const char *name, long otherwise);
 
@@ -26,11 +26,18 @@ long setting(const char *name, long otherwise);
 int open_dummy(const struct perf_event_attr *attr, pid_t pid, int cpu, int group,
                unsigned long flags);
 
-/* Each simulator defines these three. */
+/* Installs the handler that brings faulting instructions here, once. */
+void catch_faults(void);
+
+/* Each simulator defines these. */
 int simulate_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int group,
                   unsigned long flags);
 void *simulate_mmap(void *address, size_t length, int protection, int flags, int fd, off_t offset);
-/* Returns false to let the instruction fault. */
+/* Notices of what happens to any descriptor, simulated or not. */
+void simulate_close(int fd);
+void simulate_dup(int fd, int copy);
+/* These return false to let the instruction fault. */
 bool simulate_rdpmc(greg_t *registers);
+bool simulate_rdtsc(greg_t *registers, int length);
 
 void *real_mmap(void *address, size_t length, int protection, int flags, int fd, off_t offset);

@@ -3,7 +3,16 @@ simulator_dependencies = [cc.find_library('dl', required: false), dependency('th
 rig_targets += [
   shared_module(
     'simpmu',
-    ['kernel.c', 'pmu.c', 'intercept.c'],
+    [
+      'controls.c',
+      'entry.c',
+      'host.c',
+      'instructions.c',
+      'intercept.c',
+      'kernel.c',
+      'mappings.c',
+      'pmu.c',
+    ],
     dependencies: simulator_dependencies,
     gnu_symbol_visibility: 'hidden',
   ),
@@ -14,3 +23,15 @@ rig_targets += [
     gnu_symbol_visibility: 'hidden',
   ),
 ]
+
+test(
+  'simulator',
+  executable(
+    'simpmu_test',
+    'simpmu_test.cpp',
+    dependencies: test_support,
+    override_options: test_options,
+  ),
+  protocol: 'gtest',
+  depends: rig_targets + [executable('check', 'check.c', dependencies: simulator_dependencies)],
+)

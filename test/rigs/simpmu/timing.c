@@ -1,28 +1,42 @@
 /* libsimpmu-timing.so: rdtsc standing in for rdpmc, for measuring cost. The counts mean nothing.
  *
  * Every open, mmap and munmap is really made, on a dummy event, and no other system call is added.
- * ioctl and read are not even intercepted. So the simulator adds nothing to stock PAPI's cost.
- * It takes SIMPMU_RDPMC and SIMPMU_COUNTERS as simpmu.h describes them. */
+ * ioctl is not intercepted. A read() of a group that has been mapped is made to agree with its
+ * pages, for the price of one rdtsc; stock PAPI on its read() path maps nothing, and pays one test.
+ * It takes SIMPMU_RDPMC, SIMPMU_COUNTERS and SIMPMU_USER_TIME=0 as simpmu.h describes them. */
+#undef _FORTIFY_SOURCE /* It would define read. */
 #define _GNU_SOURCE
 #include "intercept.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <x86intrin.h>
 
 enum { MAX_VIEWS = 8192 };
+/* The TSC outgrows 47 bits within a day, and the count would jump when its sign changed. */
+enum { WIDTH = 63 };
+enum { ENABLED_NS = 1000000, MULTIPLEXED_RUNNING_NS = 600000, TIME_SHIFT = 10 };
 
 struct event {
-    bool open;
+    bool hardware;
     bool multiplexed;
     bool rotated_out;
+    bool mapped; /* It or a member of its group, now or earlier. */
+    uint8_t read_format;
+    uint8_t members;
+    int leader;
+    uint64_t counting_members; /* A bit for each that is on a counter, in the order of a read(). */
 };
 
 /* The caller sees a page of ours, while the kernel's is mapped out of sight. */
 struct view {
     _Atomic(void *) hidden;
+    size_t length;
     _Atomic(void *) fixed_at; /* Where the caller asked for it with MAP_FIXED. */
 };
 
@@ -31,48 +45,113 @@ static struct view views[MAX_VIEWS];
 static _Alignas(PAGE_BYTES) char pages[MAX_VIEWS][PAGE_BYTES];
 static atomic_int fixed_views;
 static _Thread_local long multiplexed_events;
-static bool rdpmc_allowed = true;
-static long counters = 6;
+static bool rdpmc_allowed, user_time;
+static long counters;
 
-__attribute__((constructor)) static void read_settings(void) {
-    rdpmc_allowed = setting("SIMPMU_RDPMC", rdpmc_allowed);
-    counters = setting("SIMPMU_COUNTERS", counters);
+/* Not in a constructor: a tool may start PAPI in its own, which runs first. */
+static void read_settings(void) {
+    rdpmc_allowed = setting("SIMPMU_RDPMC", 1);
+    user_time = setting("SIMPMU_USER_TIME", 1);
+    counters = setting("SIMPMU_COUNTERS", 6);
+}
+
+static bool in_table(int fd) {
+    return (unsigned)fd < MAX_DESCRIPTORS;
 }
 
 static bool is_simulated(int fd) {
-    return fd >= 0 && fd < MAX_DESCRIPTORS && events[fd].open;
+    return in_table(fd) && events[fd].hardware;
+}
+
+static bool is_on_counter(const struct event *event) {
+    return rdpmc_allowed && event->hardware && !event->rotated_out;
 }
 
 int simulate_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int group,
                   unsigned long flags) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_settings);
     int fd = open_dummy(attr, pid, cpu, group, flags);
-    if (fd < 0 || attr->type == PERF_TYPE_SOFTWARE)
+    if (fd < 0)
         return fd;
-    bool multiplexed =
-        group < 0 && !attr->pinned && (attr->read_format & PERF_FORMAT_TOTAL_TIME_RUNNING);
+    bool hardware = attr->type != PERF_TYPE_SOFTWARE;
+    bool multiplexed = hardware && group < 0 && !attr->pinned &&
+                       (attr->read_format & PERF_FORMAT_TOTAL_TIME_RUNNING);
     multiplexed_events += multiplexed;
-    events[fd] = (struct event){true, multiplexed, multiplexed && multiplexed_events > counters};
+    events[fd] = (struct event){
+        .hardware = hardware,
+        .multiplexed = multiplexed,
+        .rotated_out = multiplexed && multiplexed_events > counters,
+        .read_format = (uint8_t)attr->read_format,
+        .leader = in_table(group) ? group : fd,
+    };
+    struct event *leader = &events[events[fd].leader];
+    if (leader->members < 64)
+        leader->counting_members |= (uint64_t)is_on_counter(&events[fd]) << leader->members++;
     return fd;
 }
 
-EXPORT int close(int fd) {
-    if (is_simulated(fd)) {
+void simulate_close(int fd) {
+    if (in_table(fd) && (events[fd].hardware || events[fd].mapped)) {
         multiplexed_events -= events[fd].multiplexed;
-        events[fd].open = false;
+        events[fd] = (struct event){0};
     }
-    return NEXT(close)(fd);
 }
 
-static void fill_page(struct perf_event_mmap_page *page, struct event event) {
+/* A copy names the dummy event. */
+void simulate_dup(int fd, int copy) {
+    (void)fd, (void)copy;
+}
+
+static uint64_t published_running_ns(const struct event *event) {
+    return event->multiplexed ? MULTIPLEXED_RUNNING_NS : ENABLED_NS;
+}
+
+/* Every offset is 0, so an event that is off its counter agrees with the dummy as it is. */
+static void agree_with_pages(const struct event *event, uint64_t *words, size_t count) {
+    uint64_t ticks = __rdtsc(), elapsed = ticks >> TIME_SHIFT;
+    bool on_counter = is_on_counter(event);
+    size_t at = 1;
+    if (event->read_format & PERF_FORMAT_TOTAL_TIME_ENABLED)
+        words[at++] = ENABLED_NS + elapsed;
+    if (event->read_format & PERF_FORMAT_TOTAL_TIME_RUNNING)
+        words[at++] = published_running_ns(event) + (event->rotated_out ? 0 : elapsed);
+    if (!(event->read_format & PERF_FORMAT_GROUP)) {
+        words[0] = on_counter ? ticks : words[0];
+        return;
+    }
+    size_t stride = event->read_format & PERF_FORMAT_ID ? 2 : 1;
+    for (uint64_t members = events[event->leader].counting_members; members && at < count;
+         members >>= 1, at += stride)
+        if (members & 1)
+            words[at] = ticks;
+}
+
+EXPORT ssize_t read(int fd, void *buffer, size_t size) {
+    if (!in_table(fd) || !events[fd].mapped)
+        return NEXT(read)(fd, buffer, size);
+    ssize_t length = NEXT(read)(fd, buffer, size);
+    if (length > 0)
+        agree_with_pages(&events[fd], buffer, (size_t)length / sizeof(uint64_t));
+    return length;
+}
+
+EXPORT ssize_t __read_chk(int fd, void *buffer, size_t size, size_t capacity) {
+    if (size > capacity)
+        abort();
+    return read(fd, buffer, size);
+}
+
+static void fill_page(struct perf_event_mmap_page *page, const struct event *event) {
     page->cap_bit0_is_deprecated = 1;
     page->cap_user_rdpmc = rdpmc_allowed;
-    page->cap_user_time = 1;
-    page->pmc_width = 48;
-    page->index = rdpmc_allowed && !event.rotated_out;
-    page->time_enabled = 1000000;
-    page->time_running = event.multiplexed ? 600000 : 1000000;
-    page->time_mult = 1;
-    page->time_shift = 10;
+    page->cap_user_time = user_time;
+    page->pmc_width = WIDTH;
+    page->index = is_on_counter(event);
+    page->time_enabled = ENABLED_NS;
+    page->time_running = published_running_ns(event);
+    page->time_mult = user_time;
+    page->time_shift = user_time ? TIME_SHIFT : 0;
 }
 
 static struct view *claim_view(int fd, void *hidden) {
@@ -86,7 +165,8 @@ static struct view *claim_view(int fd, void *hidden) {
 }
 
 static int release_view(struct view *view) {
-    return NEXT(munmap)(atomic_exchange(&view->hidden, NULL), PAGE_BYTES);
+    size_t length = view->length;
+    return NEXT(munmap)(atomic_exchange(&view->hidden, NULL), length);
 }
 
 static void release_fixed_view(void *address) {
@@ -103,7 +183,7 @@ static void release_fixed_view(void *address) {
 void *simulate_mmap(void *address, size_t length, int protection, int flags, int fd, off_t offset) {
     if (flags & MAP_FIXED)
         release_fixed_view(address);
-    if ((flags & MAP_ANONYMOUS) || !is_simulated(fd) || length > PAGE_BYTES)
+    if ((flags & MAP_ANONYMOUS) || !is_simulated(fd))
         return real_mmap(address, length, protection, flags, fd, offset);
 
     void *hidden = real_mmap(NULL, length, protection, flags & ~MAP_FIXED, fd, offset);
@@ -115,6 +195,9 @@ void *simulate_mmap(void *address, size_t length, int protection, int flags, int
         errno = EPERM;
         return MAP_FAILED;
     }
+    view->length = length;
+    events[fd].mapped = events[events[fd].leader].mapped = true;
+    /* One page serves a sampling event too: it takes no samples, so nobody looks further. */
     void *page = pages[view - views];
     if (flags & MAP_FIXED) {
         page = real_mmap(address, length, PROT_READ | PROT_WRITE,
@@ -123,7 +206,7 @@ void *simulate_mmap(void *address, size_t length, int protection, int flags, int
         fixed_views++;
     }
     if (page != MAP_FAILED)
-        fill_page(page, events[fd]);
+        fill_page(page, &events[fd]);
     return page;
 }
 
@@ -143,4 +226,9 @@ bool simulate_rdpmc(greg_t *registers) {
         return false;
     *(unsigned char *)opcode = 0x31;
     return true;
+}
+
+/* An rdpmc that another thread has just rewritten. */
+bool simulate_rdtsc(greg_t *registers, int length) {
+    return length != RDTSCP_BYTES && simulate_rdpmc(registers);
 }
