@@ -44,7 +44,10 @@ int memory_file(const std::string &content, int flags) {
     return descriptor;
 }
 
-Arguments child_environment(const Environment &additions) {
+Arguments child_environment(const Environment &wanted) {
+    // Which uncore PMUs PAPI finds depends on the host, and with some, 7.0 dies in a second init.
+    const Environment additions =
+        Environment{{"LIBPFM_DISABLED_PMUS", "unc,rapl,_l3,_nb,tx2_,hisi_sccl"}} + wanted;
     Arguments entries;
     for (char **entry = environ; *entry != nullptr; ++entry) {
         const std::string text = *entry;
@@ -263,6 +266,11 @@ std::string tool_path() {
 
 std::string simulator_path() {
     return build_path("test/rigs/simpmu/libsimpmu.so");
+}
+
+bool is_required(const std::string &rig) {
+    const char *names = getenv("REQUIRED_RIGS");
+    return names != nullptr && contains(std::string(" ") + names + " ", " " + rig + " ");
 }
 
 const Rig &software_rig() {

@@ -18,6 +18,7 @@ Environment operator+(Environment base, const Environment &overrides);
 struct Command {
     Arguments arguments; // The first is looked up in PATH.
     // Added to the test's own, from which LD_PRELOAD and PAPI*, LIBPFM_* and SIMPMU_* are removed.
+    // Unless it says otherwise, libpfm4 is told to ignore the host's uncore PMUs.
     Environment environment = {};
     std::string input = {};
     std::string directory = {};
@@ -103,9 +104,16 @@ struct Rig {
 const Rig &software_rig();
 const Rig &simulated_rig();
 const Rig &hardware_rig();
+// Whether REQUIRED_RIGS names it, as in .ci/run. Its absence then fails a test.
+bool is_required(const std::string &rig);
 
 } // namespace support
 
 #define SKIP_WITHOUT(rig)                                                                          \
-    if (!(rig).unavailable.empty())                                                                \
-    GTEST_SKIP() << (rig).name << " rig: " << (rig).unavailable
+    do {                                                                                           \
+        if ((rig).unavailable.empty())                                                             \
+            break;                                                                                 \
+        if (support::is_required((rig).name))                                                      \
+            GTEST_FAIL() << (rig).name << " rig is required: " << (rig).unavailable;               \
+        GTEST_SKIP() << (rig).name << " rig: " << (rig).unavailable;                               \
+    } while (false)
