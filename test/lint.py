@@ -1,6 +1,7 @@
 """Runs the linters side by side. test/lint installs them, and is the command to use."""
 
 import argparse
+import graphlib
 import json
 import os
 import platform
@@ -24,6 +25,10 @@ ARM64 = "--extra-arg=--target=aarch64-linux-gnu"
 SHALLOW = [
     f"--extra-arg={word}" for word in ("-Xclang", "-analyzer-config", "-Xclang", "mode=shallow")
 ]
+LIBRARY = Path("src/preload")
+# A folder's files may include those of its own folder, and of later ones.
+LAYERS = ["api", "sets", "views", "kernel", "stats", "attach", "arch", "config", "base"]
+INCLUDE = re.compile(r'^\s*#\s*include\s+["<]([^">]+)[">]', re.MULTILINE)
 
 Command = list[str]
 
@@ -41,6 +46,48 @@ def having(files: list[Path], *suffixes: str) -> list[str]:
 def is_shell(file: Path) -> bool:
     first_line = file.read_bytes().partition(b"\n")[0]
     return file.suffix in (".sh", ".bash") or bool(re.match(rb"#.*[/ =](ba)?sh\b", first_line))
+
+
+def included_files(file: Path) -> Iterator[Path]:
+    """Those of the library. A header that the build picks for the CPU stands for every CPU's."""
+    for name in INCLUDE.findall(file.read_text()):
+        places = [Path(os.path.normpath(base / name)) for base in (file.parent, LIBRARY)]
+        found = [place for place in places if place.is_file() and place != file][:1]
+        for place in found or sorted(LIBRARY.glob(f"arch/*/{name}")):
+            if place.is_relative_to(LIBRARY):
+                yield place
+
+
+def include_faults(files: list[Path]) -> Iterator[str]:
+    """x.c and x.h are one module."""
+    uses: dict[Path, set[Path]] = {}
+    for file in files:
+        if not file.is_relative_to(LIBRARY) or file.suffix not in (".c", ".h", ".S", ".def"):
+            continue
+        layer = file.relative_to(LIBRARY).parts[0]
+        if layer not in LAYERS:
+            yield f"{file} is in none of the folders {', '.join(LAYERS)}"
+        module = file.with_suffix("")
+        for header in included_files(file):
+            uses.setdefault(module, set()).update({header.with_suffix("")} - {module})
+            other = header.relative_to(LIBRARY).parts[0]
+            if layer in LAYERS and other in LAYERS[: LAYERS.index(layer)]:
+                yield f"{file} includes {header}, from a folder above its own"
+    while True:
+        try:
+            graphlib.TopologicalSorter(uses).prepare()
+            return
+        except graphlib.CycleError as error:
+            circle = error.args[1][::-1]
+            yield "an include circle: " + " -> ".join(map(str, circle))
+            uses[circle[0]].remove(circle[1])
+
+
+def includes_point_down() -> bool:
+    faults = list(include_faults(all_files()))
+    if faults:
+        print("FAILED: the library's includes", *faults, sep="\n", flush=True)
+    return not faults
 
 
 def write_database() -> None:
@@ -126,6 +173,8 @@ def main() -> int:
             subprocess.run([RUFF, "format", "--quiet", *python], check=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(passes, commands(files)))
+    if any(file.is_relative_to(LIBRARY) for file in files):
+        results.append(includes_point_down())
     print(f"lint: {results.count(False)} of {len(results)} checks found something")
     return 0 if all(results) else 1
 
