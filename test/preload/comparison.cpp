@@ -37,6 +37,16 @@ std::string first_difference(const std::string &stock_text, const std::string &f
     return text.str();
 }
 
+void require_share(const Report &report, const std::string &name, int percent,
+                   const std::string &command) {
+    const long calls = report[name + ".calls"];
+    const long served = report[name + ".served"];
+    if (calls == 0 || served * 100 < calls * percent)
+        throw std::runtime_error(command + "\nthe fast path served " + std::to_string(served) +
+                                 " of " + std::to_string(calls) + " " + name + ", not " +
+                                 std::to_string(percent) + "%");
+}
+
 } // namespace
 
 long Report::operator[](const std::string &name) const {
@@ -143,19 +153,20 @@ const Arguments &skylake_events() {
     return events;
 }
 
-void compare_sequences(const Conditions &conditions, const std::string &features, int seeds,
-                       const Arguments &events) {
-    long rdpmcs = 0;
-    long ioctls_saved = 0;
+std::vector<Comparison> compare_sequences(const Conditions &conditions, const std::string &features,
+                                          int seeds, const Arguments &events, HotShare least) {
+    std::vector<Comparison> all;
     for (long seed = 1; seed <= seeds * effort("SEED_FACTOR", 1); ++seed) {
         Arguments arguments = {program("sequence"), "-f", features, std::to_string(seed), "1500"};
         arguments.insert(arguments.end(), events.begin(), events.end());
-        const auto [stock, fast] = compare(arguments, conditions);
-        rdpmcs += fast["sequence.rdpmcs"];
-        ioctls_saved += stock["sequence.ioctls"] - fast["sequence.ioctls"];
+        Comparison runs = compare(arguments, conditions);
+        const std::string command = command_line(arguments, conditions.for_fast());
+        require_share(runs.fast, "hot_reads", least.reads, command);
+        require_share(runs.fast, "hot_controls", least.controls, command);
+        runs.stock.out = runs.fast.out = {};
+        all.push_back(runs);
     }
-    if (rdpmcs == 0 || ioctls_saved <= 0)
-        throw std::runtime_error("the sequences never took the fast path");
+    return all;
 }
 
 std::vector<std::string> messages(const Report &report) {

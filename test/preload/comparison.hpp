@@ -46,9 +46,16 @@ Comparison compare_fast(const Arguments &arguments, const Conditions &conditions
                         const std::string &name = "hot");
 void require_user_tier(const Report &report, const std::string &name);
 
-// Random call sequences on the simulator. Throws unless papifast read counters in user space.
-void compare_sequences(const Conditions &conditions, const std::string &features, int seeds,
-                       const Arguments &events);
+// Of the calls on hot sets, the least percentage that each seed must serve with rdpmc and no system
+// call. The rest meet scripted reschedules or lost counters. A library that only forwards, or only
+// serves PAPI's read(), serves no control: no start, stop, reset or accum.
+struct HotShare {
+    int reads = 60;
+    int controls = 60;
+};
+// Random call sequences on the simulator. See programs/sequence.c for the letters.
+std::vector<Comparison> compare_sequences(const Conditions &conditions, const std::string &features,
+                                          int seeds, const Arguments &events, HotShare least = {});
 const Arguments &skylake_events();
 
 // Whether a PAPIFAST_VERBOSE line gives that tier, with those words in its reason.

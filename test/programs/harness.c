@@ -61,7 +61,7 @@ void watch_calls(void) {
         watched = simpmu->calls();
 }
 
-static long kernel_calls(const struct simpmu_calls *calls) {
+long kernel_calls(const struct simpmu_calls *calls) {
     return calls->opens + calls->closes + calls->ioctls + calls->reads + calls->maps +
            calls->unmaps + calls->ids;
 }

@@ -4,8 +4,18 @@ harness = declare_dependency(
   dependencies: system_libraries,
 )
 
+sequence_sources = files(
+  'sequence.c',
+  'sequence/bursts.c',
+  'sequence/fortran.c',
+  'sequence/lifetimes.c',
+  'sequence/options.c',
+  'sequence/scheduling.c',
+  'sequence/signals.c',
+)
+
 test_programs = [
-  executable('sequence', 'sequence.c', dependencies: [harness, papi]),
+  executable('sequence', sequence_sources, dependencies: [harness, papi]),
   executable(
     'scenario-runner',
     [
@@ -39,7 +49,7 @@ static_papi = cc.find_library('papi', static: true, required: false)
 if static_papi.found()
   test_programs += executable(
     'sequence-static',
-    'sequence.c',
+    sequence_sources,
     dependencies: [harness, static_papi, cc.find_library('pfm')],
   )
 endif

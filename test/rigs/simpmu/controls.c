@@ -70,13 +70,13 @@ static struct simpmu_calls calls(void) {
     return caller.calls;
 }
 
-static void expect_signals(bool expected) {
-    signals_expected = expected;
+static void hurry(void) {
+    hurried = true;
 }
 
 EXPORT const struct simpmu_controls simpmu_controls = {
-    work,        work_late,     interrupt,     reschedule, rotate,         steal, visit_other_core,
-    allow_rdpmc, busy_counters, mapped_events, calls,      expect_signals,
+    work,        work_late,     interrupt,     reschedule, rotate, steal, visit_other_core,
+    allow_rdpmc, busy_counters, mapped_events, calls,      hurry,
 };
 
 __attribute__((destructor)) static void report(void) {

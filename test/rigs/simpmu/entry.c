@@ -11,7 +11,7 @@
 struct process *process;
 _Thread_local struct caller caller;
 struct simpmu_calls process_calls;
-bool signals_expected = true;
+bool hurried;
 
 static _Thread_local sigset_t user_signals __attribute__((tls_model("initial-exec")));
 
@@ -65,7 +65,7 @@ void leave_trap(void) {
 }
 
 void enter_kernel(void) {
-    if (signals_expected) {
+    if (!hurried) {
         sigset_t all;
         sigfillset(&all);
         pthread_sigmask(SIG_SETMASK, &all, &user_signals);
@@ -76,6 +76,6 @@ void enter_kernel(void) {
 
 void leave_kernel(void) {
     leave_trap();
-    if (signals_expected)
+    if (!hurried)
         pthread_sigmask(SIG_SETMASK, &user_signals, NULL);
 }

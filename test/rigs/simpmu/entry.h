@@ -27,7 +27,7 @@ struct caller {
 extern struct process *process; /* NULL until the first entry. */
 extern _Thread_local struct caller caller __attribute__((tls_model("initial-exec")));
 extern struct simpmu_calls process_calls;
-extern bool signals_expected;
+extern bool hurried;
 
 #define COUNT(call) (caller.calls.call++, process_calls.call++)
 

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -20,15 +21,21 @@ static int fail(int error) {
     return -1;
 }
 
+static int open_descriptor(pid_t pid, unsigned long flags) {
+    if (hurried)
+        return eventfd(0, flags & PERF_FLAG_FD_CLOEXEC ? EFD_CLOEXEC : 0);
+    return open_dummy(&(struct perf_event_attr){.disabled = 1}, pid < 0 ? 0 : pid, -1, -1, flags);
+}
+
 int simulate_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int group,
                   unsigned long flags) {
     if (group != -1 && !event_of(group))
         return fail(EBADF);
     if (pid == -1 && cpu == -1)
         return fail(EINVAL);
-    int fd = open_dummy(&(struct perf_event_attr){.disabled = 1}, pid < 0 ? 0 : pid, -1, -1, flags);
-    if (fd < 0)
-        return -1;
+    int fd = open_descriptor(pid, flags);
+    if (fd < 0 || fd >= MAX_DESCRIPTORS)
+        return fd;
     /* The caller's structure may be an older, shorter one. */
     struct perf_event_attr copy = {0};
     memcpy(&copy, attr, PERF_ATTR_SIZE_VER0);

@@ -20,6 +20,24 @@ static void drop_mappings(const char *start, size_t length) {
     }
 }
 
+/* An old size of 0 makes a second view of a shared page, which faults at its first touch. */
+static char *view_page(const struct event *event, void *address, size_t length, int protection,
+                       int flags) {
+    char *view = NULL;
+    if (length > PAGE_BYTES || (flags & MAP_FIXED))
+        view = real_mmap(address, length, protection,
+                         (flags & MAP_FIXED) | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (view != MAP_FAILED)
+        view = mremap(pmu_page(event), 0, PAGE_BYTES, MREMAP_MAYMOVE | (view ? MREMAP_FIXED : 0),
+                      view);
+    if (view == MAP_FAILED)
+        return MAP_FAILED;
+    if (!(protection & PROT_WRITE))
+        mprotect(view, PAGE_BYTES, protection);
+    madvise(view, length, MADV_DONTFORK);
+    return view;
+}
+
 static void *map_event(struct event *event, void *address, size_t length, int protection,
                        int flags) {
     COUNT(maps);
@@ -32,16 +50,10 @@ static void *map_event(struct event *event, void *address, size_t length, int pr
         errno = EPERM;
         return MAP_FAILED;
     }
-    char *view = real_mmap(address, length, protection,
-                           (flags & MAP_FIXED) | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *view = view_page(event, address, length, protection, flags);
     if (view == MAP_FAILED)
         return MAP_FAILED;
     drop_mappings(view, length);
-    /* An old size of 0 makes a second view of a shared page, which faults at its first touch. */
-    if (mremap(pmu_page(event), 0, PAGE_BYTES, MREMAP_MAYMOVE | MREMAP_FIXED, view) == MAP_FAILED)
-        return MAP_FAILED;
-    mprotect(view, PAGE_BYTES, protection);
-    madvise(view, length, MADV_DONTFORK);
 
     if (event->was_mapped && !event->mappings)
         COUNT(remaps);

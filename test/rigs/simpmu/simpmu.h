@@ -69,6 +69,7 @@ struct simpmu_controls {
     int (*mapped_events)(void);
     /* The calling thread's calls so far. */
     struct simpmu_calls (*calls)(void);
-    /* A program whose only signals are raised or scripted can spare each call two sigprocmask. */
-    void (*expect_signals)(bool expected);
+    /* Makes calls cheaper, for a program whose only signals are raised or scripted: none is
+     * blocked in the kernel, and a descriptor is an eventfd instead of a dummy event. */
+    void (*hurry)(void);
 };
