@@ -10,10 +10,10 @@ import experiments
 import logs
 import publish
 from analysis import compare_with_stock
-from builder import BUILD, BenchError, build_programs, build_tool
+from builder import BUILD, BenchError, build_tool
 from model import Experiment, Results
 from plots import plot_experiment
-from rigs import RIGS, Rig
+from rigs import RIGS, Rig, Setup
 from runner import Runner
 from tables import Tables, keys_of, views
 from targets import targets_table
@@ -29,6 +29,12 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def existing(text: str) -> Path:
+    if not Path(text).is_file():
+        raise argparse.ArgumentTypeError(f"'{text}' is not a file")
+    return Path(text).resolve()
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__, allow_abbrev=False)
 
@@ -42,6 +48,9 @@ def parse_arguments() -> argparse.Namespace:
     option("--full", action="store_true", help="everything, with intervals, JSON and plots")
     several("--rig", list(RIGS), "RIG", "the first that works here; with --full, all that do")
     several("--only", NAMES, "EXPERIMENT", "calls; with --full, all")
+    option("--case", metavar="TEXT", help="only the rows whose label holds this text")
+    option("--library", type=existing, metavar="PATH", help="another build of libpapifast.so")
+    option("--guest-library", type=existing, metavar="PATH", help="the same, built for arm64")
     option("--runs", type=positive, default=31, metavar="N", help="on the host (default: 31)")
     option(
         "--guest-runs", type=positive, default=1, metavar="N", help="its counts repeat (default: 1)"
@@ -68,8 +77,8 @@ def parse_arguments() -> argparse.Namespace:
     )
     option("--update-readme", action="store_true", help="put the tables into bench/README.md")
     options = parser.parse_args()
-    if options.update_readme and (not options.full or options.only or options.rig):
-        parser.error("--update-readme needs --full, without --only or --rig")
+    if options.update_readme and (not options.full or options.only or options.rig or options.case):
+        parser.error("--update-readme needs --full, without --only, --rig or --case")
     return options
 
 
@@ -78,10 +87,11 @@ def say(text: str) -> None:
 
 
 def choose_rigs(options: argparse.Namespace, results: Results) -> list[Rig]:
+    setup = Setup(options.full, options.library, options.guest_library)
     rigs = []
     for name in dict.fromkeys(options.rig or RIGS):
         try:
-            rigs.append(RIGS[name](options.full))
+            rigs.append(RIGS[name](setup))
         except BenchError as reason:
             if options.rig:
                 raise BenchError(f"the {name} rig cannot run here: {reason}") from reason
@@ -91,13 +101,26 @@ def choose_rigs(options: argparse.Namespace, results: Results) -> list[Rig]:
             break
     if not rigs:
         raise BenchError("no rig works on this host")
+    if options.library or options.guest_library:
+        for rig in rigs:
+            other = options.guest_library if rig.name == "guest" else options.library
+            build = "another build of the library" if other else "this checkout's library"
+            say(note := f"The {rig.name} rig runs {build}.")
+            results.notes.append(note)
     return rigs
 
 
+def narrowed(experiment: Experiment, text: str) -> Experiment:
+    return replace(
+        experiment, cases=lambda rig: [c for c in experiment.cases(rig) if text in c.label]
+    )
+
+
 def choose_experiments(options: argparse.Namespace) -> list[Experiment]:
+    chosen = experiments.ALL if options.full else [HEADLINE]
     if options.only:
-        return [experiment for experiment in experiments.ALL if experiment.name in options.only]
-    return experiments.ALL if options.full else [HEADLINE]
+        chosen = [experiment for experiment in experiments.ALL if experiment.name in options.only]
+    return [narrowed(experiment, options.case or "") for experiment in chosen]
 
 
 def report_in_full(
@@ -117,7 +140,7 @@ def report_in_full(
     (options.output / "results.md").write_text(figures)
     print(figures)
     if options.update_readme and not results.problems:
-        publish.update_readme(figures)
+        publish.update_readme(publish.summary(tables, rigs, options.runs))
     for rig, experiment in pairs:
         plot_experiment(results, rig, experiment, options.output)
     say(f"results.md, results.json and the plots are in {options.output}")
@@ -138,7 +161,6 @@ def report_briefly(
 def run(options: argparse.Namespace) -> Results:
     merging = "merge" in options.only if options.only else options.full
     say("Building")
-    build_programs()
     if options.full or merging:
         options.tool = options.tool.resolve() if options.tool else build_tool()
     options.output.mkdir(parents=True, exist_ok=True)

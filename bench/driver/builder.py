@@ -1,5 +1,6 @@
 """Builds what the benchmark runs, apart from the user's own build directory."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -8,6 +9,8 @@ BUILD = ROOT / "build-bench"
 PROGRAMS = BUILD / "bench"
 LIBRARY = BUILD / "src/preload/libpapifast.so"
 GUEST = ROOT / "test/rigs/guest/guest.py"
+BASELINE_DEBIAN = 12
+WRAPPED = ("start", "stop", "read", "read_ts", "accum", "reset")
 
 
 class BenchError(Exception):
@@ -32,7 +35,20 @@ def meson_build(directory: Path, part: str, *targets: str) -> None:
 
 
 def build_programs() -> None:
-    meson_build(BUILD, "benchmarks")
+    meson_build(BUILD, "benchmarks", "bench-programs")
+
+
+def library_for_host(other: Path | None) -> Path:
+    """Another build is copied, since LD_PRELOAD cannot name every path."""
+    if not other:
+        meson_build(BUILD, "benchmarks", str(LIBRARY.relative_to(BUILD)))
+        return LIBRARY
+    copy = BUILD / "other" / LIBRARY.name
+    content = other.read_bytes()
+    shutil.rmtree(copy.parent, ignore_errors=True)
+    copy.parent.mkdir()
+    copy.write_bytes(content)
+    return copy
 
 
 def build_tool() -> Path:
@@ -44,15 +60,32 @@ def build_tool() -> Path:
 def build_for_guest(debian: int) -> list[Path]:
     """Each guest's libpapi has its own soname, so each gets its own programs."""
     directory = BUILD / f"guest{debian}"
-    directory.mkdir(exist_ok=True)
     sources = ROOT / "bench/programs"
-    newest = max(path.stat().st_mtime for path in sources.iterdir())
-    helpers = {"stopwatch.c", "corunner.c", "by_read.c"}
-    programs = {
-        directory / "stopwatch": [sources / "stopwatch.c"],
-        directory / "papi_bench": sorted(s for s in sources.glob("*.c") if s.name not in helpers),
+    helpers = sources / "helpers"
+    objects = {source: directory / f"{source.stem}.o" for source in sorted(sources.glob("*.c"))}
+    code = list(objects.values())
+    wraps = [f"-Wl,--wrap=PAPI_{call}" for call in WRAPPED]
+    programs: dict[str, list[str | Path]] = {
+        "stopwatch": [helpers / "stopwatch.c"],
+        "papi_bench": [*code],
     }
-    for program, files in programs.items():
-        if not program.exists() or program.stat().st_mtime < newest:
-            step(GUEST, "cc", f"--debian={debian}", "--", "-D_GNU_SOURCE", "-o", program, *files)
-    return list(programs)
+    if debian == BASELINE_DEBIAN:
+        programs |= {
+            "papi_bench_handle": [*code, helpers / "by_handle.c", *wraps],
+            "papi_bench_deep": [helpers / "deepbind.c"],
+            "papi_bench_deep.so": ["-shared", *code],
+            "papi_bench_static": ["-pie", *code, "-l:libpapi.a"],
+        }
+
+    def compile_to(output: Path, *arguments: str | Path) -> None:
+        step(GUEST, "cc", f"--debian={debian}", "--", "-D_GNU_SOURCE", "-o", output, *arguments)
+
+    newest = max(path.stat().st_mtime for path in (Path(__file__), *sources.rglob("*")))
+    built = [directory / name for name in programs]
+    if not all(path.exists() and path.stat().st_mtime >= newest for path in built):
+        directory.mkdir(parents=True, exist_ok=True)
+        for source, output in objects.items():
+            compile_to(output, "-fPIC", "-c", source)
+        for name, arguments in programs.items():
+            compile_to(directory / name, *arguments)
+    return built

@@ -1,8 +1,10 @@
 """Every experiment, as a table of cases. programs/main.c defines the words of a trial."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
+from builder import PROGRAMS
 from footprint import parse_traces
 from model import Case, Condition, Experiment, Fields, View
 from rigs import IS_X86, Rig
@@ -16,12 +18,34 @@ HOST = ("hardware", "simulated", "software")
 COUNTERS = ("hardware", "simulated", "guest")
 REAL_KERNEL = ("hardware", "guest", "software")
 UNPINNED = Condition(pinned=False)
+NO_USER_ACCESS = Condition(user_access=False)
+NO_USER_TIME = Condition(user_time=False)
+EXPORTED, BY_HANDLE = "exported", "dlsym on a handle"
+WAYS = {
+    way: Condition(command=(f"{{programs}}/{program}",))
+    for way, program in (
+        (EXPORTED, "papi_bench"),
+        ("libpapi.a", "papi_bench_static"),
+        (BY_HANDLE, "papi_bench_handle"),
+        ("RTLD_DEEPBIND", "papi_bench_deep"),
+    )
+}
+EVERY_CALL = {**CALLS, "read_ts": "read_ts"}
+TWO_FIT, TWO_CROWDED = "two sets that fit", "two sets of four that do not fit"
+EIGHT, EIGHT_CROWDED = "eight sets", "eight sets of four"
+TWO_SMALL, SIX_SMALL = "two one-event sets", "six one-event sets"
+BEGIN_END = "PAPI_hl_region_begin and _end"
+RATES = {"PAPI_ipc": "ipc", "PAPI_epc": "epc", "PAPI_flops_rate": "flops_rate"}
+TASKS = "a set per task (StarPU)"
+MANY_SYMBOLS = "a program with 100,000 symbols"
 PATTERNS = {
-    "read then reset (TAU, Caliper)": ("probe_read_reset", 10000),
-    "accum (Extrae)": ("probe_accum", 10000),
-    "start/stop": ("probe_start_stop", 10000),
-    "PAPI_hl_region_begin and _end": ("probe_high_level", 1000),
-    "a set per task (StarPU)": ("probe_task", 400),
+    "read, reset (TAU)": ("probe_read_reset", 10000),
+    "read, reset, PAPI_num_events (Caliper)": ("probe_read_reset_count", 10000),
+    "read (Extrae, GPTL, Score-P, APEX)": ("probe_read", 10000),
+    "accum (Extrae in burst mode)": ("probe_accum", 10000),
+    "start and stop (by hand)": ("probe_start_stop", 10000),
+    BEGIN_END: ("probe_high_level", 1000),
+    TASKS: ("probe_task", 400),
 }
 CONDITIONS = {
     f"{'pinned' if pinned else 'unpinned'}, {neighbour}": Condition(pinned, corunner)
@@ -37,37 +61,146 @@ def four_calls(suffix: str, parameters: str) -> list[Case]:
     ]
 
 
+def without_floor(cases: list[Case], condition: Condition | None = None) -> list[Case]:
+    return [Case(case.label, case.trial, None, condition or case.condition) for case in cases]
+
+
 def calls(rig: Rig) -> list[Case]:
+    fenced = {"start+stop": "two_fenced_floors", "accum": "fenced_floor", "reset": "fenced_floor"}
+    floors = {"read": "floor", **fenced}
     budget = ",budget_us=4000"
-    cases = [*four_calls("", budget), Case("read_ts", "read_ts" + budget)]
+    cases = [
+        Case(label, call + budget, floors[label] + budget if label in floors else None)
+        for label, call in EVERY_CALL.items()
+    ]
     if rig.kind == "hardware":
         cases.append(Case("two bare counter reads", None, "two_counters"))
     return cases
 
 
-def regions(_: Rig) -> list[Case]:
-    return [
+def regions(rig: Rig) -> list[Case]:
+    cases = [
         Case("start to stop", "empty_start_stop"),
         Case("read to read", "empty_read", "empty_floor"),
     ]
+    return cases + (region_uses() if rig.kind == "hardware" else [])
+
+
+def region_uses() -> list[Case]:
+    instructions = ",events=1,skip=1"
+    return [
+        Case("one event, refilled each time", "empty_refilled" + instructions),
+        Case("one event, two sets in turn", "empty_turns,sets=2" + instructions),
+        Case("one event and a software event", "empty_start_stop,software=1" + instructions),
+        Case("one event, inherited", "empty_start_stop,inherit=1" + instructions),
+    ]
+
+
+def turns(rig: Rig) -> list[Case]:
+    """Only the guest is known to have too few counters for two sets of four."""
+    shapes = {TWO_FIT: (2, 2), EIGHT: (8, 2)}
+    if rig.name == "guest":
+        shapes |= {TWO_CROWDED: (2, 4), EIGHT_CROWDED: (8, 4), TWO_SMALL: (2, 1), SIX_SMALL: (6, 1)}
+    return [
+        Case(label, f"turns,sets={sets},events={events},warmup=40")
+        for label, (sets, events) in shapes.items()
+    ]
+
+
+def interleaved(_: Rig) -> list[Case]:
+    return [
+        Case("start, state, stop", "start_state_stop"),
+        Case("state", "state"),
+        Case("start, reset, stop", "start_reset_stop"),
+        Case("reset", "reset"),
+    ]
+
+
+def ways(rig: Rig) -> list[Case]:
+    """A site's PAPI may come without libpapi.a."""
+    return [
+        Case(f"{label}, {way}", f"{call},budget_us=1000", None, condition)
+        for label, call in EVERY_CALL.items()
+        for way, condition in WAYS.items()
+        if rig.name == "guest" or Path(condition.command[0].format(programs=PROGRAMS)).exists()
+    ]
+
+
+def high_level(rig: Rig) -> list[Case]:
+    """The guest's CPU has no floating-point events."""
+    rates = [name for name in RATES if rig.name != "guest" or name != "PAPI_flops_rate"]
+    return [
+        Case(BEGIN_END, "high_level,budget_us=500"),
+        Case("PAPI_get_real_usec", "real_usec,budget_us=500"),
+        *(Case(name, f"{RATES[name]},budget_us=1000") for name in rates),
+    ]
+
+
+def awkward(what: str, parameters: str, condition: Condition | None = None) -> list[Case]:
+    """The four calls, in a process of their own.
+
+    The guest's kernel refills its random numbers every 64 system calls, so batches must be long."""
+    cases = four_calls(f", {what}", f"{parameters},budget_us=5000")
+    return without_floor(cases, replace(condition or Condition(), process=what))
+
+
+def with_handler() -> list[Case]:
+    return awkward("with an overflow handler", ",overflow=1")
+
+
+def without_user_access() -> list[Case]:
+    task = Case("a set per task, user access off", "task,warmup=40,budget_us=5000")
+    return [
+        *awkward("user access off", "", NO_USER_ACCESS),
+        replace(task, condition=NO_USER_ACCESS),
+    ]
+
+
+def without_user_time() -> Case:
+    label = "read, eight multiplexed events, cap_user_time 0"
+    return Case(label, "read,kind=multiplexed,events=8", None, NO_USER_TIME)
 
 
 def never_slower(rig: Rig) -> list[Case]:
+    trials = {
+        "alternating two sets": "turns,sets=2,warmup=20",
+        "alternating two one-event sets": "turns,sets=2,events=1,warmup=20",
+        "a set per task": "task,warmup=40",
+    }
+    cases = [
+        Case(label, f"{trial},budget_us=5000", None, Condition(process=label))
+        for label, trial in trials.items()
+    ]
+    cases.append(Case("reads that bypass the wrappers", "read,warmup=2000", None, WAYS[BY_HANDLE]))
     if rig.kind == "software":
-        own = four_calls(", one software event", ",events=1,skip=1")
+        cases += awkward("one software event", ",events=1,skip=1")
     else:
-        own = four_calls(", a derived event", ",kind=derived,events=1")
+        cases += awkward("a derived event", ",kind=derived,events=1") + with_handler()
+        cases += awkward("inherited, beside other sets", ",inherit=1,idle=4")
+    if rig.name == "guest":
+        cases += without_user_access()
+    if rig.name == "simulated":
+        cases.append(without_user_time())
+    return cases
+
+
+def system_calls(rig: Rig) -> list[Case]:
+    cases = [
+        *(Case(label, call) for label, call in EVERY_CALL.items()),
+        *turns(rig),
+        *high_level(rig),
+        *with_handler(),
+        *(without_user_access() if rig.name == "guest" else []),
+        *([without_user_time()] if rig.name == "simulated" else []),
+    ]
     return [
-        Case("alternating two sets", "alternate,warmup=20,budget_us=5000"),
-        Case("a set per task", "task,warmup=40,budget_us=5000"),
-        *(Case(case.label, case.trial) for case in own),
-        Case("reads that bypass the wrappers", "unwrapped_read,warmup=2000"),
+        Case(c.label, f"{c.trial},marked=50", None, replace(c.condition, counts_system_calls=True))
+        for c in cases
     ]
 
 
 def multiplexed(_: Rig) -> list[Case]:
-    cases = four_calls("", ",kind=multiplexed,events=10")
-    return [Case(case.label, case.trial) for case in cases]
+    return without_floor(four_calls("", ",kind=multiplexed,events=10"))
 
 
 def events(_: Rig) -> list[Case]:
@@ -150,7 +283,7 @@ def retries(_: Rig) -> list[Case]:
 
 
 def statistics(_: Rig) -> list[Case]:
-    cases = [Case(case.label, case.trial) for case in four_calls("", ",budget_us=4000")]
+    cases = without_floor(four_calls("", ",budget_us=4000"))
     return [*cases, Case("two timestamps", None, "two_timestamps")]
 
 
@@ -162,13 +295,25 @@ def memory(_: Rig) -> list[Case]:
     ]
 
 
-def footprints(_: Rig) -> list[Case]:
-    return [
+def footprints(rig: Rig) -> list[Case]:
+    cases = [
         Case(label, f"trace_{call}", "trace_floor" if call == "read" else None)
         for label, call in CALLS.items()
     ]
+    if rig.name == "simulated":
+        case = without_user_time()
+        cases.append(replace(case, trial=f"trace_{case.trial}"))
+    return cases
 
 
+def without_papi(rig: Rig) -> list[Case]:
+    commands = {"/bin/true": "/bin/true"}
+    if rig.name != "guest":
+        commands[MANY_SYMBOLS] = "{programs}/many_symbols"
+    return [Case(label, "", None, Condition(command=(path,))) for label, path in commands.items()]
+
+
+PAPI_COST = Condition(command=("papi_cost", "-p", "-t", "3000"))
 PAPI_COST_ROWS = {
     "its own clock": "loop latency",
     "start+stop": "PAPI_start/stop (2",
@@ -196,7 +341,8 @@ def parse_nothing(_: str, cases: list[Case]) -> dict[str, Fields]:
 
 
 WALL_TIME = (View("wall_us", "microseconds from exec to exit"),)
-LONG_GUEST_RUNS = 5
+LONG_GUEST_RUNS = 3
+FEWER_RUNS = 11  # For what takes long, and has no target near its noise.
 
 ALL = [
     Experiment("calls", "Each call, two events", calls),
@@ -205,7 +351,7 @@ ALL = [
         "What an empty region counts",
         regions,
         (
-            View("second_event", "instructions", rigs=("hardware", "guest")),
+            View("instructions", "instructions", rigs=("hardware", "guest")),
             View("first_event", "cycles", rigs=("hardware",)),
             View("first_event", "nanoseconds of task clock", rigs=("software",)),
         ),
@@ -214,7 +360,7 @@ ALL = [
     Experiment(
         "papi_cost",
         "Debian's papi_cost",
-        lambda _: [Case(label, "") for label in PAPI_COST_ROWS],
+        lambda _: [Case(label, "", None, PAPI_COST) for label in PAPI_COST_ROWS],
         (
             # Its clock can be too coarse for the median of a quick call.
             View("mean", "its mean, in cycles, clock included", rigs=("hardware", "simulated")),
@@ -222,10 +368,43 @@ ALL = [
         ),
         roles=("by_read", "stock", "papifast", "stats"),
         rigs=COUNTERS,
-        command=("papi_cost", "-p", "-t", "3000"),
+        most_runs=FEWER_RUNS,
         parse=parse_papi_cost,
     ),
-    Experiment("never-slower", "Awkward callers", never_slower, roles=PAIR, process_each=True),
+    Experiment("turns", "Sets in turn", turns, (View("cost", "{unit} a start+stop"),), PAIR),
+    Experiment(
+        "interleaved",
+        "Another call between start and stop",
+        interleaved,
+        roles=PAIR,
+        rigs=COUNTERS,
+        most_runs=FEWER_RUNS,
+    ),
+    Experiment(
+        "ways",
+        "Ways into PAPI",
+        ways,
+        roles=(*PAIR, "unpatched"),
+        rigs=COUNTERS,
+        most_runs=FEWER_RUNS,
+    ),
+    Experiment(
+        "high-level",
+        "High-level calls and timers",
+        high_level,
+        roles=PAIR,
+        rigs=COUNTERS,
+    ),
+    Experiment(
+        "system-calls",
+        "System calls",
+        system_calls,
+        (View("system_calls", "system calls a call, or a start+stop", ratio=False),),
+        PAIR,
+        COUNTERS,
+        most_runs=1,
+    ),
+    Experiment("never-slower", "Awkward callers", never_slower, roles=PAIR),
     Experiment(
         "multiplex",
         "Ten multiplexed events",
@@ -268,6 +447,7 @@ ALL = [
         cold,
         roles=("by_read", "stock", "newer", "papifast", "floor"),
         rigs=("hardware", "simulated"),
+        most_runs=FEWER_RUNS,
     ),
     Experiment(
         "footprint",
@@ -279,6 +459,7 @@ ALL = [
             View("own_lines", "cache lines of the libraries' data", ratio=False),
             View("control_lines", "cache lines of control pages", ratio=False),
             View("code_lines", "cache lines of code", ratio=False),
+            View("counter_reads", "reads of a counter or of the clock", ratio=False),
             View("pages", "pages of code, data and stack", ratio=False),
         ),
         # Not with statistics, to which every single-stepped call is a slow one.
@@ -294,17 +475,19 @@ ALL = [
         (
             View("bare_us", "microseconds without reads", ratio=False),
             View("probed_us", "microseconds with reads"),
-            View("cost", "{unit} for one of those reads"),
+            View("cost", "{unit} for one of those reads", ratio=False, plotted=True),
         ),
         roles=("by_read", "stock", "newer", "papifast", "stats"),
+        most_runs=FEWER_RUNS,
         least_guest_runs=LONG_GUEST_RUNS,
     ),
     Experiment(
         "patterns",
         "A probe every microsecond",
         patterns,
-        (View("slowdown_percent", "slowdown in percent"),),
+        (View("slowdown_percent", "slowdown in percent", ratio=False, plotted=True),),
         roles=("stock", "newer", "papifast", "stats"),
+        most_runs=FEWER_RUNS,
     ),
     Experiment(
         "programs",
@@ -313,13 +496,25 @@ ALL = [
         WALL_TIME,
         PAIR,
         process_each=True,
+        most_runs=FEWER_RUNS,
         least_guest_runs=LONG_GUEST_RUNS,
     ),
     Experiment(
-        "conditions", "Pinning, co-runners and environment size", conditions, roles=PAIR, rigs=HOST
+        "conditions",
+        "Pinning, co-runners and environment size",
+        conditions,
+        roles=PAIR,
+        rigs=HOST,
+        most_runs=FEWER_RUNS,
     ),
     Experiment(
-        "retries", "Retries of the sequence lock", retries, (), ("floor",), ("hardware", "software")
+        "retries",
+        "Retries of the sequence lock",
+        retries,
+        (),
+        ("floor",),
+        ("hardware", "software"),
+        most_runs=FEWER_RUNS,
     ),
     Experiment(
         "start-up",
@@ -333,12 +528,11 @@ ALL = [
     Experiment(
         "no-papi",
         "A process without PAPI",
-        lambda _: [Case("/bin/true", "")],
+        without_papi,
         WALL_TIME,
         PAIR,
         REAL_KERNEL,
         process_each=True,
-        command=("/bin/true",),
         parse=parse_nothing,
     ),
     Experiment(

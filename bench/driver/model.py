@@ -16,6 +16,11 @@ class Condition:
     pinned: bool = True
     corunner: str = ""  # "spin" or "triad"
     padding: int = 0  # Bytes added to the environment, which move the stack.
+    command: tuple[str, ...] = ("{programs}/papi_bench",)
+    process: str = ""  # Only cases with equal conditions share a process, so this parts them.
+    counts_system_calls: bool = False
+    user_access: bool = True  # The guest's kernel.perf_user_access.
+    user_time: bool = True  # The simulator's cap_user_time.
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,7 @@ class Case:
     """A row of a table."""
 
     label: str
-    trial: str | None  # For papi_bench, as the PAPI contenders run it...
+    trial: str | None  # As the PAPI contenders run it ("" for a command that takes none)...
     floor: str | None = None  # ...and as the floor does.
     condition: Condition = field(default_factory=Condition)
 
@@ -36,6 +41,7 @@ class View:
     caption: str
     ratio: bool = True
     rigs: tuple[str, ...] = ()  # Empty means all.
+    plotted: bool = False  # A view with a ratio always is.
 
 
 def parse_json_lines(output: str, cases: list[Case]) -> dict[str, Fields]:
@@ -54,7 +60,6 @@ class Experiment:
     process_each: bool = False  # Otherwise cases share a process, to save PAPI's start-up.
     most_runs: int | None = None  # For what does not vary.
     least_guest_runs: int = 1  # For what is long enough to catch the guest kernel's own work.
-    command: tuple[str, ...] | None = None  # In place of papi_bench.
     parse: Callable[[str, list[Case]], dict[str, Fields]] = parse_json_lines
 
     def runs_on(self, rig: Rig, asked: int) -> int:

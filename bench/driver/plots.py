@@ -14,6 +14,7 @@ COLOURS = {
     "stock": "#D55E00",
     "newer": "#E69F00",
     "papifast": "#0072B2",
+    "unpatched": "#000000",
     "stats": "#56B4E9",
     "sampled": "#999999",
     "floor": "#009E73",
@@ -79,7 +80,7 @@ def plot_experiment(results: Results, rig: Rig, experiment: Experiment, director
     stem = f"{rig.name}-{experiment.name}"
     for view in views(rig, experiment):
         keys = keys_of(results, rig, experiment, view.field)
-        if view.ratio and keys and len(results.runs[keys[0]]) > 1:
+        if (view.ratio or view.plotted) and keys and len(results.runs[keys[0]]) > 1:
             boxes = {key: box_of_runs(results, key) for key in keys}
             axis = f"{view.caption.format(unit=rig.unit)}; each box is the runs"
             draw(rig, boxes, experiment.title, axis, directory / f"{stem}-{view.field}.png")

@@ -6,18 +6,26 @@ import re
 import subprocess
 import time
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
+import experiments
 from builder import ROOT, BenchError
-from model import Experiment, Key, Results
+from model import Experiment, Key, Results, View
 from rigs import Rig
 from runner import CPUS
 from tables import Tables, number, table
-from targets import targets_table
+from targets import missed_targets_table, targets_table
 
 README = ROOT / "bench/README.md"
 BEGIN, END = "<!-- figures: begin -->", "<!-- figures: end -->"
+
+HEADLINES = {
+    "calls": View("cost", "{unit} a call, two events"),
+    "turns": View("cost", "{unit} a start+stop, sets in turn"),
+    "high-level": View("cost", "{unit} a call, above the event sets"),
+    "region": View("instructions", "instructions in an empty region"),
+}
 
 PUBLISHED = [
     ["published: Haswell, cycles", "PAPI by rdpmc", "913 to 142: 6.43x", "7,604 to 7,318: 1.04x"],
@@ -60,16 +68,36 @@ def beside_published(results: Results, rigs: list[Rig]) -> str:
     return f"### Beside the published figures\n\n{table(header, [*PUBLISHED, *rows], 2)}"
 
 
-def markdown(tables: Tables, rigs: list[Rig], experiments: list[Experiment], runs: int) -> str:
+def preamble(results: Results, runs: int) -> list[str]:
     host = "Measured on {date} at commit {commit}: {processor}, {cpus} CPUs, Linux {kernel}."
-    parts = [
+    return [
         f"{host.format(**describe_host())} Runs on the host: {runs}.",
-        "\n".join(f"- {n}" for n in dict.fromkeys(tables.results.notes + tables.results.problems)),
+        "\n".join(f"- {note}" for note in dict.fromkeys(results.notes + results.problems)),
+    ]
+
+
+def summary(tables: Tables, rigs: list[Rig], runs: int) -> str:
+    """For README.md: the headline on the best rig of the host and in the guest, and what missed."""
+    parts = preamble(tables.results, runs)
+    best = [rig for rig in rigs[:1] if rig.name != "guest"]
+    for rig in best + [rig for rig in rigs if rig.name == "guest"]:
+        parts.append(f"### {rig.title}")
+        for experiment in experiments.ALL:
+            if view := HEADLINES.get(experiment.name):
+                brief = replace(experiment, roles=("stock", "papifast", "floor"))
+                parts += tables.medians(rig, brief, view)
+    parts.append(missed_targets_table(tables.results, rigs))
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def markdown(tables: Tables, rigs: list[Rig], chosen: list[Experiment], runs: int) -> str:
+    parts = [
+        *preamble(tables.results, runs),
         targets_table(tables.results, rigs),
         beside_published(tables.results, rigs),
     ]
     for rig in rigs:
-        if text := tables.of_rig(rig, experiments, detailed=True):
+        if text := tables.of_rig(rig, chosen, detailed=True):
             parts += [f"### {rig.title}", text]
     return "\n\n".join(filter(None, parts)) + "\n"
 

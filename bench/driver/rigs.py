@@ -8,11 +8,28 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from builder import BUILD, GUEST, LIBRARY, PROGRAMS, ROOT, BenchError, step
+from builder import (
+    BASELINE_DEBIAN,
+    BUILD,
+    GUEST,
+    PROGRAMS,
+    ROOT,
+    BenchError,
+    build_programs,
+    library_for_host,
+    step,
+)
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 IS_X86 = platform.machine() == "x86_64"
 HOST_UNIT = "cycles" if IS_X86 else "ns"
+
+
+@dataclass(frozen=True)
+class Setup:
+    full: bool
+    library: Path | None = None  # In place of this checkout's...
+    guest_library: Path | None = None  # ...and of its arm64 build.
 
 
 @dataclass(frozen=True)
@@ -24,14 +41,15 @@ class Contender:
 
 @dataclass(frozen=True)
 class Rig:
-    """Contenders go by role: by_read, stock (the baseline), newer, papifast, stats, sampled and
-    floor. A rig lacks those that make no sense on it."""
+    """Contenders go by role: by_read, stock (the baseline), newer, papifast, unpatched, stats,
+    sampled and floor. A rig lacks those that make no sense on it."""
 
     name: str
     title: str
     unit: str
     contenders: dict[str, Contender]
     kind: str = "hardware"
+    guest_library: Path | None = None
 
 
 def loadable(path: Path) -> str:
@@ -55,6 +73,7 @@ def usual_contenders(stock: Contender, library: str, logs: str) -> dict[str, Con
     return {
         "stock": stock,
         "papifast": papifast,
+        "unpatched": setting(papifast, "PAPIFAST_PATCH=off", PAPIFAST_PATCH="off"),
         "stats": stats,
         "sampled": setting(stats, "sampling 1 in 64", PAPIFAST_SAMPLE="64"),
         "floor": replace(stock, label="floor"),
@@ -93,7 +112,8 @@ def newer_papi(stock: Contender, version: str) -> Contender | None:
     return setting(stock, "PAPI 7.2", LD_LIBRARY_PATH=f"{loadable(alias.parent)}:{libraries}")
 
 
-def host_contenders(variables: dict[str, str], kind: str, full: bool) -> dict[str, Contender]:
+def host_contenders(variables: dict[str, str], kind: str, setup: Setup) -> dict[str, Contender]:
+    build_programs()
     environment = {**inherited(), **variables}
     version, _ = probe(environment, kind)
     stock = Contender(f"PAPI {version}", environment)
@@ -102,44 +122,48 @@ def host_contenders(variables: dict[str, str], kind: str, full: bool) -> dict[st
         by_read = loadable(PROGRAMS / "libby_read.so")
         contenders["by_read"] = preloading(by_read, stock, f"PAPI {version} by read()")
     contenders["stock"] = stock
-    if full and (newer := newer_papi(stock, version)):
+    if setup.full and (newer := newer_papi(stock, version)):
         contenders["newer"] = newer
-    return contenders | usual_contenders(stock, loadable(LIBRARY), "scratch/logs")
+    return contenders | usual_contenders(
+        stock, loadable(library_for_host(setup.library)), "scratch/logs"
+    )
 
 
-def hardware(full: bool) -> Rig:
+def hardware(setup: Setup) -> Rig:
+    build_programs()
     if probe(inherited(), "hardware")[1] <= 0:
         raise BenchError("the hardware counters count nothing")
-    return Rig("hardware", "Real counters", HOST_UNIT, host_contenders({}, "hardware", full))
+    return Rig("hardware", "Real counters", HOST_UNIT, host_contenders({}, "hardware", setup))
 
 
-def simulated(full: bool) -> Rig:
+def simulated(setup: Setup) -> Rig:
     if not IS_X86:
         raise BenchError("the simulator needs an x86-64 host")
     simulator = loadable(PROGRAMS / "libsimpmu-timing.so")
     variables = {"LD_PRELOAD": simulator, "LIBPFM_FORCE_PMU": "skl"}
     title = "Simulated x86 PMU, rdtsc standing in for rdpmc"
-    return Rig("simulated", title, HOST_UNIT, host_contenders(variables, "hardware", full))
+    return Rig("simulated", title, HOST_UNIT, host_contenders(variables, "hardware", setup))
 
 
-def guest(full: bool) -> Rig:
+def guest(setup: Setup) -> Rig:
     subprocess.run([ROOT / "test/packages", "guest"], check=False)
     step(GUEST, "fetch")
-    stock = Contender("PAPI 7.0 by read()", {}, 12)
+    stock = Contender("PAPI 7.0 by read()", {}, BASELINE_DEBIAN)
     contenders = {"stock": stock}
-    if full:
+    if setup.full:
         step(GUEST, "fetch", "--debian=13")
         contenders["newer"] = Contender("PAPI 7.1", {}, 13)
     contenders |= usual_contenders(stock, "/usr/lib/libpapifast.so", "scratch/logs")
-    return Rig("guest", "Emulated arm64 guest, real kernel", "instructions", contenders)
+    title = "Emulated arm64 guest, real kernel"
+    return Rig("guest", title, "instructions", contenders, guest_library=setup.guest_library)
 
 
-def software(full: bool) -> Rig:
-    contenders = host_contenders({}, "software", full)
+def software(setup: Setup) -> Rig:
+    contenders = host_contenders({}, "software", setup)
     return Rig("software", "Software events on the host", HOST_UNIT, contenders, "software")
 
 
 # The best comes first. Each raises BenchError with the reason why this host cannot run it.
-RIGS: dict[str, Callable[[bool], Rig]] = {
+RIGS: dict[str, Callable[[Setup], Rig]] = {
     rig.__name__: rig for rig in (hardware, simulated, guest, software)
 }

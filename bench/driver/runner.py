@@ -8,16 +8,18 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from builder import BUILD, GUEST, PROGRAMS, BenchError, build_for_guest, step
+from builder import BASELINE_DEBIAN, BUILD, GUEST, PROGRAMS, BenchError, build_for_guest, step
 from model import Case, Condition, Experiment, Key, Results
-from rigs import Rig
+from rigs import Rig, loadable, preloading
 
 SCRATCH = BUILD / "scratch"
 CPUS = sorted(os.sched_getaffinity(0))
+JOBS_A_BOOT = 40
 JOB_MARK = "@@ next job"
 
 
@@ -53,21 +55,56 @@ def plan(rig: Rig, experiment: Experiment) -> Iterator[Job]:
         yield from (Job(rig, experiment, role, cases) for cases in groups.values())
 
 
+def shuffled_rounds(rig: Rig, experiments: list[Experiment], asked: int) -> Iterator[list[Job]]:
+    shuffler = random.Random(0)
+    for done in range(max((e.runs_on(rig, asked) for e in experiments), default=0)):
+        jobs = []
+        for experiment in experiments:
+            if done < experiment.runs_on(rig, asked):
+                # Contenders stay close in time, and none always follows the same one.
+                own = list(plan(rig, experiment))
+                jobs += shuffler.sample(own, len(own))
+        yield jobs
+
+
 def command_line(job: Job, programs: str, cpu: int) -> list[str]:
-    environment = {**job.rig.contenders[job.role].environment, "PAPI_OUTPUT_DIRECTORY": "scratch"}
+    contender = job.rig.contenders[job.role]
+    if not job.condition.user_time:
+        contender = preloading(loadable(PROGRAMS / "libno_user_time.so"), contender, "")
+    environment = {**contender.environment, "PAPI_OUTPUT_DIRECTORY": "scratch"}
     if job.condition.padding:
         environment["PADDING"] = "x" * job.condition.padding
     words = [f"{programs}/stopwatch"]
     if job.condition.pinned:
         words += ["--cpu", str(cpu)]
+    if job.condition.counts_system_calls:
+        words.append("--system-calls")
     words += [*(f"{name}={value}" for name, value in environment.items()), "--"]
-    if job.experiment.command:
-        return [*words, *job.experiment.command]
-    words.append(f"{programs}/papi_bench")
+    words += (word.format(programs=programs) for word in job.condition.command)
     for case in job.cases:
-        name, *parameters = str(trial_of(case, job.role)).split(",")
-        words.append(",".join([name, f"kind={job.rig.kind}", *parameters]))
+        if trial := trial_of(case, job.role):
+            name, *parameters = trial.split(",")
+            words.append(",".join([name, f"kind={job.rig.kind}", *parameters]))
     return words
+
+
+def boot_guest(rig: Rig, debian: int, jobs: list[Job]) -> list[str]:
+    """Returns each job's output."""
+    lines = ["mkdir scratch"]
+    for job in jobs:
+        lines += [
+            f"echo {job.condition.user_access:d} >/proc/sys/kernel/perf_user_access",
+            f"echo {JOB_MARK}",
+            f"{shlex.join(command_line(job, '.', 0))} 2>&1",
+        ]
+    options = [f"--file={program}" for program in build_for_guest(debian)]
+    if debian != BASELINE_DEBIAN:
+        options.append("--no-library")
+    elif rig.guest_library:
+        options.append(f"--library={rig.guest_library}")
+    script = "\n".join(lines) + "\n"
+    output = step(GUEST, "run", f"--debian={debian}", "--timeout=1200", *options, "-c", script)
+    return output.split(JOB_MARK)[1:]
 
 
 def show_progress(text: str) -> None:
@@ -77,7 +114,7 @@ def show_progress(text: str) -> None:
 
 def empty_scratch() -> None:
     shutil.rmtree(SCRATCH, ignore_errors=True)
-    SCRATCH.mkdir()
+    SCRATCH.mkdir(parents=True)
 
 
 @dataclass
@@ -96,6 +133,8 @@ class Runner:
             if "skipped" in fields:
                 self.results.notes.append(f"{job}: {fields['skipped']}")
                 continue
+            if "marked" in fields:
+                fields["system_calls"] = ending["system_calls"].pop(0) / fields["marked"]
             if "listing" in fields:
                 listing = self.output / f"trace-{job.rig.name}-{job.role}-{case}.txt"
                 listing.write_text(fields["listing"])
@@ -145,36 +184,27 @@ class Runner:
                     if job.condition.corunner == mode:
                         self.run_on_host(job)
 
-    def boot_guest(self, debian: int | None, jobs: list[Job]) -> None:
-        assert debian
-        lines = ["mkdir scratch"]
-        for job in jobs:
-            lines += [f"echo {JOB_MARK}", f"{shlex.join(command_line(job, '.', 0))} 2>&1"]
-        empty_scratch()
-        script = SCRATCH / "jobs.sh"
-        script.write_text("\n".join(lines) + "\n")
-        files = [f"--file={program}" for program in build_for_guest(debian)]
-        output = step(GUEST, "run", f"--debian={debian}", "--timeout=1200", *files, script)
-        for job, text in zip(jobs, output.split(JOB_MARK)[1:], strict=True):
-            self.record(job, text)
-
-    def round_in_guests(self, rig: Rig, jobs: list[Job]) -> None:
+    def run_in_guests(self, rig: Rig, jobs: list[Job]) -> None:
+        """Guests count instructions, so they can run side by side."""
+        boots: list[tuple[int, list[Job]]] = []
         for debian in dict.fromkeys(rig.contenders[job.role].debian for job in jobs):
-            self.boot_guest(debian, [j for j in jobs if rig.contenders[j.role].debian == debian])
+            assert debian
+            build_for_guest(debian)
+            own = [job for job in jobs if rig.contenders[job.role].debian == debian]
+            boots += [(debian, own[i : i + JOBS_A_BOOT]) for i in range(0, len(own), JOBS_A_BOOT)]
+        with ThreadPoolExecutor(len(CPUS)) as pool:
+            outputs = pool.map(lambda boot: boot_guest(rig, *boot), boots)
+            for done, ((_, some), texts) in enumerate(zip(boots, outputs, strict=True), 1):
+                show_progress(f"{rig.title}: boot {done} of {len(boots)}")
+                for job, text in zip(some, texts, strict=True):
+                    self.record(job, text)
 
     def run(self, rig: Rig, experiments: list[Experiment], asked: int) -> None:
-        shuffler = random.Random(0)
-        runs = max((experiment.runs_on(rig, asked) for experiment in experiments), default=0)
-        for done in range(runs):
-            show_progress(f"{rig.title}: run {done + 1} of {runs}")
-            jobs = []
-            for experiment in experiments:
-                if done < experiment.runs_on(rig, asked):
-                    # Contenders stay close in time, and none always follows the same one.
-                    own = list(plan(rig, experiment))
-                    jobs += shuffler.sample(own, len(own))
-            if rig.name == "guest":
-                self.round_in_guests(rig, jobs)
-            else:
+        rounds = list(shuffled_rounds(rig, experiments, asked))
+        if rig.name == "guest":
+            self.run_in_guests(rig, [job for jobs in rounds for job in jobs])
+        else:
+            for done, jobs in enumerate(rounds):
+                show_progress(f"{rig.title}: run {done + 1} of {len(rounds)}")
                 self.round_on_host(jobs)
         show_progress("")

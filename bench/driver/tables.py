@@ -59,7 +59,8 @@ class Tables:
         stock = replace(key, role="stock")
         if not (key in self.results.runs and stock in self.results.runs):
             return ""
-        if min(self.results.median(key), self.results.median(stock)) <= 0:
+        # A figure so near zero is mostly noise.
+        if min(self.results.median(key), self.results.median(stock)) < 1:
             return ""
         comparison = self.comparisons.get(key, {})
         ratio = comparison.get("median_speedup") or self.results.median(

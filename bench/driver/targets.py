@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 
 import experiments
 import logs
@@ -12,14 +13,19 @@ from rigs import Rig
 from tables import number, table
 
 AT_LEAST, AT_MOST = "at least", "at most"
+INSTRUCTIONS, SYSTEM_CALLS = " instructions", " system calls"
 # Speed-ups over stock PAPI: what is required, then what is aimed at.
 X86_SPEEDUPS = {"start+stop": (13, 20), "accum": (18,), "reset": (18,), "read": (1.35,)}
 SPEEDUPS: dict[str, dict[str, tuple[float, ...]]] = {
     "hardware": X86_SPEEDUPS,
     "simulated": X86_SPEEDUPS,
-    "guest": {"start+stop": (14, 20), "accum": (55,), "reset": (35,), "read": (28,)},
+    "guest": {"start+stop": (60,), "accum": (55,), "reset": (35,), "read": (28,)},
     "software": {"start+stop": (2,), "accum": (2,), "reset": (1.1,), "read": (1,)},
 }
+# In the guest: what start+stop costs when it runs through PAPI, with its system calls removed.
+THROUGH_PAPI = 856
+# What the preload may add to /bin/true: 138 us to load it, and 200 to look for PAPI.
+NO_PAPI_US = 338
 
 
 @dataclass(frozen=True)
@@ -42,8 +48,18 @@ class Figures:
     def speedup(self, experiment: str, case: str, role: str = "papifast") -> float:
         return self.of(experiment, case, "stock") / self.of(experiment, case, role)
 
-    def slowdown(self, case: str, experiment: str = "never-slower") -> float:
-        return 1 / self.speedup(experiment, case)
+    def slowdown(self, case: str, experiment: str = "never-slower", field: str = "cost") -> float:
+        return self.of(experiment, case, field=field) / self.of(experiment, case, "stock", field)
+
+    def ratio(self, experiment: str, case: str, other: str) -> float:
+        return self.of(experiment, case) / self.of(experiment, other)
+
+    def beyond(self, experiment: str, case: str, other: str, role: str = "papifast") -> float:
+        return self.of(experiment, case) - self.of(experiment, other, role)
+
+    def over_exported(self, call: str, way: str) -> float:
+        added = self.beyond("ways", f"{call}, {way}", f"{call}, {experiments.EXPORTED}")
+        return added / (2 if call == "start+stop" else 1)
 
     def over_floor(self, call: str, floor: str) -> float:
         return self.of("calls", call) / self.of("calls", floor, "floor")
@@ -79,23 +95,28 @@ class Figures:
         return self.added("statistics", "read", "cost", "stats") - timestamps
 
 
+def least_and_aim(
+    what: str, measure: Callable[[], float], sense: str, bounds: tuple[float, ...], unit: str = "x"
+) -> Iterator[Target]:
+    for bound, suffix in zip(bounds, ("", ", the aim"), strict=False):
+        yield Target(what + suffix, measure, sense, bound, unit)
+
+
 def call_targets(f: Figures) -> Iterator[Target]:
     for call, bounds in SPEEDUPS[f.rig.name].items():
-        for bound, suffix in zip(bounds, ("", ", the aim"), strict=False):
-            yield Target(
-                f"{call}: speed-up{suffix}", partial(f.speedup, "calls", call), AT_LEAST, bound
-            )
+        speedup = partial(f.speedup, "calls", call)
+        yield from least_and_aim(f"{call}: speed-up", speedup, AT_LEAST, bounds)
     for call in ("read", "accum", "reset"):
         if f.rig.name == "guest":
-            yield Target(call, partial(f.of, "calls", call), AT_MOST, 75, " instructions")
-        elif f.rig.kind == "hardware":
-            yield Target(
-                f"{call} over the floor", partial(f.over_floor, call, "read"), AT_MOST, 1.1
-            )
+            yield Target(call, partial(f.of, "calls", call), AT_MOST, 75, INSTRUCTIONS)
+        elif f.rig.kind == "hardware" and call == "read":
+            yield Target("read over the floor", partial(f.over_floor, call, call), AT_MOST, 1.1)
+        if f.rig.kind == "hardware" and call != "read":
+            fenced = partial(f.over_floor, call, call)
+            yield Target(f"{call} over the fenced floor", fenced, AT_MOST, 1.1)
     if f.rig.name == "guest":
-        region = partial(f.of, "region", "start to stop", field="second_event")
-        yield Target("an empty region", region, AT_MOST, 110, " instructions")
-        yield Target("an empty region, the aim", region, AT_MOST, 70, " instructions")
+        region = partial(f.of, "region", "start to stop", field="instructions")
+        yield from least_and_aim("an empty region", region, AT_MOST, (69, 50), INSTRUCTIONS)
         multiplexed = partial(f.speedup, "multiplex", "read")
         yield Target("read of ten multiplexed events: speed-up", multiplexed, AT_LEAST, 10)
         faults = partial(f.of, "first-read", "as it comes", field="faults")
@@ -105,6 +126,80 @@ def call_targets(f: Figures) -> Iterator[Target]:
         yield Target("read over two bare counter reads", bare, AT_MOST, 1.1)
 
 
+def start_stop_targets(f: Figures) -> Iterator[Target]:
+    if f.rig.name == "guest":
+        pair = partial(f.of, "calls", "start+stop")
+        yield from least_and_aim("start+stop", pair, AT_MOST, (200, 150), INSTRUCTIONS)
+        derived = partial(f.of, "never-slower", "read, a derived event")
+        yield from least_and_aim("read, a derived event", derived, AT_MOST, (120, 90), INSTRUCTIONS)
+        # A reset has always been ours, and PAPI_state PAPI's.
+        for call, role in (("state", "stock"), ("reset", "papifast")):
+            rest = partial(f.beyond, "interleaved", f"start, {call}, stop", call, role)
+            what = f"start, {call}, stop: beyond the {call}"
+            yield Target(what, rest, AT_MOST, THROUGH_PAPI, INSTRUCTIONS)
+    elif f.rig.kind == "hardware":
+        resets = partial(f.ratio, "calls", "start+stop", "reset")
+        yield Target("start+stop", resets, AT_MOST, 2.5, " resets")
+        floor = partial(f.over_floor, "start+stop", "start+stop")
+        yield Target("start+stop over two fenced floor reads, the aim", floor, AT_MOST, 1.1)
+
+
+def turn_targets(f: Figures) -> Iterator[Target]:
+    e = experiments
+    pairs = [(e.EIGHT, e.TWO_FIT)] if f.rig.name == "simulated" else []
+    if f.rig.name == "guest":
+        for case, bounds in ((e.TWO_FIT, (100, 250)), (e.TWO_CROWDED, (5,))):
+            speedup = partial(f.speedup, "turns", case)
+            yield from least_and_aim(f"{case}: speed-up", speedup, AT_LEAST, bounds)
+        # Sets that fit are set against two that fit, and the others against two that do not.
+        pairs = [
+            (e.SIX_SMALL, e.TWO_SMALL),
+            (e.EIGHT, e.TWO_CROWDED),
+            (e.EIGHT_CROWDED, e.TWO_CROWDED),
+        ]
+    for many, two in pairs:
+        yield Target(f"{many} over {two}", partial(f.ratio, "turns", many, two), AT_MOST, 1.1)
+
+
+def way_targets(f: Figures) -> Iterator[Target]:
+    for call, way in product(experiments.EVERY_CALL, experiments.WAYS):
+        if f.rig.name == "guest" and way != experiments.EXPORTED:
+            added = partial(f.over_exported, call, way)
+            yield Target(f"{call}, {way}: added to a call", added, AT_MOST, 10, INSTRUCTIONS)
+
+
+def high_level_targets(f: Figures) -> Iterator[Target]:
+    bounds = {experiments.BEGIN_END: 2.5}
+    if f.rig.name != "guest":
+        bounds["PAPI_get_real_usec"] = 4
+    for case, bound in bounds.items():
+        yield Target(f"{case}: speed-up", partial(f.speedup, "high-level", case), AT_LEAST, bound)
+
+
+def system_call_targets(f: Figures) -> Iterator[Target]:
+    e = experiments
+    sampling = [case.label for case in e.with_handler() if not case.label.startswith("start")]
+    none = (*e.EVERY_CALL, e.TWO_FIT, e.BEGIN_END, *e.RATES, *sampling)
+    for case, bound in (dict.fromkeys(none, 0) | {e.TWO_CROWDED: 2}).items():
+        made = partial(f.of, "system-calls", case, field="system_calls")
+        yield Target(case, made, AT_MOST, bound, SYSTEM_CALLS)
+    for awkward in (*e.without_user_access(), e.without_user_time()):
+        added = partial(f.added, "system-calls", awkward.label, "system_calls")
+        yield Target(f"{awkward.label}: beyond stock", added, AT_MOST, 0, SYSTEM_CALLS)
+    case = e.without_user_time().label
+    added = partial(f.added, "footprint", case, "counter_reads")
+    yield Target(f"{case}: beyond stock", added, AT_MOST, 0, " counter reads")
+
+
+def region_targets(f: Figures) -> Iterator[Target]:
+    for case in experiments.region_uses():
+        added = partial(f.added, "region", case.label, "instructions")
+        # An inherited set is forwarded to PAPI.
+        bound = 30 if "inherit=1" in str(case.trial) else 0
+        what = f"an empty region, {case.label}: beyond stock"
+        yield Target(what, added, AT_MOST, bound, INSTRUCTIONS)
+
+
 def program_targets(f: Figures) -> Iterator[Target]:
     for case in experiments.never_slower(f.rig):
         yield Target(
@@ -112,14 +207,19 @@ def program_targets(f: Figures) -> Iterator[Target]:
         )
     multiplexed = partial(f.slowdown, "start+stop", "multiplex")
     yield Target("start+stop, multiplexed: cost over stock", multiplexed, AT_MOST, 1.05)
+    for case in experiments.whole_programs(f.rig):
+        if f.rig.name == "guest" and case.label.startswith(experiments.TASKS):
+            tasks = partial(f.slowdown, case.label, "programs", "wall_us")
+            yield Target(f"{case.label}: cost over stock", tasks, AT_MOST, 1.05)
     # The guest has no clock rate, so it has no milliseconds.
     if f.rig.name != "guest":
-        for experiment, program in (
-            ("start-up", "the shortest PAPI program"),
-            ("no-papi", "/bin/true"),
+        for experiment, program, bound in (
+            ("start-up", "the shortest PAPI program", 1000),
+            ("no-papi", "/bin/true", NO_PAPI_US),
+            ("no-papi", experiments.MANY_SYMBOLS, 2000),
         ):
             added = partial(f.added, experiment, program, "wall_us")
-            yield Target(f"start-up added to {program}", added, AT_MOST, 1000, " us")
+            yield Target(f"start-up added to {program}", added, AT_MOST, bound, " us")
     if f.rig.kind == "hardware":
         what = "read then reset every microsecond: share of stock's slowdown"
         yield Target(what, f.share_of_slowdown, AT_MOST, 10, "%")
@@ -189,11 +289,26 @@ def rows_of(rig: str, targets: Iterator[Target] | list[Target]) -> Iterator[list
         ]
 
 
-def targets_table(results: Results, rigs: list[Rig]) -> str:
+GROUPS = (
+    call_targets,
+    start_stop_targets,
+    turn_targets,
+    way_targets,
+    high_level_targets,
+    system_call_targets,
+    region_targets,
+    program_targets,
+    scaling_targets,
+    statistics_targets,
+)
+HEADER = ["rig", "what", "target", "measured"]
+
+
+def judge(results: Results, rigs: list[Rig]) -> list[list[str]]:
     rows = [
         row
         for rig in rigs
-        for group in (call_targets, program_targets, scaling_targets, statistics_targets)
+        for group in GROUPS
         for row in rows_of(rig.name, group(Figures(results, rig)))
     ]
     merge = f"merging {logs.LOGS:,} logs"
@@ -204,8 +319,20 @@ def targets_table(results: Results, rigs: list[Rig]) -> str:
             Target(merge, partial(results.median, logs.MEGABYTES), AT_MOST, 200, " MB"),
         ],
     )
+    return rows
+
+
+def missed_targets_table(results: Results, rigs: list[Rig]) -> str:
+    rows = judge(results, rigs)
+    missed = [row[:-1] for row in rows if row[-1] != "met"]
+    count = f"### Missed targets\n\n{len(rows) - len(missed)} of {len(rows)} targets are met."
+    return f"{count}\n\n{table(HEADER, missed, 3)}" if missed else count
+
+
+def targets_table(results: Results, rigs: list[Rig]) -> str:
+    rows = judge(results, rigs)
     if not rows:
         return ""
     missed = sum(row[-1] != "met" for row in rows)
-    listing = table(["rig", "what", "target", "measured", ""], rows, 3)
+    listing = table([*HEADER, ""], rows, 3)
     return f"### Targets\n\n{len(rows) - missed} met, {missed} missed.\n\n{listing}"

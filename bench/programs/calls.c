@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "mark.h"
 #include "subject.h"
 
 enum { LONGEST_BATCH = 64, FEWEST_BATCHES = 9, FEWEST_SINGLES = 21, MOST_SAMPLES = 2000 };
@@ -30,10 +31,11 @@ static double cost_of(uint64_t elapsed, double overhead, long count) {
 static void sample(struct subject *subject, const struct call *call, long count, size_t fewest,
                    struct samples *samples) {
     double overhead = loop_overhead(subject, count);
+    long calls = count * subject->trial->sets;
     int64_t deadline = nanoseconds() + subject->trial->budget_us * 1000;
     while (samples->count < samples->capacity &&
            (samples->count < fewest || nanoseconds() < deadline))
-        samples_add(samples, cost_of(call->time(subject, count), overhead, count));
+        samples_add(samples, cost_of(call->time(subject, count), overhead, calls));
 }
 
 /* Dear calls get short batches, so that most batches meet no interrupt and several fit the budget.
@@ -101,14 +103,34 @@ static void run_workers(const struct trial *trial, const struct call *call) {
     free(workers);
 }
 
+static void make_marked_calls(const struct trial *trial, const struct call *call) {
+    struct subject subject;
+    subject_prepare(&subject, trial, call);
+    pid_t self = getpid();
+    mark(self);
+    call->time(&subject, trial->marked);
+    mark(self);
+    subject_release(&subject, call);
+    report("marked", (double)(trial->marked * trial->sets));
+}
+
 static void warm_cost(const struct trial *trial, const void *call) {
+    struct trial plain = *trial;
+    plain.inherit = plain.overflow = 0;
     int *idle_sets = allocate((size_t)trial->idle, sizeof *idle_sets);
     for (long i = 0; i < trial->idle; i++)
-        idle_sets[i] = create_used_set(trial);
-    run_workers(trial, call);
+        idle_sets[i] = create_used_set(&plain);
+    (trial->marked ? make_marked_calls : run_workers)(trial, call);
     for (long i = 0; i < trial->idle; i++)
         destroy_set(idle_sets[i]);
     free(idle_sets);
+}
+
+static void flops_cost(const struct trial *trial, const void *call) {
+    if (PAPI_query_event(PAPI_DP_OPS) == PAPI_OK)
+        warm_cost(trial, call);
+    else
+        report_skipped("PAPI_flops_rate needs PAPI_DP_OPS");
 }
 
 /* A sweep through memory comes before each of `size` calls. */
@@ -136,10 +158,19 @@ const struct experiment call_experiments[] = {
     {"read_ts", warm_cost, &call_read_ts},
     {"accum", warm_cost, &call_accum},
     {"reset", warm_cost, &call_reset},
-    {"alternate", warm_cost, &call_alternate},
+    {"state", warm_cost, &call_state},
+    {"start_state_stop", warm_cost, &call_start_state_stop},
+    {"start_reset_stop", warm_cost, &call_start_reset_stop},
+    {"turns", warm_cost, &call_turns},
     {"task", warm_cost, &call_task},
-    {"unwrapped_read", warm_cost, &call_unwrapped_read},
+    {"high_level", warm_cost, &call_high_level},
+    {"real_usec", warm_cost, &call_real_usec},
+    {"ipc", warm_cost, &call_ipc},
+    {"epc", warm_cost, &call_epc},
+    {"flops_rate", flops_cost, &call_flops_rate},
     {"floor", warm_cost, &call_floor},
+    {"fenced_floor", warm_cost, &call_fenced_floor},
+    {"two_fenced_floors", warm_cost, &call_two_fenced_floors},
     {"two_counters", warm_cost, &call_two_counters},
     {"two_timestamps", warm_cost, &call_two_timestamps},
     {"cold_read", cold_cost, &call_read},

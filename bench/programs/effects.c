@@ -47,6 +47,17 @@ static void between_start_and_stop(struct subject *subject) {
     MUST(started);
 }
 
+static void after_refilling(struct subject *subject) {
+    MUST(PAPI_cleanup_eventset(subject->set));
+    fill_set(subject->set, subject->trial);
+    between_start_and_stop(subject);
+}
+
+static void in_the_next_set(struct subject *subject) {
+    subject->set = subject->turns[subject->turn++ % subject->trial->sets];
+    between_start_and_stop(subject);
+}
+
 static void subtract(struct subject *subject, const long long *before) {
     for (int i = 0; i < subject->trial->events; i++)
         subject->values[i] -= before[i];
@@ -74,7 +85,6 @@ struct region {
     void (*count)(struct subject *subject);
 };
 
-/* Of hardware events, the first is cycles and the second instructions. */
 static void empty_region(const struct trial *trial, const void *detail) {
     const struct region *region = detail;
     struct samples first = samples_create(101), second = samples_create(101);
@@ -86,8 +96,11 @@ static void empty_region(const struct trial *trial, const void *detail) {
         samples_add(&second, (double)subject.values[1]);
     }
     subject_release(&subject, region->like);
-    report("first_event", samples_median(&first));
-    report("second_event", samples_median(&second));
+    double medians[] = {samples_median(&first), samples_median(&second)};
+    report("first_event", medians[0]);
+    report("second_event", medians[1]);
+    if (trial->codes[0] == PAPI_TOT_INS || trial->codes[1] == PAPI_TOT_INS)
+        report("instructions", medians[trial->codes[0] != PAPI_TOT_INS]);
 }
 
 /* A software event has no counter, but the kernel moves its lock as it does for any other. */
@@ -141,6 +154,8 @@ const struct experiment effect_experiments[] = {
     {"first_read", first_read, &call_read},
     {"first_floor", first_read, &call_floor},
     {"empty_start_stop", empty_region, &(struct region){&call_start_stop, between_start_and_stop}},
+    {"empty_refilled", empty_region, &(struct region){&call_start_stop, after_refilling}},
+    {"empty_turns", empty_region, &(struct region){&call_turns, in_the_next_set}},
     {"empty_read", empty_region, &(struct region){&call_read, between_reads}},
     {"empty_floor", empty_region, &(struct region){&call_floor, between_floor_reads}},
     {"retries", retries, NULL},

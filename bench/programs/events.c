@@ -1,5 +1,6 @@
 /* Chooses events that this machine can count together, and makes sets of them. */
-#include <stdio.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "harness.h"
@@ -67,10 +68,12 @@ static void list_presets(struct candidates *list, bool derived, long enough) {
 static int create_empty_set(const struct trial *trial) {
     int set = PAPI_NULL;
     MUST(PAPI_create_eventset(&set));
-    if (is_kind(trial, "multiplexed")) {
+    if (is_kind(trial, "multiplexed") || trial->inherit)
         MUST(PAPI_assign_eventset_component(set, 0));
+    if (is_kind(trial, "multiplexed"))
         MUST(PAPI_set_multiplex(set));
-    }
+    if (trial->inherit)
+        MUST(PAPI_set_opt(PAPI_INHERIT, &(PAPI_option_t){.inherit = {set, PAPI_INHERIT_ALL}}));
     return set;
 }
 
@@ -95,13 +98,40 @@ bool choose_events(struct trial *trial) {
         if (PAPI_add_event(set, list.codes[i]) == PAPI_OK)
             trial->codes[chosen++] = list.codes[i];
     destroy_set(set);
-    return chosen == trial->events;
+    if (chosen < trial->events)
+        return false;
+    if (!trial->software)
+        return true;
+    return chosen < MAX_EVENTS &&
+           PAPI_event_name_to_code("perf::PAGE-FAULTS", &trial->codes[trial->events++]) == PAPI_OK;
+}
+
+void name_high_level_events(const struct trial *trial) {
+    char list[MAX_EVENTS * PAPI_MAX_STR_LEN];
+    char *end = list;
+    for (int i = 0; i < trial->events; i++) {
+        if (i > 0)
+            *end++ = ',';
+        MUST(PAPI_event_code_to_name(trial->codes[i], end));
+        end += strlen(end);
+    }
+    setenv("PAPI_EVENTS", list, 1);
+}
+
+static void ignore_overflow(int set, void *address, long long vector, void *context) {
+    (void)set, (void)address, (void)vector, (void)context;
+}
+
+void fill_set(int set, const struct trial *trial) {
+    for (int i = 0; i < trial->events; i++)
+        MUST(PAPI_add_event(set, trial->codes[i]));
+    if (trial->overflow)
+        MUST(PAPI_overflow(set, trial->codes[0], INT_MAX, 0, ignore_overflow));
 }
 
 int create_set(const struct trial *trial) {
     int set = create_empty_set(trial);
-    for (int i = 0; i < trial->events; i++)
-        MUST(PAPI_add_event(set, trial->codes[i]));
+    fill_set(set, trial);
     return set;
 }
 

@@ -33,6 +33,10 @@ void report(const char *field, double value) {
     printf(", \"%s\": %.10g", field, value);
 }
 
+void report_skipped(const char *reason) {
+    printf(", \"skipped\": \"%s\"", reason);
+}
+
 struct samples samples_create(size_t capacity) {
     return (struct samples){.values = allocate(capacity, sizeof(double)), .capacity = capacity};
 }

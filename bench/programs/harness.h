@@ -7,19 +7,24 @@
 
 #include "clock.h"
 
-enum { MAX_EVENTS = 16 };
+enum { MAX_EVENTS = 16, MAX_SETS = 8 };
 
 /* One command-line word, such as "read,events=4,threads=8". */
 struct trial {
     const char *name;
     const char *kind; /* hardware, software, derived or multiplexed */
     long events;
-    long skip; /* Events of that kind to pass over. */
+    long skip;     /* Events of that kind to pass over. */
+    long software; /* 1 adds a software event to each set. */
+    long inherit;  /* 1 has the timed sets count child threads too. */
+    long overflow; /* 1 gives them an overflow handler. */
+    long sets;     /* Sets that take turns. */
     long threads;
     long idle;      /* Other sets, which have run and are now stopped. */
     long budget_us; /* Time to spend on each kind of sample. */
     long warmup;    /* Untimed calls. */
     long evict_kib; /* Memory to sweep before each timed call. */
+    long marked;    /* Calls to make for `stopwatch --system-calls`, in place of timing. */
     long pretouch;
     long size;
     long work; /* Steps between two probes; 0 is a microsecond's worth. */
@@ -43,12 +48,16 @@ void require_ok(int status, const char *call);
 
 /* Adds a field to the trial's line of JSON. */
 void report(const char *field, double value);
+void report_skipped(const char *reason);
 
 /* Fills in trial->codes. False when this machine has too few such events that fit together. */
 bool choose_events(struct trial *trial);
 /* The native event behind a code that is not derived. */
 void native_name(int code, char name[PAPI_MAX_STR_LEN]);
+/* Has the high-level API count the trial's events. */
+void name_high_level_events(const struct trial *trial);
 int create_set(const struct trial *trial);
+void fill_set(int set, const struct trial *trial);
 int start_new_set(const struct trial *trial);
 void destroy_set(int set);
 void stop_and_destroy_set(int set);

@@ -1,8 +1,4 @@
 /* The ways in which real tools probe a program, around `size` small regions of arithmetic. */
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
 #include "harness.h"
 
 struct program {
@@ -31,6 +27,17 @@ static void read_then_reset(struct program *program) {
     if (PAPI_read(program->set, program->values) != PAPI_OK || PAPI_reset(program->set) != PAPI_OK)
         die("PAPI_read or PAPI_reset failed");
     add_to_totals(program);
+}
+
+static void read_reset_and_count_events(struct program *program) {
+    read_then_reset(program);
+    if (PAPI_num_events(program->set) != program->trial->events)
+        die("PAPI_num_events failed");
+}
+
+static void read_only(struct program *program) {
+    region(program);
+    MUST(PAPI_read(program->set, program->totals));
 }
 
 static void accumulate(struct program *program) {
@@ -66,16 +73,8 @@ static void nothing_to_release(int set) {
     (void)set;
 }
 
-static int name_high_level_events(const struct trial *trial) {
-    char list[MAX_EVENTS * PAPI_MAX_STR_LEN];
-    char *end = list;
-    for (int i = 0; i < trial->events; i++) {
-        if (i > 0)
-            *end++ = ',';
-        MUST(PAPI_event_code_to_name(trial->codes[i], end));
-        end += strlen(end);
-    }
-    setenv("PAPI_EVENTS", list, 1);
+static int prepare_high_level(const struct trial *trial) {
+    name_high_level_events(trial);
     return PAPI_NULL;
 }
 
@@ -139,11 +138,14 @@ const struct experiment pattern_experiments[] = {
     {"probe_nothing", run_pattern, &(struct pattern){no_set, region, nothing_to_release}},
     {"probe_read_reset", run_pattern,
      &(struct pattern){start_new_set, read_then_reset, stop_and_destroy_set}},
+    {"probe_read_reset_count", run_pattern,
+     &(struct pattern){start_new_set, read_reset_and_count_events, stop_and_destroy_set}},
+    {"probe_read", run_pattern, &(struct pattern){start_new_set, read_only, stop_and_destroy_set}},
     {"probe_accum", run_pattern,
      &(struct pattern){start_new_set, accumulate, stop_and_destroy_set}},
     {"probe_start_stop", run_pattern, &(struct pattern){create_set, start_and_stop, destroy_set}},
     {"probe_high_level", run_pattern,
-     &(struct pattern){name_high_level_events, high_level, stop_high_level}},
+     &(struct pattern){prepare_high_level, high_level, stop_high_level}},
     {"probe_task", run_pattern, &(struct pattern){no_set, set_per_task, nothing_to_release}},
     {NULL, NULL, NULL},
 };

@@ -1,7 +1,5 @@
 #include "subject.h"
 
-#include <dlfcn.h>
-
 /* The result is opaque, so that this loop is the others' loop without their call. */
 ALWAYS_INLINE int nothing(struct subject *subject) {
     (void)subject;
@@ -27,11 +25,19 @@ ALWAYS_INLINE int accum(struct subject *s) {
 ALWAYS_INLINE int reset(struct subject *s) {
     return PAPI_reset(s->set);
 }
-ALWAYS_INLINE int unwrapped_read(struct subject *s) {
-    return s->unwrapped_read(s->set, s->values);
-}
 ALWAYS_INLINE int read_floor(struct subject *s) {
     return floor_read(&s->floor, s->values);
+}
+
+/* The edge of a region must wait for the work before it, which a counter read does not. */
+ALWAYS_INLINE int fenced_floor(struct subject *s) {
+    fence();
+    return read_floor(s);
+}
+
+ALWAYS_INLINE int two_fenced_floors(struct subject *s) {
+    int status = fenced_floor(s);
+    return status | fenced_floor(s);
 }
 
 ALWAYS_INLINE int read_ts(struct subject *s) {
@@ -39,9 +45,55 @@ ALWAYS_INLINE int read_ts(struct subject *s) {
     return PAPI_read_ts(s->set, s->values, &cycles);
 }
 
-ALWAYS_INLINE int alternate(struct subject *s) {
-    int status = start_then_stop(s->set, s->values);
-    return status | start_then_stop(s->other_set, s->values);
+ALWAYS_INLINE int state(struct subject *s) {
+    int flags;
+    return PAPI_state(s->set, &flags);
+}
+
+ALWAYS_INLINE int start_state_stop(struct subject *s) {
+    int status = PAPI_start(s->set);
+    status |= state(s);
+    return status | PAPI_stop(s->set, s->values);
+}
+
+ALWAYS_INLINE int start_reset_stop(struct subject *s) {
+    int status = PAPI_start(s->set);
+    status |= reset(s);
+    return status | PAPI_stop(s->set, s->values);
+}
+
+/* A whole round, because the turns need not cost alike. */
+ALWAYS_INLINE int turns(struct subject *s) {
+    int status = PAPI_OK;
+    for (const int *set = s->turns, *end = set + s->trial->sets; set < end; set++)
+        status |= start_then_stop(*set, s->values);
+    return status;
+}
+
+ALWAYS_INLINE int high_level(struct subject *s) {
+    (void)s;
+    int status = PAPI_hl_region_begin("region");
+    return status | PAPI_hl_region_end("region");
+}
+
+ALWAYS_INLINE int real_usec(struct subject *s) {
+    s->values[0] = PAPI_get_real_usec();
+    return PAPI_OK;
+}
+
+ALWAYS_INLINE int ipc(struct subject *s) {
+    float real, virtual, rate;
+    return PAPI_ipc(&real, &virtual, s->values, &rate);
+}
+
+ALWAYS_INLINE int epc(struct subject *s) {
+    float real, virtual, rate;
+    return PAPI_epc(0, &real, &virtual, &s->values[0], &s->values[1], &s->values[2], &rate);
+}
+
+ALWAYS_INLINE int flops_rate(struct subject *s) {
+    float real, virtual, rate;
+    return PAPI_flops_rate(PAPI_DP_OPS, &real, &virtual, s->values, &rate);
 }
 
 ALWAYS_INLINE int task(struct subject *s) {
@@ -89,43 +141,40 @@ DEFINE_CALL(call_read, read_set, NEEDS_RUNNING_SET);
 DEFINE_CALL(call_read_ts, read_ts, NEEDS_RUNNING_SET);
 DEFINE_CALL(call_accum, accum, NEEDS_RUNNING_SET);
 DEFINE_CALL(call_reset, reset, NEEDS_RUNNING_SET);
-DEFINE_CALL(call_alternate, alternate, NEEDS_TWO_SETS);
+DEFINE_CALL(call_state, state, NEEDS_RUNNING_SET);
+DEFINE_CALL(call_start_state_stop, start_state_stop, NEEDS_SET);
+DEFINE_CALL(call_start_reset_stop, start_reset_stop, NEEDS_SET);
+DEFINE_CALL(call_turns, turns, NEEDS_TURNS);
 DEFINE_CALL(call_task, task, NEEDS_NOTHING);
-DEFINE_CALL(call_unwrapped_read, unwrapped_read, NEEDS_HANDLE);
+DEFINE_CALL(call_high_level, high_level, NEEDS_HIGH_LEVEL);
+DEFINE_CALL(call_real_usec, real_usec, NEEDS_NOTHING);
+DEFINE_CALL(call_ipc, ipc, NEEDS_RATE);
+DEFINE_CALL(call_epc, epc, NEEDS_RATE);
+DEFINE_CALL(call_flops_rate, flops_rate, NEEDS_RATE);
 DEFINE_CALL(call_floor, read_floor, NEEDS_FLOOR);
+DEFINE_CALL(call_fenced_floor, fenced_floor, NEEDS_FLOOR);
+DEFINE_CALL(call_two_fenced_floors, two_fenced_floors, NEEDS_FLOOR);
 DEFINE_CALL(call_two_counters, two_counters, NEEDS_FLOOR);
 DEFINE_CALL(call_two_timestamps, two_timestamps, NEEDS_NOTHING);
-
-/* A look-up on libpapi's own handle passes by any preloaded wrapper. */
-static void *unwrapped(const char *name) {
-    Dl_info library;
-    void *handle = NULL;
-    if (dladdr(dlsym(RTLD_DEFAULT, "PAPI_library_init"), &library))
-        handle = dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-    void *function = handle ? dlsym(handle, name) : NULL;
-    if (!function)
-        die("cannot find %s in libpapi", name);
-    return function;
-}
 
 void subject_prepare(struct subject *subject, const struct trial *trial, const struct call *call) {
     *subject = (struct subject){.trial = trial};
     switch (call->needs) {
     case NEEDS_NOTHING:
+    case NEEDS_RATE:
         break;
-    case NEEDS_TWO_SETS:
-        subject->other_set = create_set(trial);
-        /* fall through */
+    case NEEDS_TURNS:
+        for (int i = 0; i < trial->sets; i++)
+            subject->turns[i] = create_set(trial);
+        break;
     case NEEDS_SET:
         subject->set = create_set(trial);
         break;
     case NEEDS_RUNNING_SET:
         subject->set = start_new_set(trial);
         break;
-    case NEEDS_HANDLE:
-        subject->set = create_set(trial);
-        subject->unwrapped_read = (int (*)(int, long long *))unwrapped("PAPI_read");
-        MUST(((int (*)(int))unwrapped("PAPI_start"))(subject->set));
+    case NEEDS_HIGH_LEVEL:
+        name_high_level_events(trial);
         break;
     case NEEDS_FLOOR:
         floor_open(&subject->floor, trial);
@@ -153,14 +202,20 @@ void subject_release(struct subject *subject, const struct call *call) {
     switch (call->needs) {
     case NEEDS_NOTHING:
         break;
-    case NEEDS_TWO_SETS:
-        destroy_set(subject->other_set);
-        /* fall through */
+    case NEEDS_TURNS:
+        for (int i = 0; i < subject->trial->sets; i++)
+            destroy_set(subject->turns[i]);
+        break;
+    case NEEDS_HIGH_LEVEL:
+        MUST(PAPI_hl_stop());
+        break;
+    case NEEDS_RATE:
+        MUST(PAPI_rate_stop());
+        break;
     case NEEDS_SET:
         destroy_set(subject->set);
         break;
     case NEEDS_RUNNING_SET:
-    case NEEDS_HANDLE:
         check_read(subject);
         stop_and_destroy_set(subject->set);
         break;

@@ -5,8 +5,8 @@
 
 struct subject {
     long long values[MAX_EVENTS];
-    int set, other_set;
-    int (*unwrapped_read)(int, long long *);
+    int set;
+    int turns[MAX_SETS], turn;
     const struct trial *trial;
     struct floor floor;
     uint32_t counters[2];
@@ -15,9 +15,10 @@ struct subject {
 enum needs {
     NEEDS_NOTHING,
     NEEDS_SET,
-    NEEDS_TWO_SETS,
+    NEEDS_TURNS,
     NEEDS_RUNNING_SET,
-    NEEDS_HANDLE,
+    NEEDS_HIGH_LEVEL,
+    NEEDS_RATE,
     NEEDS_FLOOR
 };
 
@@ -28,8 +29,9 @@ struct call {
 };
 
 extern const struct call call_nothing, call_start_stop, call_read, call_read_ts, call_accum,
-    call_reset, call_alternate, call_task, call_unwrapped_read, call_floor, call_two_counters,
-    call_two_timestamps;
+    call_reset, call_state, call_start_state_stop, call_start_reset_stop, call_turns, call_task,
+    call_high_level, call_real_usec, call_ipc, call_epc, call_flops_rate, call_floor,
+    call_fenced_floor, call_two_fenced_floors, call_two_counters, call_two_timestamps;
 
 /* Also warms the call up. */
 void subject_prepare(struct subject *subject, const struct trial *trial, const struct call *call);
