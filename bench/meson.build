@@ -47,7 +47,13 @@ bench_programs = [
   ),
 ]
 bench_papi_archive = cc.find_library('papi', static: true, required: false)
-if bench_papi_archive.found()
+# A site's archive may need its components' libraries, or not be position-independent.
+if bench_papi_archive.found() and cc.links(
+  'int PAPI_library_init(int); int main(void) { return PAPI_library_init(0); }',
+  args: ['-fPIE', '-pie'],
+  dependencies: [bench_papi_archive, bench_libraries],
+  name: 'libpapi.a in a PIE',
+)
   bench_programs += executable(
     'papi_bench_static',
     objects: bench_objects,
@@ -58,7 +64,11 @@ endif
 
 bench_programs += [
   executable('stopwatch', 'programs/helpers/stopwatch.c', c_args: bench_args),
-  executable('many_symbols', 'programs/helpers/many_symbols.c', dependencies: bench_libraries),
+  executable(
+    'many_symbols',
+    'programs/helpers/many_symbols.c',
+    dependencies: [bench_dl, cc.find_library('rt', required: false)],
+  ),
 ]
 foreach preload : ['by_read', 'no_user_time']
   bench_programs += shared_module(

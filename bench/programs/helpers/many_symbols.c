@@ -6,7 +6,7 @@
     X(abort) X(access) X(calloc) X(close) X(closedir) X(dlclose) X(dlerror) X(dlopen) \
     X(dlsym) X(exit) X(fclose) X(fcntl) X(fdopen) X(fgets) X(fopen) X(fread) X(free) \
     X(fwrite) X(getcontext) X(getcwd) X(getenv) X(getpagesize) X(getpid) X(getrusage) \
-    X(gettid) X(gettimeofday) X(getuid) X(ioctl) X(localtime) X(lseek) X(malloc) X(memcpy) \
+    X(gettimeofday) X(getuid) X(ioctl) X(localtime) X(lseek) X(malloc) X(memcpy) \
     X(memmove) X(memset) X(mkdir) X(mmap) X(munmap) X(open) X(opendir) X(putenv) X(qsort) \
     X(rand_r) X(random) X(read) X(readdir) X(readlink) X(realloc) X(rename) \
     X(sched_getaffinity) X(sched_getcpu) X(sched_setaffinity) X(setitimer) X(sigaction) \
@@ -22,7 +22,11 @@
 
 IMPORTS(DECLARE)
 
+/* glibc lacks it before 2.30. */
+void import_gettid(void) __asm__("gettid") __attribute__((weak));
+
 __attribute__((used)) static void never_called(void) {
+    import_gettid();
     IMPORTS(CALL)
 }
 
