@@ -9,9 +9,10 @@ using namespace support;
 
 namespace {
 
-Outcome bench(Arguments trials, const Environment &environment = {}) {
+Outcome bench(Arguments trials, const Environment &environment = {},
+              const std::string &program = "papi_bench") {
     const TempDir directory;
-    trials.insert(trials.begin(), build_path("bench/papi_bench"));
+    trials.insert(trials.begin(), build_path("bench/" + program));
     return run({trials, environment, "", directory.path(), 120});
 }
 
@@ -50,8 +51,8 @@ TEST(Bench, EveryProbePatternDoesTheSameWork) {
     uint64_t state = 0;
     for (int step = 0; step < 20 * 5; step++)
         state = state * 6364136223846793005U + 1442695040888963407U;
-    for (const std::string pattern :
-         {"nothing", "read_reset", "accum", "start_stop", "high_level", "task"}) {
+    for (const std::string pattern : {"nothing", "read_reset", "read_reset_count", "read", "accum",
+                                      "start_stop", "high_level", "task"}) {
         const Outcome outcome =
             bench({"probe_" + pattern + ",kind=software,size=20,work=5"}, software_rig().fast);
         ASSERT_TRUE(outcome.ok()) << outcome;
@@ -64,8 +65,10 @@ TEST(Bench, EveryProbePatternDoesTheSameWork) {
 TEST(Bench, EveryCallGivesOrderedQuantiles) {
     SKIP_WITHOUT(software_rig());
     Arguments trials;
-    for (const std::string call : {"start_stop", "read", "read_ts", "accum", "reset", "alternate",
-                                   "task", "unwrapped_read", "floor", "read,threads=3,idle=2"})
+    for (const std::string call :
+         {"start_stop", "read", "read_ts", "accum", "reset", "turns,sets=3", "start_state_stop",
+          "start_reset_stop", "state", "high_level", "real_usec", "task", "floor", "fenced_floor",
+          "two_fenced_floors", "read,threads=3,idle=2"})
         trials.push_back(call + ",kind=software,budget_us=1,warmup=2");
     const Outcome outcome = bench(trials, software_rig().fast);
     ASSERT_TRUE(outcome.ok()) << outcome;
@@ -92,6 +95,31 @@ TEST(Bench, TheFloorReadsCountersAndOnlyTheReadContenderAsksTheKernel) {
     counting["LD_PRELOAD"] = build_path("bench/libby_read.so") + " " + counting["LD_PRELOAD"];
     const Outcome by_read = bench({"empty_read"}, counting);
     EXPECT_TRUE(by_read.ok() && contains(by_read.err, " rdpmcs 0\n")) << by_read;
+}
+
+TEST(Bench, EveryWayInCountsTheSame) {
+    SKIP_WITHOUT(simulated_rig());
+    const Environment ticking = simulated_rig().stock + Environment{{"SIMPMU_TICK", "100"}};
+    const Arguments trials = {"empty_start_stop", "empty_read", "empty_turns,sets=2",
+                              "empty_refilled,events=1,skip=1"};
+    const Outcome exported = bench(trials, ticking);
+    ASSERT_TRUE(exported.ok()) << exported;
+    for (const std::string &line : lines(exported.out))
+        EXPECT_GT(field(line, "instructions"), 0) << line;
+    for (const std::string program :
+         {"papi_bench_handle", "papi_bench_deep", "papi_bench_static"}) {
+        if (std::filesystem::exists(build_path("bench/" + program))) {
+            EXPECT_EQ(bench(trials, ticking, program).out, exported.out) << program;
+        }
+    }
+}
+
+TEST(Bench, TheStopwatchCountsTheSystemCallsBetweenMarks) {
+    SKIP_WITHOUT(software_rig());
+    const Outcome outcome =
+        run({{build_path("bench/stopwatch"), "--system-calls", "--", build_path("bench/papi_bench"),
+              "floor,kind=software,marked=7", "two_timestamps,kind=software,marked=7"}});
+    EXPECT_TRUE(contains(outcome.out, R"({"status": 0, "system_calls": [7, 0]})")) << outcome;
 }
 
 TEST(Bench, ABadTrialIsNamed) {

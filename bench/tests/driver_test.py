@@ -1,21 +1,25 @@
 """The driver's arithmetic and parsing, on figures whose answers are known."""
 
+import contextlib
 import importlib.util
 import sys
 import unittest
+from dataclasses import replace
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "driver"))
 
 import experiments  # noqa: E402
 import footprint  # noqa: E402
+import publish  # noqa: E402
 from model import Key, Results  # noqa: E402
 from rigs import Contender, Rig, usual_contenders  # noqa: E402
 from runner import Runner, plan  # noqa: E402
 from tables import Tables  # noqa: E402
-from targets import targets_table  # noqa: E402
+from targets import GROUPS, Figures, targets_table  # noqa: E402
 
 RIG = Rig("simulated", "A rig", "cycles", usual_contenders(Contender("PAPI", {}), "lib.so", "logs"))
+GUEST = replace(RIG, name="guest", unit="instructions")
 CALLS = experiments.ALL[0]
 
 
@@ -27,6 +31,24 @@ def results_of(**costs):
     results = Results()
     for role, runs in costs.items():
         results.runs[Key(RIG.name, "calls", "read", role)] = runs
+    return results
+
+
+def named(name):
+    return next(experiment for experiment in experiments.ALL if experiment.name == name)
+
+
+def every_figure(rigs):
+    """Each case that a full run would measure, with every field that is shown or judged."""
+    results = Results()
+    for rig in rigs:
+        for experiment in (e for e in experiments.ALL if rig.name in e.rigs):
+            for job in plan(rig, experiment):
+                for case in job.cases:
+                    for view in experiment.views:
+                        results.add(
+                            Key(rig.name, experiment.name, case.label, job.role, view.field), 9
+                        )
     return results
 
 
@@ -42,6 +64,48 @@ class Driver(unittest.TestCase):
         verdicts = {row[1]: row[3:] for row in rows(text) if row}
         self.assertEqual(verdicts["read: speed-up"], ["1.43x", "met"])
         self.assertEqual(verdicts["read over the floor"], ["1.17x", "**missed**"])
+
+    def test_edges_are_judged_against_the_fenced_floor(self):
+        floors = {case.label: case.floor for case in CALLS.cases(RIG)}
+        self.assertRegex(floors["read"], "^floor")
+        self.assertRegex(floors["reset"], "^fenced_floor")
+        results = results_of(floor=[60])
+        results.add(Key(RIG.name, "calls", "reset", "floor"), 100)
+        results.add(Key(RIG.name, "calls", "reset", "papifast"), 105)
+        verdicts = {row[1]: row[3:] for row in rows(targets_table(results, [RIG])) if row}
+        self.assertEqual(verdicts["reset over the fenced floor"], ["1.05x", "met"])
+
+    def test_every_target_has_a_figure_on_some_rig(self):
+        """A target whose case was renamed would otherwise vanish in silence."""
+        rigs = [RIG, GUEST, replace(RIG, name="software", kind="software")]
+        results = every_figure(rigs)
+        wanted, judged = set(), set()
+        for rig in rigs:
+            for target in (t for group in GROUPS for t in group(Figures(results, rig))):
+                wanted.add(target.what)
+                with contextlib.suppress(KeyError):
+                    target.measure()
+                    judged.add(target.what)
+        self.assertEqual(wanted, judged)
+
+    def test_the_summary_lists_only_the_missed_targets(self):
+        results = results_of(stock=[100], papifast=[70], floor=[60])
+        text = publish.summary(Tables(results, {}), [RIG], 1)
+        self.assertIn("1 of 2 targets are met", text)
+        self.assertIn("read over the floor", text)
+        self.assertNotIn("speed-up", text)
+
+    def test_the_readme_is_short(self):
+        self.assertLessEqual(len(publish.README.read_text().splitlines()), 300)
+
+    def test_system_calls_are_shared_out_among_the_marked_calls(self):
+        job = next(plan(RIG, named("system-calls")))
+        job = replace(job, cases=job.cases[:2])
+        runner = Runner(Results(), Path(), [])
+        line = '{"experiment": "any", "marked": 50}\n'
+        runner.record(job, line * 2 + '{"status": 0, "system_calls": [200, 0]}\n')
+        made = [runs for key, runs in runner.results.runs.items() if key.field == "system_calls"]
+        self.assertEqual(made, [[4], [0]])
 
     def test_a_failed_process_gives_a_problem_and_no_figure(self):
         runner = Runner(Results(), Path(), [])
@@ -69,15 +133,18 @@ class Driver(unittest.TestCase):
             "488b463c",  # mov rax, [rsi + 60]: two lines
             "488d8600100000",  # lea: none
             "64488b042500000000",  # mov rax, fs:[0]: one
+            "0faee8",  # lfence: the call's own
+            "64488b042580ffffff",  # mov rax, fs:[-128]: one, on the page below
+            "64488b4108",  # mov rax, fs:[rcx + 8]: the same line
             "488b0424",  # mov rax, [rsp]: the caller's
         ]
-        values = {"rdi": 0x10000, "rsi": 0x20000, "rsp": 0x7000, "rip": 0x1000}
+        values = {"rdi": 0x10000, "rsi": 0x20000, "rcx": 2**64 - 128, "rsp": 0x7000, "rip": 0x1000}
         registers = [values.get(name, 0) for name in footprint.REGISTERS]
         steps = [[code, *registers] for code in fences + body + fences]
         maps = "7000-8000 rw-p 00000000 00:00 0 [stack]\n"
         summary = footprint.summarise({"steps": steps, "fs": 0x30000, "maps": maps})
         names = ("instructions", "control_lines", "own_lines", "pages")
-        self.assertEqual([summary[name] for name in names], [7, 1, 3, 5])
+        self.assertEqual([summary[name] for name in names], [10, 1, 4, 6])
 
 
 if __name__ == "__main__":
