@@ -82,6 +82,8 @@ def compare(options: argparse.Namespace, seed: int) -> Counter[str]:
     library = options.build / "src/preload/libpapifast.so"
     command = [str(program), "-f", features, str(seed), str(options.steps), *EVENTS]
     shared = {"LIBPFM_FORCE_PMU": "skl", **MOODS[seed % len(MOODS)]}
+    if "v" in features:
+        shared.pop("SIMPMU_PAGES", None)  # Stock PAPI crashes on a profile that it could not map.
     if "LD_LIBRARY_PATH" in os.environ:
         shared["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]
 

@@ -61,7 +61,7 @@ void watch_calls(void) {
         watched = simpmu->calls();
 }
 
-long kernel_calls(const struct simpmu_calls *calls) {
+long system_calls_in(const struct simpmu_calls *calls) {
     return calls->opens + calls->closes + calls->ioctls + calls->reads + calls->maps +
            calls->unmaps + calls->ids;
 }
@@ -74,7 +74,7 @@ void report_calls(const char *name) {
         const char *name;
         long value;
     } facts[] = {
-        {"kernel", kernel_calls(&now) - kernel_calls(&watched)},
+        {"kernel", system_calls_in(&now) - system_calls_in(&watched)},
         {"opens", now.opens - watched.opens},
         {"ioctls", now.ioctls - watched.ioctls},
         {"ids", now.ids - watched.ids},

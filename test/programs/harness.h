@@ -31,7 +31,7 @@ void fact(const char *name, long value);
  * NAME.kernel (system calls on events), NAME.rdpmcs, NAME.maps and others. */
 void watch_calls(void);
 void report_calls(const char *name);
-long kernel_calls(const struct simpmu_calls *calls);
+long system_calls_in(const struct simpmu_calls *calls);
 
 /* The ways to a PAPI function: through the program's imports, or straight into a library. */
 struct route {

@@ -45,7 +45,7 @@ static bool work_in_loop, verbose;
 static uint64_t random_state, digest;
 static int codes[MAX_VALUES], code_count;
 static struct slot *favourite = slots, *followed;
-static long calls_made;
+static long steps, step, calls_made;
 
 static const struct operation *operations[128];
 static int operation_count;
@@ -180,7 +180,7 @@ static int dispatch_hot(enum call which, long long *into) {
     if (status == PAPI_OK) {
         share->calls++;
         share->served +=
-            after.rdpmcs > before.rdpmcs && kernel_calls(&after) == kernel_calls(&before);
+            after.rdpmcs > before.rdpmcs && system_calls_in(&after) == system_calls_in(&before);
     }
     return status;
 }
@@ -199,11 +199,22 @@ static bool is_hot(void) {
     return !hindered && !slot->unusual && slot->streak >= HOT_STREAK;
 }
 
+/* A set that has lost its counters can never be stopped, and its thread can start no other. */
+static void end_soon_if_stuck(int stop_status) {
+    enum { LAST_STEPS = 75 };
+    if (stop_status == PAPI_ESYS && steps > step + LAST_STEPS)
+        steps = step + LAST_STEPS;
+}
+
 int call(enum call which, long long *into) {
     if (which == START && is_attached_and_running())
         return 1; /* Stock PAPI allows it, and then has the set both running and stopped. */
     bool hot = simpmu && (slot->running || which == START) && is_hot();
     int status = hot ? dispatch_hot(which, into) : dispatch(which, into);
+    if (which == START && status == PAPI_ECNFLCT)
+        after_edit(status);
+    if (which == STOP)
+        end_soon_if_stuck(status);
     if (status == PAPI_OK && which == STOP)
         slot->running = false;
     if (status == PAPI_OK && which == START) {
@@ -253,7 +264,7 @@ void forget_destroyed_sets(void) {
 }
 
 int renew(void) {
-    papi->stop(slot->set, NULL);
+    end_soon_if_stuck(papi->stop(slot->set, NULL));
     papi->cleanup_eventset(slot->set);
     papi->destroy_eventset(&slot->set);
     *slot = (struct slot){.set = PAPI_NULL, .maker = thread};
@@ -427,7 +438,6 @@ void perform_step(const char *who, const struct operation *operation) {
 
 static sem_t turn[2];
 static void (*pending_errand)(void);
-static long steps, step;
 
 static void await_turn(void) {
     for (;;) {
@@ -548,6 +558,7 @@ int main(int argc, char **argv) {
     watch_calls();
     run_steps();
     report_calls("sequence");
+    fact("sequence.steps", step);
     fact("sequence.calls", calls_made);
     fact("hot_reads.calls", hot_reads.calls);
     fact("hot_reads.served", hot_reads.served);

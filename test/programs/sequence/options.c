@@ -45,11 +45,13 @@ static int do_overflow_index(void) {
 
 static int do_get_opt(void) {
     static const int names[] = {PAPI_DOMAIN, PAPI_GRANUL, PAPI_INHERIT, PAPI_MULTIPLEX,
-                                PAPI_DETACH};
-    /* Each of these options begins with the set, and most have their value next. */
+                                PAPI_ATTACH};
+    /* Each of these options begins with the set, and all but the last have an int next. */
     PAPI_option_t option = {.domain = {.eventset = set}};
-    int status = PAPI_get_opt(names[below(LENGTH(names))], &option);
-    note(option.domain.domain, NULL, 0);
+    int name = names[below(LENGTH(names))];
+    int status = PAPI_get_opt(name, &option);
+    note(name == PAPI_ATTACH ? option.attach.tid == (unsigned long)getpid() : option.domain.domain,
+         NULL, 0);
     return status;
 }
 
