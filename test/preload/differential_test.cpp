@@ -85,7 +85,7 @@ TEST(Differential, UnregisteringAndRates) {
 TEST(Differential, SetsInTurnAreNotReopened) {
     SKIP_WITHOUT(simulated_rig());
     for (const auto &[stock, fast] : compare_sequences(simulator(), "b", 4, skylake_events()))
-        EXPECT_LT(fast["sequence.opens"], stock["sequence.opens"] / 2);
+        EXPECT_LT(fast["hot_turns.opens"], stock["hot_turns.opens"] / 10);
 }
 
 TEST(Differential, SetsInTurnAndThenAnythingElse) {

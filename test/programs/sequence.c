@@ -26,9 +26,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { UNTOUCHED_ERRNO = 4242, UNTOUCHED_QUANTA = -7, NO_SUCH_SET = 1000000 };
-/* By then papifast has had every reason to make a set fast. */
-enum { HOT_STREAK = 16 };
+enum { UNTOUCHED_ERRNO = 4242, UNTOUCHED_QUANTA = -7, NO_SUCH_SET = 1000000, MAX_OPERATIONS = 128 };
 
 struct slot slots[MAX_SETS];
 int slot_count;
@@ -47,7 +45,7 @@ static int codes[MAX_VALUES], code_count;
 static struct slot *favourite = slots, *followed;
 static long steps, step, calls_made;
 
-static const struct operation *operations[128];
+static const struct operation *operations[MAX_OPERATIONS];
 static int operation_count;
 
 static struct way_in {
@@ -61,7 +59,7 @@ static int way_count = 1;
 static struct share { long calls, served; } hot_reads, hot_controls;
 
 void offer_operations(const struct operation *table, int count) {
-    REQUIRE(operation_count + count <= LENGTH(operations));
+    REQUIRE(operation_count + count <= MAX_OPERATIONS);
     for (int i = 0; i < count; i++)
         operations[operation_count++] = &table[i];
 }
@@ -196,7 +194,7 @@ static bool is_hot(void) {
     for (const struct slot *other = slots; other < slots + slot_count; other++)
         if (other != slot && other->running)
             return false;
-    return !hindered && !slot->unusual && slot->streak >= HOT_STREAK;
+    return !hindered && !slot->unusual && slot->streak >= STARTS_TO_HEAT;
 }
 
 /* A set that has lost its counters can never be stopped, and its thread can start no other. */
@@ -219,6 +217,7 @@ int call(enum call which, long long *into) {
         slot->running = false;
     if (status == PAPI_OK && which == START) {
         slot->running = true;
+        slot->starts++;
         favourite = slot;
         for (struct slot *other = slots; other < slots + slot_count; other++)
             other->streak = other == slot ? other->streak + 1 : 0;
@@ -250,7 +249,7 @@ int after_edit(int status) {
     calls_made++;
     if (status == PAPI_ECNFLCT)
         PAPI_cleanup_eventset(set);
-    slot->streak = 0;
+    slot->starts = slot->streak = 0;
     slot->member_count = MAX_VALUES;
     if (PAPI_list_events(slot->set, slot->members, &slot->member_count) != PAPI_OK)
         slot->member_count = 0;

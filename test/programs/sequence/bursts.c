@@ -1,7 +1,7 @@
 /* Runs of calls with nothing else in between, in which papifast can leave PAPI far behind. */
 #include "sequence.h"
 
-enum { ROUNDS_TO_HEAT = 18 };
+static long opens_in_hot_turns;
 
 static void maybe_work(void) {
     if (simpmu || one_in(8))
@@ -27,7 +27,7 @@ static int do_new_hot_set(void) {
         return 0;
     stop_all();
     int status = replace(2, false);
-    for (int i = 0; i < 2 * ROUNDS_TO_HEAT; i++)
+    for (int i = 0; i < 2 * STARTS_TO_HEAT + 4; i++)
         region();
     follow_up(slot);
     return status;
@@ -37,13 +37,25 @@ static int do_new_hot_set(void) {
 static int do_timer_loop(void) {
     int status = 0;
     stop_all();
-    for (unsigned i = 1 + below(2 * ROUNDS_TO_HEAT); i > 0; i--) {
+    for (unsigned i = 1 + below(2 * STARTS_TO_HEAT + 4); i > 0; i--) {
         noted_call(RESET);
         status = region();
         noted_call(READ);
     }
     follow_up(slot);
     return status;
+}
+
+static void take_turn(void) {
+    bool hot = simpmu && !slot->unusual && slot->starts >= STARTS_TO_HEAT;
+    long opens = hot ? simpmu->calls().opens : 0;
+    region();
+    if (hot)
+        opens_in_hot_turns += simpmu->calls().opens - opens;
+}
+
+__attribute__((destructor)) static void report_turns(void) {
+    fact("hot_turns.opens", opens_in_hot_turns);
 }
 
 static int do_turns(void) {
@@ -62,10 +74,10 @@ static int do_turns(void) {
     if (count == 0)
         return 0;
     bool in_order = !one_in(4);
-    int turns = count * (int)(fresh ? ROUNDS_TO_HEAT : 2 + below(6)) + (int)below(count);
+    int turns = count * (int)(fresh ? STARTS_TO_HEAT + 3 : 2 + below(6)) + (int)below(count);
     for (int i = 0; i < turns; i++) {
         choose_slot(players[in_order ? i % count : (int)below(count)]);
-        region();
+        take_turn();
     }
     choose_slot(players[below(count)]);
     if (one_in(3))

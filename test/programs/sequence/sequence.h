@@ -4,6 +4,8 @@
 #include "../harness.h"
 
 enum { MAX_SETS = 8, MAX_VALUES = 64 };
+/* By so many starts papifast has had every reason to make a set fast. */
+enum { STARTS_TO_HEAT = 16 };
 
 /* What the program knows of a set. To ask PAPI would let papifast catch up before every call. */
 struct slot {
@@ -12,7 +14,8 @@ struct slot {
     bool running, destroyed, ever_attached;
     int maker;    /* The thread. */
     bool unusual; /* Used by another thread, or given an option that may cost it the fast path. */
-    int streak;   /* Starts in a row, with no other set's in between. */
+    int starts;   /* Since its last edit. */
+    int streak;   /* The last so many of them had no other set's in between. */
 };
 
 struct operation {
