@@ -5,50 +5,84 @@ foreach header, package : {'papi.h': 'libpapi-dev', 'perfmon/pfmlib.h': 'libpfm4
 endforeach
 
 preload_sources = files(
-  'base/lock.c',
-  'base/message.c',
-  'base/system.c',
-  'config/parse.c',
-  'config/settings.c',
-  'descriptors/control.c',
-  'descriptors/counts.c',
-  'descriptors/group.c',
-  'descriptors/hooks.c',
-  'descriptors/loan.c',
-  'descriptors/multiplex.c',
-  'descriptors/open.c',
-  'descriptors/pages.c',
-  'descriptors/read.c',
-  'descriptors/rivals.c',
-  'descriptors/solitude.c',
-  'descriptors/table.c',
-  'descriptors/thread.c',
-  'descriptors/verify.c',
-  'eventset/describe.c',
-  'eventset/formula.c',
-  'eventset/plan.c',
-  'eventset/served.c',
+  'api/entries.c',
+  'api/exports.c',
+  'api/general.c',
+  'api/recorded.c',
+  'api/routing.c',
+  'api/serving.c',
+  'api/slow.c',
+  'api/startup.c',
+  'api/unpaired.c',
   'attach/glibc.c',
+  'attach/maps.c',
   'attach/object.c',
   'attach/papi.c',
   'attach/pfm.c',
+  'attach/redirect.c',
   'attach/scope.c',
-  'wrappers/general.c',
-  'wrappers/hot.c',
-  'wrappers/lifecycle.c',
-  'wrappers/routed.c',
-  'wrappers/routing.c',
+  'attach/served.c',
+  'attach/symtab.c',
+  'attach/symtab_hints.c',
+  'base/lock.c',
+  'base/message.c',
+  'base/system.c',
+  'base/table.c',
+  'base/undo.c',
+  'config/parse.c',
+  'config/settings.c',
+  'kernel/group.c',
+  'kernel/multiplexed.c',
+  'kernel/pages.c',
+  'kernel/pinned.c',
+  'kernel/trust.c',
+  'sets/backlog.c',
+  'sets/binding.c',
+  'sets/describe.c',
+  'sets/formula.c',
+  'sets/lifetime.c',
+  'sets/master.c',
+  'sets/plan.c',
+  'sets/set.c',
+  'sets/start.c',
+  'views/clocks.c',
+  'views/control.c',
+  'views/decoy.c',
+  'views/descriptors.c',
+  'views/hooks.c',
+  'views/ioctls.c',
+  'views/lease.c',
+  'views/life.c',
+  'views/open.c',
+  'views/owner.c',
+  'views/parking.c',
+  'views/reads.c',
+  'views/view.c',
 )
-if host_machine.cpu_family() == 'aarch64'
+preload_arch = get_option('generic') ? 'generic' : host_machine.cpu_family()
+if preload_arch in ['x86_64', 'aarch64']
+  foreach name : ['code.c', 'decode.c', 'jump.c']
+    preload_sources += files('arch' / preload_arch / name)
+  endforeach
+else
+  preload_sources += files('arch/generic/jump.c')
+endif
+if preload_arch == 'aarch64'
   preload_sources += files('arch/aarch64/readers.S')
 endif
 subdir('stats')
 
 preload_includes = [public_includes, include_directories('.')]
 preload_c_args = ['-D_GNU_SOURCE', '-DPAPIFAST_VERSION="@0@"'.format(meson.project_version())]
+preload_c_args += get_option('generic') ? ['-DPAPIFAST_GENERIC'] : []
+preload_c_args += get_option('checks') ? ['-DPAPIFAST_CHECKS'] : []
 preload_c_args += cc.get_supported_arguments(
   # On arm64 the guard would make the dynamic loader a second dependency.
   '-fno-stack-protector',
+  # Its checked calls are missing from musl, whose programs must still start.
+  '-U_FORTIFY_SOURCE',
+  # Through the global offset table, a call could come back by the program's redirected import.
+  '-fplt',
   # Loops over a few counters must not become calls to memcpy or memset, or vector code.
   '-fno-tree-loop-distribute-patterns',
   '-fno-tree-vectorize',

@@ -20,11 +20,18 @@ std::vector<std::string> inspect(Arguments tool, const std::string &word) {
 // Not PAPI_library_init, by which programs probe for PAPI.
 TEST(Binary, ExportsOnlyItsWrappers) {
     const Arguments expected = {
-        "PAPI_accum",    "PAPI_create_eventset",
-        "PAPI_overflow", "PAPI_read",
-        "PAPI_read_ts",  "PAPI_reset",
-        "PAPI_shutdown", "PAPI_start",
-        "PAPI_stop",     "PAPI_unregister_thread",
+        "PAPI_accum",
+        "PAPI_create_eventset",
+        "PAPI_overflow",
+        "PAPI_read",
+        "PAPI_read_ts",
+        "PAPI_reset",
+        "PAPI_shutdown",
+        "PAPI_start",
+        "PAPI_stop",
+        "PAPI_unregister_thread",
+        "__asan_default_options",
+        "__gmon_start__",
         "dlclose",
     };
     EXPECT_EQ(inspect({"nm", "--dynamic", "--defined-only", "--just-symbols"}, ""), expected);
@@ -111,8 +118,12 @@ TEST_F(Settings, Booleans) {
 
 TEST_F(Settings, VerboseNamesEachDistinctSetOnce) {
     const auto said = messages(with_settings({{"PAPIFAST_VERBOSE", "1"}}, "set_per_task"));
-    ASSERT_EQ(said.size(), 1U) << testing::PrintToString(said);
-    EXPECT_TRUE(contains(said[0], "[PAPI_TOT_INS, PAPI_TOT_CYC] tier user: ")) << said[0];
+    ASSERT_EQ(said.size(), 3U) << testing::PrintToString(said);
+    EXPECT_TRUE(contains(said[0], "libpapi.so") &&
+                contains(said[0], "reached through its entries"));
+    EXPECT_TRUE(contains(said[1], "[PAPI_TOT_INS, PAPI_TOT_CYC] tier user: ")) << said[1];
+    EXPECT_TRUE(contains(said[2], "] tier syscall: ") && contains(said[2], "short-lived"))
+        << said[2];
 }
 
 TEST_F(Settings, ABadValueGetsOneWarningAndTheProgramRunsOn) {

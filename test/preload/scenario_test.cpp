@@ -123,7 +123,7 @@ TEST_F(Kernel, NeverReadsBlindly) {
     const auto denied =
         compare(scenario("every_call"), simulator().with(verbose).with({{"SIMPMU_RDPMC", "0"}}));
     EXPECT_TRUE(announces(denied.fast, "syscall", "denied")) << denied.fast;
-    EXPECT_EQ(denied.fast["hot.ioctls"], 0);
+    EXPECT_EQ(denied.fast["hot.kernel"], 6); // One for each call on the running set.
     EXPECT_EQ(compare(scenario("rdpmc_withdrawn"), simulator()).fast["denied.rdpmcs"], 0);
 }
 
@@ -158,7 +158,8 @@ TEST_F(Costs, ShortLivedOpensAskNoMoreOfTheKernel) {
         const auto [stock, fast] = against_rdpmc(name);
         EXPECT_LE(fast["pattern.kernel"], stock["pattern.kernel"]) << name;
         EXPECT_LE(fast["pattern.maps"], stock["pattern.maps"]) << name;
-        EXPECT_EQ(fast["pattern.opens"], stock["pattern.opens"]) << name;
+        const bool reused = name == std::string("alternating_sets");
+        EXPECT_EQ(fast["pattern.opens"], reused ? 0 : stock["pattern.opens"]) << name;
         EXPECT_EQ(fast["remaps"], 0) << name;
         require_user_tier(fast, "hot");
     }
@@ -297,18 +298,27 @@ TEST(RealKernel, OverflowsArriveOnlyWhileTheSetRuns) {
 }
 
 TEST_F(Forwarded, AHotSetIsSwitchedThereAndBack) {
-    for (const auto &[name, reason] : Environment{{"attach", "attached"},
-                                                  {"cpu_wide", "CPU-wide"},
-                                                  {"inherit", "inherit"},
-                                                  {"overflow", "overflow"},
-                                                  {"software_overflow", "overflow"},
-                                                  {"profile", "profil"}}) {
+    for (const auto &[name, reason] :
+         Environment{{"attach", "attached"}, {"cpu_wide", "CPU-wide"}, {"inherit", "inherit"}}) {
         SCOPED_TRACE(name);
         const auto [stock, fast] = compare_fast(scenario(name), simulator().with(verbose));
         require_user_tier(fast, "before");
         EXPECT_EQ(fast["forwarded.ioctls"], stock["forwarded.ioctls"]);
         EXPECT_EQ(fast["busy_counters"], 0);
         EXPECT_TRUE(announces(fast, "forward", reason)) << testing::PrintToString(messages(fast));
+    }
+}
+
+// Start and stop stay real. PAPI disables a sampling event once more, when it is told of the stop.
+TEST_F(HotPath, SetsWithAnOverflowHandlerReadInUserSpace) {
+    for (const auto &[name, ioctls] :
+         {std::pair{"overflow", 4}, {"profile", 4}, {"software_overflow", 2}}) {
+        SCOPED_TRACE(name);
+        const Report fast = compare_fast(scenario(name), simulator().with(verbose)).fast;
+        EXPECT_EQ(fast["forwarded.ioctls"], ioctls);
+        EXPECT_EQ(fast["forwarded.kernel"], ioctls);
+        EXPECT_EQ(fast["busy_counters"], 0);
+        EXPECT_FALSE(announces(fast, "forward")) << testing::PrintToString(messages(fast));
     }
 }
 

@@ -1,17 +1,24 @@
 /* What differs between CPUs. Each arch.h gives:
- *   arch_ticks()                the clock that control pages convert to time
- *   arch_page_view()            a page's sequence number, and then what it says of the counter
- *   arch_read_counter()         that counter, sign-extended from its width
- *   arch_user_access_bits()     config1 bits with which a core event asks for user-space reads
- *   arch_event_is_topdown()     events whose user-space value is not their count
- *   arch_user_access_is_off()   a denial that control pages do not show
- *   ARCH_RELOCATION_*           the relocations through which an object imports a function */
+ *   arch_ticks()                  the clock that control pages convert to time
+ *   arch_fence()                  waits for all earlier instructions, which a counter read does not
+ *   arch_page_head()              a page's sequence number, and then its index
+ *   arch_read_counter()           that counter, sign-extended over its spare bits
+ *   arch_user_access_bits()       config1 bits with which a core event asks for user-space reads
+ *   arch_event_is_topdown()       events whose user-space value is not their count
+ *   arch_user_access_is_off()     a denial that control pages do not show
+ *   arch_cores_differ()           whether the machine has several kinds of core
+ *   arch_counter_on_every_core()  whether reading this index is safe there, after a migration
+ *   arch_imports_function()       the relocations through which an object imports a function
+ *   arch_thread_pointer()         the base of thread-local storage
+ *   ARCH_THREAD_POINTER_IS_DATA   the word at that address is readable, and holds a pointer
+ *   ARCH_READS_NEED_A_MAPPING     the read instruction faults unless some event is mapped
+ *   ARCH_LARGEST_PAGE, ARCH_USER_ACCESS_ADVICE */
 #pragma once
 
-#if defined(__x86_64__)
+#if defined(__x86_64__) && !defined(PAPIFAST_GENERIC)
 #include "arch/x86_64/arch.h"
-#elif defined(__aarch64__)
+#elif defined(__aarch64__) && !defined(PAPIFAST_GENERIC)
 #include "arch/aarch64/arch.h"
 #else
-#error "papifast supports x86-64 and arm64"
+#include "arch/generic/arch.h"
 #endif

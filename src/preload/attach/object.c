@@ -12,6 +12,7 @@ static const void *dynamic_address(const struct object *object, ElfW(Addr) value
 }
 
 static void read_dynamic_section(struct object *object, const ElfW(Dyn) * entry) {
+    const ElfW(Dyn) *soname = NULL;
     for (; entry->d_tag != DT_NULL; entry++) {
         const void *address = dynamic_address(object, entry->d_un.d_ptr);
         size_t relocations = entry->d_un.d_val / sizeof(ElfW(Rela));
@@ -21,6 +22,9 @@ static void read_dynamic_section(struct object *object, const ElfW(Dyn) * entry)
             break;
         case DT_STRTAB:
             object->strings = address;
+            break;
+        case DT_SONAME:
+            soname = entry;
             break;
         case DT_GNU_HASH:
             object->gnu_hash = address;
@@ -40,11 +44,14 @@ static void read_dynamic_section(struct object *object, const ElfW(Dyn) * entry)
             break;
         }
     }
+    if (soname && object->strings)
+        object->soname = object->strings + soname->d_un.d_val;
 }
 
 struct visit {
     bool (*function)(const struct object *, void *);
     void *context;
+    const void *address; /* If set, only the object there is of interest. */
 };
 
 static int visit_loaded(struct dl_phdr_info *info, size_t size, void *argument) {
@@ -74,13 +81,15 @@ static int visit_loaded(struct dl_phdr_info *info, size_t size, void *argument) 
             object.relro_end = end & page_mask;
         }
     }
+    if (visit->address && !object_contains(&object, visit->address))
+        return 0;
     if (dynamic)
         read_dynamic_section(&object, dynamic);
     return object.symbols && object.strings && visit->function(&object, visit->context);
 }
 
 void object_for_each(bool (*visit)(const struct object *, void *context), void *context) {
-    dl_iterate_phdr(visit_loaded, &(struct visit){visit, context});
+    dl_iterate_phdr(visit_loaded, &(struct visit){visit, context, NULL});
 }
 
 static int take_version(struct dl_phdr_info *info, size_t size, void *version) {
@@ -104,28 +113,31 @@ __attribute__((no_sanitize_address)) void object_touch_code(const struct object 
         (void)*(const volatile char *)page;
 }
 
-struct address_search {
-    const void *address;
-    struct object *result;
-};
-
-static bool take_if_containing(const struct object *object, void *context) {
-    const struct address_search *search = context;
-    if (object_contains(object, search->address))
-        *search->result = *object;
-    return search->result->end != 0;
+static bool take_object(const struct object *object, void *result) {
+    *(struct object *)result = *object;
+    return true;
 }
 
 bool object_containing(const void *address, struct object *result) {
     *result = (struct object){0};
-    object_for_each(take_if_containing, &(struct address_search){address, result});
-    return result->end != 0;
+    return address && dl_iterate_phdr(visit_loaded, &(struct visit){take_object, result, address});
+}
+
+bool object_has_thread_storage(const struct object *object) {
+    for (size_t i = 0; i < object->header_count; i++)
+        if (object->headers[i].p_type == PT_TLS)
+            return true;
+    return false;
+}
+
+static bool is_defined_function(const ElfW(Sym) * symbol) {
+    return symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC;
 }
 
 static void *function_if_named(const struct object *object, uint32_t index, const char *name) {
     const ElfW(Sym) *symbol = &object->symbols[index];
-    bool matches = symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
-                   strcmp(object->strings + symbol->st_name, name) == 0;
+    bool matches =
+        is_defined_function(symbol) && strcmp(object->strings + symbol->st_name, name) == 0;
     return matches ? (void *)(object->base + symbol->st_value) : NULL;
 }
 
@@ -168,6 +180,32 @@ void *object_function(const struct object *object, const char *name) {
     if (object->gnu_hash)
         return function_by_gnu_hash(object, name);
     return object->sysv_hash ? function_by_sysv_hash(object, name) : NULL;
+}
+
+/* A GNU hash table ends with the chain that starts last. */
+static uint32_t symbol_count(const struct object *object) {
+    if (!object->gnu_hash)
+        return object->sysv_hash ? object->sysv_hash[1] : 0;
+    const uint32_t *header = object->gnu_hash, *buckets = header + 4 + (size_t)header[2] * 2;
+    uint32_t last = 0;
+    for (uint32_t bucket = 0; bucket < header[0]; bucket++)
+        last = buckets[bucket] > last ? buckets[bucket] : last;
+    while (last && !(buckets[header[0] + last - header[1]] & 1))
+        last++;
+    return last + 1;
+}
+
+void object_for_each_function(const struct object *object, const char *prefix,
+                              void (*visit)(const char *name, void *address, size_t size, void *),
+                              void *context) {
+    size_t length = strlen(prefix);
+    for (uint32_t index = symbol_count(object); index-- > 1;) {
+        const ElfW(Sym) *symbol = &object->symbols[index];
+        const char *name = object->strings + symbol->st_name;
+        if (is_defined_function(symbol) && name[0] == prefix[0] &&
+            strncmp(name, prefix, length) == 0)
+            visit(name, (void *)(object->base + symbol->st_value), symbol->st_size, context);
+    }
 }
 
 bool object_needs_prefix(const struct object *object, const char *prefix) {
@@ -213,8 +251,8 @@ bool object_next_import(const struct object *object, size_t *cursor, struct impo
         const ElfW(Rela) *entry = position < first_count
                                       ? &object->relocations[0].entries[position]
                                       : &object->relocations[1].entries[position - first_count];
-        uint32_t type = ELF64_R_TYPE(entry->r_info);
-        if (type != ARCH_RELOCATION_JUMP_SLOT && type != ARCH_RELOCATION_GLOB_DAT)
+        if (!arch_imports_function(ELF64_R_TYPE(entry->r_info)) || !ELF64_R_SYM(entry->r_info) ||
+            entry->r_addend)
             continue;
         const ElfW(Sym) *symbol = &object->symbols[ELF64_R_SYM(entry->r_info)];
         result->name = object->strings + symbol->st_name;

@@ -14,7 +14,7 @@ struct object {
     const ElfW(Phdr) * headers;
     size_t header_count;
     const ElfW(Sym) * symbols;
-    const char *strings;
+    const char *strings, *soname;
     const uint32_t *gnu_hash, *sysv_hash;
     struct {
         const ElfW(Rela) * entries;
@@ -40,6 +40,13 @@ bool object_containing(const void *address, struct object *result);
 bool object_contains(const struct object *object, const void *address);
 void *object_function(const struct object *object, const char *name);
 bool object_needs_prefix(const struct object *object, const char *prefix);
+
+bool object_has_thread_storage(const struct object *object);
+
+/* Visits the functions that the object exports under names with this prefix. */
+void object_for_each_function(const struct object *object, const char *prefix,
+                              void (*visit)(const char *name, void *address, size_t size, void *),
+                              void *context);
 
 /* Takes the page faults on the object's code now, and not in a measured region. */
 void object_touch_code(const struct object *object);

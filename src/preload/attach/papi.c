@@ -1,7 +1,9 @@
 #include "attach/papi.h"
 
 #include "attach/glibc.h"
-#include "base/named_function.h"
+
+#include <stddef.h>
+#include <string.h>
 
 /* In every PAPI, and of no interest to other preloads. */
 #define MARKER "PAPI_list_events"
@@ -36,36 +38,82 @@ const void *papi_copy_of_handle(void *handle) {
     return look_up(handle, MARKER);
 }
 
-static void *own_function(const struct papi *papi, const char *name) {
-    return papi->object.end ? object_function(&papi->object, name) : NULL;
+bool papi_is_library(const struct object *object) {
+    return object->soname && strncmp(object->soname, "libpapi.so", strlen("libpapi.so")) == 0;
 }
 
-static void *next_function(struct papi *papi, const char *name) {
+/* A name with a dot is a compiler's fragment of a function. */
+static void list_symbol(const char *name, void *address, size_t size, void *context) {
+    struct papi_symbols *symbols = context;
+    if (strchr(name, '.') || (name[0] != 'P' && strncmp(name, "pfm_get_", strlen("pfm_get_")) != 0))
+        return;
+    if (symbols->count == COUNT_OF(symbols->items) || strlen(name) >= sizeof symbols->items->name) {
+        symbols->overflowed = true;
+        return;
+    }
+    struct papi_symbol *symbol = &symbols->items[symbols->count++];
+    *symbol = (struct papi_symbol){.address = address, .size = size};
+    memcpy(symbol->name, name, strlen(name));
+}
+
+enum symtab_result papi_list_symbols(const struct object *object, struct papi_symbols *symbols) {
+    if (!papi_is_copy(object))
+        return symtab_visit_papi(object, list_symbol, symbols);
+    object_for_each_function(object, "PAPI_", list_symbol, symbols);
+    return SYMTAB_FOUND;
+}
+
+void *papi_function(const struct papi *papi, const char *name) {
+    void *function = papi->object.end ? object_function(&papi->object, name) : NULL;
+    for (unsigned i = 0; !function && papi->symbols && i < papi->symbols->count; i++)
+        if (strcmp(papi->symbols->items[i].name, name) == 0)
+            function = papi->symbols->items[i].address;
+    return function;
+}
+
+static void *next_function(struct papi *papi, const char *name, void *own) {
     void *global = next_global(name);
     struct object definer;
-    if (!global || !object_containing(global, &definer) || papi_is_copy(&definer))
-        return own_function(papi, name);
+    if (!global || global == own || !object_containing(global, &definer) || papi_is_copy(&definer))
+        return own;
     papi->interposed = true;
     return global;
 }
 
-void papi_load(struct papi *papi, const void *copy) {
-    *papi = (struct papi){0};
-    papi->complete = copy && object_containing(copy, &papi->object);
+static const struct member {
+    const char *name;
+    size_t offset;
+    bool exported;
+} members[] = {
+#define MEMBER(name, exported) {"PAPI_" #name, offsetof(struct papi_calls, name), exported},
+#define CALL(name, NAME, parameters, arguments) MEMBER(name, true)
+#include "calls.def"
+#define EXPORTED_MEMBER(name) MEMBER(name, true)
+#define CONSULTED_MEMBER(name) MEMBER(name, false)
+    PAPI_LIFETIME_CALLS(EXPORTED_MEMBER) PAPI_CONSULTED_CALLS(CONSULTED_MEMBER)};
 
-#define LOAD_NEXT(name) papi->next.name = next_function(papi, "PAPI_" #name);
-    PAPI_WRAPPED_CALLS(LOAD_NEXT)
-#define LOAD_OWN(name)                                                                             \
-    papi->own.name = own_function(papi, "PAPI_" #name);                                            \
-    papi->complete &= papi->own.name != NULL;
-    PAPI_CONSULTED_CALLS(LOAD_OWN)
-
-    if (papi->complete)
-        papi->version = papi->own.get_opt(PAPI_LIB_VERSION, NULL);
+static void **place_of(struct papi_calls *calls, const struct member *member) {
+    return (void **)((char *)calls + member->offset);
 }
 
-void *papi_next_function(const struct papi *papi, const char *name) {
-#define LIST_NEXT(call) {"PAPI_" #call, (void *)papi->next.call},
-    const struct named_function functions[] = {PAPI_WRAPPED_CALLS(LIST_NEXT){0}};
-    return named_function_find(functions, name);
+void **papi_call_by_name(struct papi_calls *calls, const char *name) {
+    for (const struct member *member = members; member < members + COUNT_OF(members); member++)
+        if (strcmp(member->name, name) == 0)
+            return place_of(calls, member);
+    return NULL;
+}
+
+void papi_load(struct papi *papi, const void *copy, const struct papi_symbols *symbols) {
+    *papi = (struct papi){.symbols = symbols};
+    papi->complete = copy && object_containing(copy, &papi->object);
+    for (const struct member *member = members; member < members + COUNT_OF(members); member++) {
+        void *own = papi_function(papi, member->name);
+        *place_of(&papi->own, member) = own;
+        *place_of(&papi->next, member) =
+            member->exported ? next_function(papi, member->name, own) : NULL;
+        papi->complete &= own != NULL;
+    }
+    papi->real = papi->next;
+    if (papi->complete)
+        papi->version = papi->own.get_opt(PAPI_LIB_VERSION, NULL);
 }

@@ -13,12 +13,12 @@ struct encode_argument {
 };
 
 /* PAPI's own import is the surest way to its libpfm4, unless it embeds one. */
-static void *find_function(const struct object *papi, const char *name) {
+static void *find_function(const struct papi *papi, const char *name) {
     struct import import;
-    for (size_t cursor = 0; object_next_import(papi, &cursor, &import);)
+    for (size_t cursor = 0; object_next_import(&papi->object, &cursor, &import);)
         if (strcmp(import.name, name) == 0 && !import.unbound)
             return *import.slot;
-    return object_function(papi, name);
+    return papi_function(papi, name);
 }
 
 #define FIND(papi, name) ((__typeof__(name) *)find_function(papi, #name))
@@ -39,7 +39,7 @@ static bool encode_with(encoder *encode, const char *name, struct perf_event_att
     return true;
 }
 
-bool pfm_encode(const struct object *papi, const char *name, struct perf_event_attr *result) {
+bool pfm_encode(const struct papi *papi, const char *name, struct perf_event_attr *result) {
     return encode_with(FIND(papi, pfm_get_os_event_encoding), name, result);
 }
 
@@ -76,7 +76,7 @@ static bool try_event(const struct search *search, const char *pmu, int index) {
     return false;
 }
 
-bool pfm_find_name(const struct object *papi,
+bool pfm_find_name(const struct papi *papi,
                    bool (*matches)(const struct perf_event_attr *, const void *context),
                    const void *context, char *name, size_t size) {
     enum { MORE_PMUS_THAN_ANY_RELEASE = 4096 };

@@ -3,9 +3,11 @@
 #include "attach/glibc.h"
 #include "attach/papi.h"
 #include "base/hints.h"
+#include "base/system.h"
 
 #include <limits.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static bool list_if_user(const struct object *object, void *context) {
     struct scope_users *users = context;
@@ -38,15 +40,17 @@ static bool copy_path_if_containing(const struct object *object, void *context) 
 bool scope_pin(const void *address, struct pinned *pinned) {
     pinned->handle = NULL;
     if (glibc.dlopen) {
-        struct path_search search = {.address = address};
-        object_for_each(copy_path_if_containing, &search);
-        if (!search.path[0])
+        struct path_search *search = system_allocate(sizeof *search, PROT_READ | PROT_WRITE);
+        if (!search)
             return false;
-        pinned->handle = glibc.dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD);
-        if (!pinned->handle) {
+        search->address = address;
+        object_for_each(copy_path_if_containing, search);
+        if (search->path[0] &&
+            !(pinned->handle = glibc.dlopen(search->path, RTLD_LAZY | RTLD_NOLOAD)))
             glibc.dlerror();
+        munmap(search, sizeof *search);
+        if (!pinned->handle)
             return false;
-        }
     }
     if (object_containing(address, &pinned->object))
         return true;

@@ -26,3 +26,13 @@
 
 /* Orders memory accesses against the kernel and signal handlers, which run on the same CPU. */
 #define compiler_barrier() __asm__ volatile("" ::: "memory")
+
+/* The items of a list in parentheses. */
+#define UNPACK(...) __VA_ARGS__
+
+/* States what must hold, in builds with -Dchecks=true. */
+#ifdef PAPIFAST_CHECKS
+#define CHECK(condition) (likely(condition) ? (void)0 : __builtin_trap())
+#else
+#define CHECK(condition) ((void)sizeof(!(condition)))
+#endif

@@ -2,6 +2,7 @@
 
 #include "base/hints.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -51,6 +52,46 @@ bool system_single_threaded(void) {
     for (int skipped = 0; field && skipped < FIELDS_FROM_NAME_TO_THREADS; skipped++)
         field = strchr(field + 1, ' ');
     return field && strncmp(field, " 1 ", 3) == 0;
+}
+
+void system_block_signals(sigset_t *before) {
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
+    sigset_t asynchronous;
+    sigfillset(&asynchronous);
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        sigdelset(&asynchronous, faults[i]);
+    sigprocmask(SIG_BLOCK, &asynchronous, before);
+}
+
+/* Without membarrier, time has to do: no store stays in a CPU's buffer for a scheduler tick. */
+void system_fence_all_threads(void) {
+    enum { EXPEDITED = 1 << 3, REGISTER = 1 << 4, TICK_NS = 10000000 };
+    int saved_errno = errno;
+    if (syscall(SYS_membarrier, EXPEDITED, 0, 0) != 0 &&
+        (syscall(SYS_membarrier, REGISTER, 0, 0) != 0 ||
+         syscall(SYS_membarrier, EXPEDITED, 0, 0) != 0)) {
+        __sync_synchronize();
+        struct timespec left = {.tv_nsec = TICK_NS};
+        while (syscall(SYS_nanosleep, &left, &left) != 0 && errno == EINTR)
+            ;
+    }
+    errno = saved_errno;
+}
+
+unsigned system_count_names(const char *directory, const char *const *prefixes) {
+    int saved_errno = errno;
+    unsigned count = 0;
+    _Alignas(struct dirent64) char buffer[512];
+    long fd = syscall(SYS_openat, AT_FDCWD, directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    for (long length; fd >= 0 && (length = syscall(SYS_getdents64, fd, buffer, sizeof buffer)) > 0;)
+        for (long at = 0; at < length; at += ((struct dirent64 *)(buffer + at))->d_reclen)
+            for (const char *const *prefix = prefixes; *prefix; prefix++)
+                count += strncmp(buffer + at + offsetof(struct dirent64, d_name), *prefix,
+                                 strlen(*prefix)) == 0;
+    if (fd >= 0)
+        syscall(SYS_close, fd);
+    errno = saved_errno;
+    return count;
 }
 
 void *system_allocate(size_t bytes, int protection) {

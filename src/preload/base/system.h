@@ -1,6 +1,7 @@
 /* Facts about the process and the kernel. All keep errno and are safe in signal handlers. */
 #pragma once
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -9,6 +10,15 @@ size_t system_page_size(void);
 uint64_t system_now_ns(void);
 bool system_kernel_at_least(unsigned major, unsigned minor);
 bool system_single_threaded(void);
+
+/* Blocks all but the signals of faults, which would kill if they were blocked. */
+void system_block_signals(sigset_t *before);
+
+/* Returns once every thread of the process has passed a full memory barrier. */
+void system_fence_all_threads(void);
+
+/* How many names in a small directory start with one of the prefixes, which end with NULL. */
+unsigned system_count_names(const char *directory, const char *const *prefixes);
 
 /* Zeroed memory that does not come from the host's allocator; NULL when there is none. */
 void *system_allocate(size_t bytes, int protection);

@@ -13,21 +13,27 @@
 
 enum { LONGEST_QUOTE = 200, MOST_SAMPLE = 1000000 };
 
-struct settings settings = {.sample = 1, .slow_ns = 10000, .segments = "/dev/shm"};
+struct settings settings = {.patch = true, .sample = 1, .slow_ns = 10000, .segments = "/dev/shm"};
 
 /* Copies, since a program may overwrite its environment to set its title. */
 static char stats_text[LONGEST_TEXT], segments_text[LONGEST_TEXT];
 static char tags_text[LONGEST_TEXT], session_text[LONGEST_TEXT];
 
 static bool take_mode(struct text value) {
-    static const char *const words[] = {
-        [MODE_FAST] = "fast", [MODE_OFF] = "off", [MODE_VERIFY] = "verify"};
+    static const char *const words[] = {[MODE_FAST] = "fast",
+                                        [MODE_OFF] = "off",
+                                        [MODE_VERIFY] = "verify",
+                                        [MODE_SYSCALL] = "syscall"};
     return parse_word(value, words, COUNT_OF(words), &settings.mode);
 }
 
 static bool take_stop(struct text value) {
     static const char *const words[] = {[STOP_LAZY] = "lazy", [STOP_REAL] = "real"};
     return parse_word(value, words, COUNT_OF(words), &settings.stop);
+}
+
+static bool take_patch(struct text value) {
+    return parse_boolean(value, &settings.patch);
 }
 
 static bool take_verbose(struct text value) {
@@ -67,8 +73,9 @@ static const struct setting {
     bool (*take)(struct text value); /* Leaves the default in place when it fails. */
     const char *allowed;
 } table[] = {
-    {"PAPIFAST_MODE", take_mode, "fast, off or verify"},
+    {"PAPIFAST_MODE", take_mode, "fast, syscall, off or verify"},
     {"PAPIFAST_STOP", take_stop, "lazy or real"},
+    {"PAPIFAST_PATCH", take_patch, BOOLEANS},
     {"PAPIFAST_VERBOSE", take_verbose, BOOLEANS},
     {"PAPIFAST_STATS", take_stats,
      "a directory of under 4096 bytes, in which % starts %h, %p, %r, %q{VAR} or %%"},

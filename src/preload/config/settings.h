@@ -4,12 +4,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum mode { MODE_FAST, MODE_OFF, MODE_VERIFY };
+enum mode { MODE_FAST, MODE_OFF, MODE_VERIFY, MODE_SYSCALL };
 enum stop_policy { STOP_LAZY, STOP_REAL };
 
 struct settings {
     unsigned mode; /* enum mode */
     unsigned stop; /* enum stop_policy */
+    bool patch;
     bool verbose;
     bool stacks;
     uint32_t sample;

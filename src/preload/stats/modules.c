@@ -207,14 +207,15 @@ static void add_to_notes(struct module *module) {
 
 struct papifast_frame modules_frame(uintptr_t address) {
     struct module *module = table && !load_relaxed(stale) ? find(address) : NULL;
-    if (table && id_of(module) == 0 && lock_take(&recorder.lock)) {
+    struct hold hold;
+    if (table && id_of(module) == 0 && lock_take(&recorder.lock, &hold)) {
         if (!module) {
             scan();
             module = find(address);
         }
         if (module && id_of(module) == 0)
             add_to_notes(module);
-        lock_release(&recorder.lock);
+        lock_release(&hold);
     }
     uint32_t id = id_of(module);
     return (struct papifast_frame){.address = id ? address - module->bias : address,

@@ -1,4 +1,5 @@
 /* The recorder's life in a process: set-up at the first call, fork, and the log at exit. */
+#include "base/glibc_only.h"
 #include "base/message.h"
 #include "base/system.h"
 #include "config/settings.h"
@@ -53,15 +54,14 @@ static void note_fork(void) {
 }
 
 /* Nothing is locked before a fork: the child drops everything, in whatever state it is. */
-static void forget_after_fork(void) {
+void stats_after_fork(void) {
     int saved_errno = errno;
     segment_forget();
     recorder_forget_thread();
     modules_forget_after_fork();
-    recorder.lock = (struct lock){0};
     if (!forking_alone)
         recorder.loader_may_be_stuck = true;
-    attempted = false;
+    forking_alone = attempted = false;
     note_birth();
     errno = saved_errno;
 }
@@ -79,7 +79,7 @@ void stats_note_papi(int version) {
     if (settings.stacks)
         unwind_load();
     if (!__atomic_exchange_n(&claimed, true, __ATOMIC_RELEASE))
-        pthread_atfork(note_fork, NULL, forget_after_fork);
+        at_fork(note_fork, NULL);
     errno = saved_errno;
 }
 
@@ -111,11 +111,11 @@ static void finish(int status, void *unused) {
     int saved_errno = errno;
     /* A child of vfork or of a bare clone sees its parent's segment. */
     if (recorder.head && recorder.head->process.pid == (uint32_t)getpid()) {
-        bool locked = lock_take(&recorder.lock);
+        struct hold hold;
+        lock_take(&recorder.lock, &hold);
         if (!recorder.head->exited)
             write_log(status);
-        if (locked)
-            lock_release(&recorder.lock);
+        lock_release(&hold);
     }
     errno = saved_errno;
 }
@@ -156,7 +156,8 @@ static void set_up(void) {
         return;
     static const uint32_t modes[] = {[MODE_FAST] = PAPIFAST_MODE_FAST,
                                      [MODE_OFF] = PAPIFAST_MODE_OFF,
-                                     [MODE_VERIFY] = PAPIFAST_MODE_VERIFY};
+                                     [MODE_VERIFY] = PAPIFAST_MODE_VERIFY,
+                                     [MODE_SYSCALL] = PAPIFAST_MODE_FAST};
     head->process = (struct papifast_process){.id = id,
                                               .slow_ns = settings.slow_ns,
                                               .sample = settings.sample,

@@ -55,11 +55,12 @@ static size_t add_note(const struct description *set) {
 
 static size_t find_or_add_note(const struct description *set) {
     size_t note = find_note(set);
-    if (note == NO_NOTE && lock_take(&recorder.lock)) {
+    struct hold hold;
+    if (note == NO_NOTE && lock_take(&recorder.lock, &hold)) {
         note = find_note(set);
         if (note == NO_NOTE)
             note = add_note(set);
-        lock_release(&recorder.lock);
+        lock_release(&hold);
     }
     return note;
 }

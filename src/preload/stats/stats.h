@@ -43,6 +43,9 @@ struct stats_set;
 /* Call before a thread's first stats_enter, outside signal handlers. It creates no file. */
 void stats_note_papi(int version);
 
+/* In a child, whose parent's segment is not its own. */
+void stats_after_fork(void);
+
 /* Call after a dlclose: another library may take the addresses of the one that left. */
 void stats_note_unload(void);
 

@@ -1,11 +1,12 @@
 /* Gives each thread a block at its first call, and takes it back when the thread exits. */
 #include "attach/glibc.h"
+#include "base/glibc_only.h"
 #include "base/message.h"
+#include "base/system.h"
 #include "config/settings.h"
 #include "stats/recorder.h"
 
 #include <errno.h>
-#include <gnu/libc-version.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -21,7 +22,7 @@ enum { EXITED_THREADS_KEPT = 16, RSEQ_CPU_ID_OFFSET = 4 };
 THREAD_LOCAL struct stats_thread stats_thread = {.frame = STATS_NOT_READY};
 
 /* What activity() was when the thread took its block. */
-static THREAD_LOCAL uint64_t inherited[PAPIFAST_CALLS];
+static THREAD_LOCAL uint32_t inherited[PAPIFAST_CALLS];
 
 static const int32_t unknown_cpu = -1;
 static const ptrdiff_t *rseq_offset;
@@ -29,27 +30,16 @@ static pthread_key_t exit_key;
 static bool has_exit_key;
 static unsigned last_epoch;
 
-#ifdef __x86_64__ /* Its compilers have the built-in only from GCC 11 on. */
-static const char *thread_pointer(void) {
-    const char *pointer;
-    __asm__("mov %%fs:0, %0" : "=r"(pointer));
-    return pointer;
-}
-#else
-static const char *thread_pointer(void) {
-    return __builtin_thread_pointer();
-}
-#endif
-
 /* From 2.35 on, glibc has the kernel keep each thread's CPU number in memory. */
 void recorder_find_rseq(void) {
-    if (glibc.dlsym && strverscmp(gnu_get_libc_version(), "2.35") >= 0)
+    if (ARCH_THREAD_POINTER_IS_DATA && glibc.dlsym &&
+        strverscmp(gnu_get_libc_version(), "2.35") >= 0)
         store_relaxed(rseq_offset, glibc.dlsym(RTLD_DEFAULT, "__rseq_offset"));
 }
 
 static const int32_t *find_cpu(void) {
     const ptrdiff_t *offset = load_relaxed(rseq_offset);
-    return offset ? (const int32_t *)(thread_pointer() + *offset + RSEQ_CPU_ID_OFFSET)
+    return offset ? (const int32_t *)(arch_thread_pointer() + *offset + RSEQ_CPU_ID_OFFSET)
                   : &unknown_cpu;
 }
 
@@ -100,14 +90,14 @@ static struct papifast_block *choose_block(void) {
 }
 
 /* Changes with every recorded call of the function. */
-static uint64_t activity(enum papifast_call call) {
+static uint32_t activity(enum papifast_call call) {
     uint64_t sum = 0;
     for (unsigned tier = 0; tier < PAPIFAST_TIERS; tier++) {
         const struct papifast_live_histogram *histogram =
             &stats_thread.block->histograms[call][tier];
         sum += histogram->untimed + histogram->last_tick;
     }
-    return sum;
+    return (uint32_t)sum;
 }
 
 bool recorder_is_first_call(enum papifast_call call) {
@@ -162,17 +152,14 @@ static bool claim_block(void) {
 static void set_up(void) {
     int saved_errno = errno;
     stats_thread.frame = STATS_NEVER; /* An interposed mmap or malloc may call PAPI. */
-    /* A handler that leaves by longjmp would take the lock with it. */
-    sigset_t blocked;
+    /* A handler that left by longjmp would leave the thread unrecorded for good. */
     sigset_t before;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGSEGV);
-    sigdelset(&blocked, SIGSYS);
-    sigprocmask(SIG_BLOCK, &blocked, &before);
+    system_block_signals(&before);
+    struct hold hold;
     uintptr_t outcome = STATS_NOT_READY;
-    if (lock_take(&recorder.lock)) {
+    if (lock_take(&recorder.lock, &hold)) {
         outcome = claim_block() ? 0 : STATS_NEVER;
-        lock_release(&recorder.lock);
+        lock_release(&hold);
     }
     /* The first unwinding faults in libunwind, its caches and the stack below this one. */
     void *frames[PAPIFAST_MAX_FRAMES];

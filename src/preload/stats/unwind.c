@@ -1,6 +1,7 @@
 /* Call stacks, from a libunwind that is loaded privately and kept away from the host's files. */
 #include "attach/glibc.h"
 #include "attach/object.h"
+#include "base/glibc_only.h"
 #include "base/message.h"
 #include "config/settings.h"
 #include "stats/recorder.h"

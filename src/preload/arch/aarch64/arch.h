@@ -1,6 +1,6 @@
 #pragma once
 
-#include "arch/page_view.h"
+#include "arch/control_page.h"
 #include "base/hints.h"
 #include "base/system.h"
 
@@ -9,12 +9,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum {
-    ARCH_RELOCATION_JUMP_SLOT = R_AARCH64_JUMP_SLOT,
-    ARCH_RELOCATION_GLOB_DAT = R_AARCH64_GLOB_DAT,
-};
+enum { ARCH_THREAD_POINTER_IS_DATA = true, ARCH_READS_NEED_A_MAPPING = false };
+enum { ARCH_LARGEST_PAGE = 65536 };
 
 #define ARCH_USER_ACCESS_SWITCH "/proc/sys/kernel/perf_user_access"
+#define ARCH_USER_ACCESS_ADVICE "they need Linux 5.17 and a 1 in " ARCH_USER_ACCESS_SWITCH
 
 /* See readers.S. */
 #ifdef __ARM_FEATURE_BTI_DEFAULT
@@ -29,32 +28,32 @@ ALWAYS_INLINE uint64_t arch_ticks(void) {
     return ticks;
 }
 
+ALWAYS_INLINE void arch_fence(void) {
+    __asm__ volatile("isb" ::: "memory");
+}
+
 _Static_assert(offsetof(struct perf_event_mmap_page, lock) == 8 &&
-                   offsetof(struct perf_event_mmap_page, index) == 12 &&
-                   offsetof(struct perf_event_mmap_page, capabilities) == 40 &&
-                   offsetof(struct perf_event_mmap_page, pmc_width) == 48,
-               "arch_page_view loads these in pairs");
+                   offsetof(struct perf_event_mmap_page, index) == 12,
+               "arch_page_head loads these as a pair");
 
 /* Compilers do not pair volatile loads. */
-ALWAYS_INLINE struct page_view arch_page_view(control_page *page) {
-    struct page_view view;
-    __asm__ volatile("ldp %w0, %w1, [%4, #8]\n\t"
-                     "ldp %2, %3, [%4, #40]"
-                     : "=&r"(view.sequence), "=&r"(view.index), "=r"(view.capabilities),
-                       "=r"(view.width)
+ALWAYS_INLINE struct page_head arch_page_head(control_page *page) {
+    struct page_head head;
+    __asm__ volatile("ldp %w0, %w1, [%2, #8]"
+                     : "=r"(head.sequence), "=r"(head.index)
                      : "r"(page)
                      : "memory");
-    return view;
+    return head;
 }
 
 /* The shifts take their amount modulo 64, which C cannot say without an instruction more. */
-ALWAYS_INLINE int64_t arch_read_counter(struct page_view view) {
+ALWAYS_INLINE int64_t arch_read_counter(uint32_t index, uint64_t spare_bits) {
     int64_t value;
     __asm__ volatile("blr %1\n\t"
                      "lsl x17, x17, %2\n\t"
                      "asr %0, x17, %2"
                      : "=r"(value)
-                     : "r"(arch_counter_readers[view.index]), "r"(-view.width)
+                     : "r"(arch_counter_readers[index]), "r"(spare_bits)
                      : "x17", "x30");
     return value;
 }
@@ -72,4 +71,24 @@ static inline bool arch_user_access_is_off(void) {
     char value[4];
     system_read_file(ARCH_USER_ACCESS_SWITCH, value, sizeof value);
     return value[0] == '0';
+}
+
+/* Each kind of core has a PMU of its own. */
+static inline bool arch_cores_differ(void) {
+    static const char *const core_pmus[] = {"armv8_", "armv9_", "apple_", NULL};
+    return system_count_names("/sys/bus/event_source/devices", core_pmus) > 1;
+}
+
+/* The other kind of core has none of the thread's events, so it allows no read at all. */
+ALWAYS_INLINE bool arch_counter_on_every_core(uint32_t index) {
+    (void)index;
+    return false;
+}
+
+static inline bool arch_imports_function(uint32_t relocation_type) {
+    return relocation_type == R_AARCH64_JUMP_SLOT || relocation_type == R_AARCH64_GLOB_DAT;
+}
+
+ALWAYS_INLINE char *arch_thread_pointer(void) {
+    return __builtin_thread_pointer();
 }

@@ -1,18 +1,18 @@
 #pragma once
 
-#include "arch/page_view.h"
+#include "arch/control_page.h"
 #include "base/hints.h"
 
 #include <elf.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <unistd.h>
 
-enum {
-    ARCH_RELOCATION_JUMP_SLOT = R_X86_64_JUMP_SLOT,
-    ARCH_RELOCATION_GLOB_DAT = R_X86_64_GLOB_DAT,
-};
+enum { ARCH_THREAD_POINTER_IS_DATA = true, ARCH_READS_NEED_A_MAPPING = true };
+enum { ARCH_LARGEST_PAGE = 4096 };
 
-#define ARCH_USER_ACCESS_SWITCH "/sys/bus/event_source/devices/cpu/rdpmc"
+#define ARCH_USER_ACCESS_ADVICE                                                                    \
+    "they need Linux 4.13 and a 1 in /sys/bus/event_source/devices/cpu/rdpmc"
 
 ALWAYS_INLINE uint64_t arch_ticks(void) {
     uint64_t low, high;
@@ -20,19 +20,20 @@ ALWAYS_INLINE uint64_t arch_ticks(void) {
     return high << 32 | low;
 }
 
-ALWAYS_INLINE struct page_view arch_page_view(control_page *page) {
-    compiler_barrier();
-    uint32_t sequence = page->lock;
-    uint32_t index = page->index;
-    uint64_t capabilities = page->capabilities;
-    return (struct page_view){sequence, index, capabilities, page->pmc_width};
+ALWAYS_INLINE void arch_fence(void) {
+    __asm__ volatile("lfence" ::: "memory");
 }
 
-ALWAYS_INLINE int64_t arch_read_counter(struct page_view view) {
+ALWAYS_INLINE struct page_head arch_page_head(control_page *page) {
+    compiler_barrier();
+    uint32_t sequence = page->lock;
+    return (struct page_head){sequence, page->index};
+}
+
+ALWAYS_INLINE int64_t arch_read_counter(uint32_t index, uint64_t spare_bits) {
     uint64_t low, high;
-    __asm__ volatile("rdpmc" : "=a"(low), "=d"(high) : "c"(view.index - 1));
-    unsigned spare_bits = -view.width & 63;
-    return (int64_t)((high << 32 | low) << spare_bits) >> spare_bits;
+    __asm__ volatile("rdpmc" : "=a"(low), "=d"(high) : "c"(index - 1));
+    return (int64_t)((high << 32 | low) << (spare_bits & 63)) >> (spare_bits & 63);
 }
 
 static inline uint64_t arch_user_access_bits(void) {
@@ -47,4 +48,28 @@ static inline bool arch_event_is_topdown(uint64_t raw_config) {
 
 static inline bool arch_user_access_is_off(void) {
     return false;
+}
+
+static inline bool arch_cores_differ(void) {
+    return access("/sys/bus/event_source/devices/cpu_atom", F_OK) == 0;
+}
+
+/* The smallest E-core has six general counters and three fixed ones. */
+ALWAYS_INLINE bool arch_counter_on_every_core(uint32_t index) {
+    enum { GENERAL = 6, FIXED = 3, FIRST_FIXED = 1 << 30 };
+    return index - 1 < GENERAL || index - 1 - FIRST_FIXED < FIXED;
+}
+
+static inline bool arch_imports_function(uint32_t relocation_type) {
+    return relocation_type == R_X86_64_JUMP_SLOT || relocation_type == R_X86_64_GLOB_DAT;
+}
+
+ALWAYS_INLINE char *arch_thread_pointer(void) {
+#if __GNUC__ >= 11 || __clang_major__ >= 14
+    return __builtin_thread_pointer();
+#else
+    char *pointer;
+    __asm__("mov %%fs:0, %0" : "=r"(pointer));
+    return pointer;
+#endif
 }

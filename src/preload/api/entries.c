@@ -1,0 +1,260 @@
+#include "api/entries.h"
+
+#include "api/hot.h"
+#include "api/recorded.h"
+#include "api/unpaired.h"
+#include "base/named_function.h"
+#include "base/system.h"
+#include "sets/backlog.h"
+#include "sets/lifetime.h"
+#include "views/call.h"
+#include "views/life.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#define CALL(name, NAME, parameters, arguments)                                                    \
+    static int entry_##name parameters {                                                           \
+        ptrdiff_t gate = load_relaxed(unforked.gates[GATE_ENTRIES]);                               \
+        if (is_hot_##name(lease_behind(gate), UNPACK arguments))                                   \
+            return hot_##name(lease_behind(gate), UNPACK arguments);                               \
+        return gate ? unpaired_##name arguments : recorded_##name(UNPACK arguments, CALLER);       \
+    }
+#include "calls.def"
+
+void *entries_hot(const char *name) {
+    static const struct named_function entries[] = {
+#define CALL(name, NAME, parameters, arguments) {"PAPI_" #name, (void *)entry_##name},
+#include "calls.def"
+        {0}};
+    return named_function_find(entries, name);
+}
+
+/* What a function needs of us. */
+enum entry_class {
+    ANYTHING, /* Every master is brought up to date. */
+    FREE,     /* Nothing, or only what the functions that it calls need. It is not redirected. */
+    CLOCK,    /* The same; but among the program's system calls, its own must be told apart. */
+    HOT,
+    STATE,
+    TOUCHES, /* Its set's master is brought up to date... */
+    EDITS,   /* ...and the set is looked at anew at its next start. */
+    ATTACHES,
+    SETS_OPTION,
+    CREATES,
+    DESTROYS,
+    RATE, /* Starts and stops a set of this thread, perhaps in inlined code. */
+    INITIALISES,
+    REGISTERS,
+    UNREGISTERS,
+    SHUTS_DOWN,
+};
+
+static const struct entry {
+    const char *name;
+    enum entry_class class;
+    unsigned set_position;
+} entries[] = {
+#define ENTRY(name, class, set_position) {#name, class, set_position},
+#include "api/entries.def"
+};
+
+static int compare_name(const void *name, const void *entry) {
+    return strcmp(name, ((const struct entry *)entry)->name);
+}
+
+static const struct entry *entry_named(const char *name) {
+    static const struct entry unknown = {"", ANYTHING, 0};
+    const struct entry *entry =
+        bsearch(name + strlen("PAPI_"), entries, COUNT_OF(entries), sizeof *entries, compare_name);
+    return entry ? entry : &unknown;
+}
+
+/* All of PAPI's functions take integers and pointers, which are passed alike. */
+#define PARAMETERS long a, long b, long c, long d, long e, long f, long g, long h
+typedef long any_function(PARAMETERS);
+
+struct need {
+    enum entry_class class;
+    int set;
+};
+
+static struct need need_of_option(int option, const PAPI_option_t *value) {
+    switch (option) {
+    case PAPI_ATTACH:
+    case PAPI_DETACH:
+    case PAPI_CPU_ATTACH:
+        return (struct need){ATTACHES, value->attach.eventset};
+    case PAPI_DOMAIN:
+    case PAPI_GRANUL:
+    case PAPI_INHERIT:
+    case PAPI_MULTIPLEX:
+    case PAPI_DATA_ADDRESS:
+    case PAPI_INSTR_ADDRESS:
+        return (struct need){EDITS, value->domain.eventset}; /* Each begins with its set. */
+    case PAPI_DEBUG:
+    case PAPI_DEFDOM:
+    case PAPI_DEFGRN:
+        return (struct need){FREE, PAPI_NULL};
+    default:
+        return (struct need){ANYTHING, PAPI_NULL};
+    }
+}
+
+static struct need need_of(const struct entry *entry, const long *arguments) {
+    if (entry->class == SETS_OPTION)
+        return arguments[1] ? need_of_option((int)arguments[0], (const PAPI_option_t *)arguments[1])
+                            : (struct need){FREE, PAPI_NULL};
+    if (entry->class == DESTROYS)
+        return (struct need){DESTROYS, arguments[0] ? *(const int *)arguments[0] : PAPI_NULL};
+    return (struct need){entry->class, (int)arguments[entry->set_position]};
+}
+
+static struct visit prepare(struct need need) {
+    struct visit visit = {NULL};
+    switch (need.class) {
+    case ANYTHING:
+    case ATTACHES:
+    case INITIALISES:
+    case SHUTS_DOWN:
+        visit = backlog_visit_all();
+        break;
+    case TOUCHES:
+    case EDITS:
+    case DESTROYS:
+        visit = backlog_visit(set_find(need.set));
+        break;
+    case RATE:
+    case UNREGISTERS:
+        backlog_visit_own();
+        break;
+    default:
+        break;
+    }
+    if (need.class == ATTACHES)
+        lifetime_note_attach(need.set);
+    if (need.class == ATTACHES || need.class == EDITS)
+        lifetime_note_edit(need.set);
+    return visit;
+}
+
+/* In a forked child, PAPI begins anew. */
+static void note_initialised(void) {
+    static pid_t process;
+    pid_t earlier = __atomic_exchange_n(&process, getpid(), __ATOMIC_RELAXED);
+    if (earlier && earlier != load_relaxed(process))
+        lifetime_forget_all();
+}
+
+/* Takes the page faults on this library's code before any region does. */
+static void touch_own_code(void) {
+    if (!load_relaxed(unforked.code_touched))
+        object_touch_code(&served.library);
+    store_relaxed(unforked.code_touched, true);
+}
+
+static void conclude(struct need need, int status, const long *arguments) {
+    int saved_errno = errno;
+    if (need.class == CREATES && status == PAPI_OK) {
+        touch_own_code();
+        lifetime_note_created(*(const int *)arguments[0]);
+    } else if (need.class == DESTROYS && status == PAPI_OK) {
+        lifetime_note_destroyed(need.set);
+    } else if (need.class == INITIALISES && status > 0) {
+        note_initialised();
+    } else if (need.class == REGISTERS && status == PAPI_OK) {
+        master_note_known(true);
+    } else if (need.class == UNREGISTERS && status != PAPI_EMISC && status != PAPI_EBUG) {
+        lifetime_note_unregistered();
+    } else if (need.class == SHUTS_DOWN) {
+        lifetime_forget_all();
+    }
+    errno = saved_errno;
+}
+
+static long enter(const struct entry *entry, any_function *function, const long *arguments) {
+    life_notice_fork();
+    struct need need = need_of(entry, arguments);
+    struct call call;
+    call_begin(&call, need.class == RATE ? CALL_RATE : CALL_PLAIN, NULL);
+    struct visit visit = prepare(need);
+    const long *a = arguments;
+    long result = function(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7]);
+    conclude(need, (int)result, arguments);
+    backlog_leave(visit);
+    call_end(&call);
+    return result;
+}
+
+long entries_call(const char *name, void *function, const long arguments[MOST_ARGUMENTS]) {
+    return enter(entry_named(name), (any_function *)function, arguments);
+}
+
+static int entry_state(int set, int *state) {
+    life_notice_fork();
+    return backlog_state(set, state);
+}
+
+/* A jump carries no argument, so each redirected function has a thunk that knows its slot. */
+enum { SLOTS = 64 };
+static struct slot {
+    const struct entry *entry;
+    void *original;
+} slots[SLOTS];
+
+#define EIGHT_SLOTS(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
+#define EACH_SLOT(X)                                                                               \
+    EIGHT_SLOTS(X, 00)                                                                             \
+    EIGHT_SLOTS(X, 01)                                                                             \
+    EIGHT_SLOTS(X, 02)                                                                             \
+    EIGHT_SLOTS(X, 03) EIGHT_SLOTS(X, 04) EIGHT_SLOTS(X, 05) EIGHT_SLOTS(X, 06) EIGHT_SLOTS(X, 07)
+#define DEFINE_THUNK(octal)                                                                        \
+    static long thunk_##octal(PARAMETERS) {                                                        \
+        return enter(slots[octal].entry, (any_function *)slots[octal].original,                    \
+                     (const long[]){a, b, c, d, e, f, g, h});                                      \
+    }
+#define LIST_THUNK(octal) thunk_##octal,
+EACH_SLOT(DEFINE_THUNK)
+static any_function *const thunks[SLOTS] = {EACH_SLOT(LIST_THUNK)};
+
+static bool is_left_alone(enum entry_class class, bool shares_imports) {
+    return class == FREE || class == (shares_imports ? STATE : CLOCK);
+}
+
+static const char *list_redirections(const struct papi_symbols *symbols, bool shares_imports,
+                                     struct redirection *list, const char **names, size_t *count) {
+    for (unsigned i = 0; i < symbols->count; i++) {
+        const struct papi_symbol *symbol = &symbols->items[i];
+        const struct entry *entry = symbol->name[0] == 'P' ? entry_named(symbol->name) : NULL;
+        if (!entry || is_left_alone(entry->class, shares_imports))
+            continue;
+        if (*count == SLOTS || symbols->overflowed)
+            return "it has too many functions that papifast does not know; update papifast";
+        void *replacement = entry->class == HOT     ? entries_hot(symbol->name)
+                            : entry->class == STATE ? (void *)entry_state
+                                                    : (void *)thunks[*count];
+        slots[*count].entry = entry;
+        names[*count] = symbol->name;
+        list[*count] = (struct redirection){symbol->address, symbol->size, replacement,
+                                            &slots[*count].original};
+        ++*count;
+    }
+    return NULL;
+}
+
+const char *entries_redirect(struct papi *papi, const struct papi_symbols *symbols,
+                             bool shares_imports, struct trampolines *trampolines) {
+    static struct redirection list[SLOTS];
+    static const char *names[SLOTS];
+    size_t count = 0;
+    const char *refusal = list_redirections(symbols, shares_imports, list, names, &count);
+    if (refusal || (refusal = redirect_entries(&papi->object, list, count, trampolines)))
+        return refusal;
+    for (size_t i = 0; i < count; i++) {
+        void **own = papi_call_by_name(&papi->own, names[i]);
+        if (own && slots[i].entry->class != CLOCK)
+            *own = slots[i].original;
+    }
+    papi->real = papi->own;
+    return NULL;
+}

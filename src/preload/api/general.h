@@ -1,0 +1,22 @@
+/* The calls under a lease of any shape: multiplexed, through the kernel, checked, or after the hot
+ * path's one attempt has failed. They take no lock, and leave what they cannot do to slow.c. */
+#pragma once
+
+#include <stdint.h>
+
+int general_start(int set, uint64_t running_key);
+int general_stop(int set, long long *values);
+int general_read(int set, long long *values);
+int general_accum(int set, long long *values);
+int general_reset(int set);
+
+/* A read of SHAPE_KERNEL. */
+int general_read_kernel(int set, long long *values);
+
+int general_stop_unleased(int set, long long *values);
+
+/* Where a hot call goes on if its commit came late, or its stop leaves more to do. */
+int general_late_start(int set);
+int general_late_accum(int set, long long *values);
+int general_late_reset(int set);
+int general_after_stop(int set, long long *values);

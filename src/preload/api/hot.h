@@ -1,0 +1,178 @@
+/* The hot path: the six calls on a leased set whose values are its user-space counters.
+ *
+ * Each compares the set's number with the lease's key, reads every counter once, and subtracts or
+ * moves the baselines. An edge of a region first waits for earlier instructions. Whatever is out of
+ * the ordinary goes to general.c before anything has changed. Nothing here makes a system call,
+ * takes a lock, allocates, or enters PAPI. views/lease.h says why that is safe among threads. */
+#pragma once
+
+#include "api/general.h"
+#include "sets/set.h"
+
+/* Each step is compiled with a constant count for the usual pair of events, and again for others.
+ * The pragmas unroll the constant ones early enough to keep their counts in registers. */
+#define EACH_EVENT(event, count)                                                                   \
+    _Pragma("GCC unroll 4") for (unsigned event = 0; event < (count); event++)
+
+ALWAYS_INLINE bool read_totals(const struct lease *lease, unsigned count, uint64_t *totals) {
+    control_page *const *pages = count <= PAIR ? lease->pages : lease->view->group.pages;
+    uint64_t spare_bits = lease->spare_bits;
+    EACH_EVENT(event, count) {
+        if (unlikely(!page_try_total(pages[event], spare_bits, &totals[event])))
+            return false;
+    }
+    return true;
+}
+
+/* The baselines first: a signal handler's reset in between must not make a count negative. */
+ALWAYS_INLINE bool read_counts(struct lease *lease, unsigned count, unsigned flip, uint64_t *totals,
+                               uint64_t *counts) {
+    const uint64_t *baselines = lease_baselines(lease, count, flip);
+    EACH_EVENT(event, count) counts[event] = baselines[event];
+    if (!read_totals(lease, count, totals))
+        return false;
+    EACH_EVENT(event, count) counts[event] = totals[event] - counts[event];
+    return true;
+}
+
+ALWAYS_INLINE void set_baselines(struct lease *lease, unsigned count, unsigned flip,
+                                 const uint64_t *totals) {
+    uint64_t *baselines = lease_baselines(lease, count, flip);
+    EACH_EVENT(event, count) baselines[event] = totals[event];
+}
+
+ALWAYS_INLINE void give(const struct lease *lease, unsigned count, enum shape shape,
+                        enum effect effect, const uint64_t *counts, long long *values) {
+    if (shape == SHAPE_DERIVED) {
+        plan_give(&lease->set->plan, effect, counts, values);
+        return;
+    }
+    EACH_EVENT(event, count) {
+        uint64_t earlier = effect == EFFECT_ACCUM ? (uint64_t)values[event] : 0;
+        values[event] = (long long)(earlier + counts[event]);
+    }
+}
+
+ALWAYS_INLINE int counters_start(struct lease *lease, unsigned count, int set, uint64_t key) {
+    uint64_t totals[GROUP_CAPACITY];
+    unsigned flip = lease->flip;
+    arch_fence();
+    if (!read_totals(lease, count, totals))
+        return general_start(set, key);
+    set_baselines(lease, count, flip, totals);
+    lease_commit_start(lease, key);
+    return lease_holds(lease) ? PAPI_OK : general_late_start(set);
+}
+
+ALWAYS_INLINE int counters_stop(struct lease *lease, unsigned count, enum shape shape, int set,
+                                long long *values, uint64_t key) {
+    uint64_t totals[GROUP_CAPACITY], counts[GROUP_CAPACITY];
+    arch_fence();
+    if (!read_counts(lease, count, lease->flip, totals, counts))
+        return general_stop(set, values);
+    struct view *view = lease->view;
+    uint64_t *stop = count <= PAIR ? view->inline_words : view->leased.stop;
+    EACH_EVENT(event, count) stop[event] = counts[event];
+    lease_commit_stop(lease, view, key);
+    if (!lease_holds(lease) || unlikely(lease->after_stop))
+        return general_after_stop(set, values);
+    if (likely(values))
+        give(lease, count, shape, EFFECT_READ, counts, values);
+    return PAPI_OK;
+}
+
+ALWAYS_INLINE int counters_read(struct lease *lease, unsigned count, enum shape shape, int set,
+                                long long *values) {
+    uint64_t totals[GROUP_CAPACITY], counts[GROUP_CAPACITY];
+    if (!read_counts(lease, count, lease->flip, totals, counts) || !lease_holds(lease))
+        return general_read(set, values);
+    give(lease, count, shape, EFFECT_READ, counts, values);
+    return PAPI_OK;
+}
+
+ALWAYS_INLINE int counters_accum(struct lease *lease, unsigned count, enum shape shape, int set,
+                                 long long *values) {
+    uint64_t totals[GROUP_CAPACITY], counts[GROUP_CAPACITY];
+    unsigned flip = lease->flip;
+    arch_fence();
+    if (!read_counts(lease, count, flip, totals, counts))
+        return general_accum(set, values);
+    set_baselines(lease, count, flip ^ FLIP, totals);
+    lease_commit_reset(lease, flip);
+    if (!lease_holds(lease))
+        return general_late_accum(set, values);
+    give(lease, count, shape, EFFECT_ACCUM, counts, values);
+    return PAPI_OK;
+}
+
+ALWAYS_INLINE int counters_reset(struct lease *lease, unsigned count, int set) {
+    uint64_t totals[GROUP_CAPACITY];
+    unsigned flip = lease->flip;
+    arch_fence();
+    if (!read_totals(lease, count, totals))
+        return general_reset(set);
+    set_baselines(lease, count, flip ^ FLIP, totals);
+    lease_commit_reset(lease, flip);
+    return lease_holds(lease) ? PAPI_OK : general_late_reset(set);
+}
+
+/* Whether a call is on the leased pair, and that call. unpaired.c takes all the others. */
+
+#define RUNNING_PAIR(lease, set) likely(load_relaxed((lease)->key) == (uint32_t)(set))
+
+ALWAYS_INLINE bool is_hot_start(const struct lease *lease, int set) {
+    return likely(load_relaxed(lease->key) == ((uint32_t)set | KEY_STOPPED));
+}
+
+ALWAYS_INLINE int hot_start(struct lease *lease, int set) {
+    return counters_start(lease, PAIR, set, (uint32_t)set);
+}
+
+ALWAYS_INLINE bool is_hot_stop(const struct lease *lease, int set, const long long *values) {
+    (void)values;
+    return RUNNING_PAIR(lease, set);
+}
+
+ALWAYS_INLINE int hot_stop(struct lease *lease, int set, long long *values) {
+    return counters_stop(lease, PAIR, SHAPE_COUNTERS, set, values, (uint32_t)set);
+}
+
+ALWAYS_INLINE bool is_hot_read(const struct lease *lease, int set, const long long *values) {
+    return RUNNING_PAIR(lease, set) && likely(values);
+}
+
+ALWAYS_INLINE int hot_read(struct lease *lease, int set, long long *values) {
+    return counters_read(lease, PAIR, SHAPE_COUNTERS, set, values);
+}
+
+ALWAYS_INLINE bool is_hot_read_ts(const struct lease *lease, int set, const long long *values,
+                                  const long long *cycles) {
+    (void)cycles;
+    return is_hot_read(lease, set, values);
+}
+
+ALWAYS_INLINE int stamp(int status, long long *cycles) {
+    if (likely(status == PAPI_OK))
+        *cycles = served.papi.own.get_real_cyc();
+    return status;
+}
+
+ALWAYS_INLINE int hot_read_ts(struct lease *lease, int set, long long *values, long long *cycles) {
+    return stamp(hot_read(lease, set, values), cycles);
+}
+
+ALWAYS_INLINE bool is_hot_accum(const struct lease *lease, int set, const long long *values) {
+    return is_hot_read(lease, set, values);
+}
+
+ALWAYS_INLINE int hot_accum(struct lease *lease, int set, long long *values) {
+    return counters_accum(lease, PAIR, SHAPE_COUNTERS, set, values);
+}
+
+ALWAYS_INLINE bool is_hot_reset(const struct lease *lease, int set) {
+    return RUNNING_PAIR(lease, set);
+}
+
+ALWAYS_INLINE int hot_reset(struct lease *lease, int set) {
+    return counters_reset(lease, PAIR, set);
+}

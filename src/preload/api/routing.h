@@ -1,0 +1,14 @@
+/* Sends each caller of an export to the copy of PAPI that it would have got. */
+#pragma once
+
+#include "attach/papi.h"
+
+/* For a call that reached an export while the served PAPI is not known to be everybody's. True
+ * when it is meant for that one; otherwise `other` is where it goes. */
+bool routing_resolve(const void *caller, struct papi_calls *other);
+
+/* Whether the exports only pass calls on, to another preload that leads to the entries. */
+bool routing_passes_on(void);
+
+/* One of the exports beside the six, for the served PAPI. */
+long routing_call(const char *name, long a, long b, long c, long d, long e);

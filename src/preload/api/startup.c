@@ -1,0 +1,82 @@
+/* Finding each PAPI as it is loaded, before any thread can run it. */
+#include "api/serving.h"
+#include "attach/glibc.h"
+#include "attach/served.h"
+#include "config/settings.h"
+#include "kernel/trust.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* Of several copies, the global one is served: it is the one that the program itself calls. */
+static void meet_copy(const struct object *copy) {
+    glibc_find_calls();
+    serving_drop_if_unloaded();
+    const void *start = (const void *)copy->start, *global = papi_global_copy();
+    if (!global || object_contains(copy, global) || !copy->path[0])
+        serving_take(start, true);
+    if (!serving_covers(start))
+        serving_hook_other(copy);
+    else if (object_contains(copy, global))
+        serving_set_global(true);
+}
+
+static void meet(const struct object *object) {
+    if (papi_is_copy(object)) {
+        meet_copy(object);
+    } else if (symtab_may_hold_papi(object)) {
+        serving_drop_if_unloaded();
+        if (!serving_covers((const void *)object->start))
+            serving_take_embedded(object);
+    }
+}
+
+NOINLINE static void meet_object_at(const void *address) {
+    int saved_errno = errno;
+    struct object object;
+    if (object_containing(address, &object) && object.path[0])
+        meet(&object);
+    errno = saved_errno;
+}
+
+/* The _init of every object calls this weak function if anybody defines it, after the object's
+ * relocation and before its constructors. Unlike a wrapper of dlopen, it changes no search path. */
+EXPORTED __attribute__((no_sanitize("address", "thread", "undefined"))) void __gmon_start__(void) {
+    static volatile char empty[1];
+    /* A sanitizer's runtime sets itself up in the first call that it intercepts. */
+    if (strlen((const char *)empty) == 0)
+        meet_object_at(CALLER);
+}
+
+static bool take_program(const struct object *object, void *program) {
+    *(struct object *)program = *object;
+    return true;
+}
+
+static bool note_copy(const struct object *object, void *found) {
+    return *(bool *)found = papi_is_copy(object);
+}
+
+/* A program built for gprof has a __gmon_start__ of its own. */
+__attribute__((constructor)) static void at_load(void) {
+    int saved_errno = errno;
+    serving_load_settings();
+    struct object object = {0};
+    object_for_each(take_program, &object);
+    if (object.end && !object.path[0])
+        meet(&object);
+
+    bool found = false;
+    if (!load_acquire(served.present))
+        object_for_each(note_copy, &found);
+    if (found)
+        glibc_find_calls();
+    if (found && object_containing(papi_global_copy(), &object))
+        meet_copy(&object);
+    errno = saved_errno;
+}
+
+__attribute__((destructor)) static void at_exit(void) {
+    if (serving_has_begun() && settings.mode == MODE_VERIFY)
+        trust_report();
+}

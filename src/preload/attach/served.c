@@ -1,0 +1,3 @@
+#include "attach/served.h"
+
+struct served served;

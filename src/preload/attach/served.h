@@ -1,0 +1,24 @@
+/* The one copy of PAPI whose set numbers the library knows. Other copies get views alone. */
+#pragma once
+
+#include "attach/papi.h"
+#include "base/hints.h"
+
+struct served {
+    struct papi papi;
+    struct object library; /* This one. */
+    const char *forward_reason; /* Why none of its sets is accelerated, or NULL. */
+    bool present;
+    bool global;          /* Every call that reaches an export is meant for it. */
+    bool redirected;      /* Its own entries lead here. */
+    bool shares_imports;  /* With a program or a library that it is linked into. */
+    bool sees_every_call; /* No call can go round the library, so PAPI may fall behind. */
+    unsigned generation;  /* Changes when event codes may get new meanings. */
+};
+
+extern INTERNAL struct served served;
+
+/* Another preload that wraps PAPI must see every call. It does, on the way to a redirected entry. */
+static inline bool served_may_skip_papi(void) {
+    return served.redirected || !served.papi.interposed;
+}

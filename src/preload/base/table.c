@@ -1,0 +1,26 @@
+#include "base/table.h"
+
+#include "base/system.h"
+
+#include <sys/mman.h>
+
+static void add_chunk(struct table *table, unsigned position, size_t bytes) {
+    char *chunk = system_allocate(bytes, PROT_READ | PROT_WRITE), *none = NULL;
+    if (!chunk)
+        return;
+    unsigned in_use = load_relaxed(table->chunks_in_use);
+    while (in_use <= position &&
+           !__atomic_compare_exchange_n(&table->chunks_in_use, &in_use, position + 1, true,
+                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        ;
+    if (!__atomic_compare_exchange_n(&table->chunks[position], &none, chunk, false,
+                                     __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+        munmap(chunk, bytes);
+}
+
+void *table_find_or_make(struct table *table, struct table_shape shape, int index) {
+    unsigned position = (unsigned)index / shape.chunk_records;
+    if (position < TABLE_CHUNKS && !load_relaxed(table->chunks[position]))
+        add_chunk(table, position, shape.chunk_records * shape.record_bytes);
+    return table_find(table, shape, index);
+}

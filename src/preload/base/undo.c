@@ -1,0 +1,3 @@
+#include "base/undo.h"
+
+struct undo_calls undo_calls;

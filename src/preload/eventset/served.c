@@ -1,3 +1,0 @@
-#include "eventset/served.h"
-
-struct served served;

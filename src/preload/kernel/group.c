@@ -1,0 +1,112 @@
+#include "kernel/group.h"
+
+#include "base/system.h"
+
+#include <pthread.h>
+#include <stddef.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+THREAD_LOCAL uint8_t trace;
+
+void group_init(struct group *group, const struct group_kind *kind) {
+    memset(group, 0, offsetof(struct group, pages));
+    group->kind = kind;
+}
+
+void group_add(struct group *group, int fd, const struct perf_event_attr *attribute) {
+    unsigned event = group->count;
+    struct encoding *encoding = &group->encodings[event];
+    *encoding = encoding_of(attribute);
+    group->fds[event] = fd;
+    group->pages[event] = NULL;
+    group->has_software |= encoding_is_software(encoding);
+    group->has_hardware |= !encoding_is_software(encoding);
+    group->sampling_events |= (uint64_t)(attribute->sample_period != 0) << event;
+    group->list_hash = encoding_hash(group->list_hash + group->kind->words_per_event, encoding);
+    group->width += group->kind->words_per_event;
+    group->count++;
+}
+
+int group_control(struct group *group, unsigned long request, unsigned long argument) {
+    unsigned leaders = group->kind->each_event_leads ? group->count : 1;
+    int result = 0;
+    trace |= TRACE_KERNEL;
+    for (unsigned event = 0; event < leaders && result == 0; event++)
+        result = ioctl(group->fds[event], request, argument);
+    return result;
+}
+
+/* The flag comes first, so that a call which is abandoned halfway is still cleaned up after. */
+int group_enable(struct group *group) {
+    store_relaxed(group->enabled, true);
+    store_relaxed(group->just_enabled, true);
+    store_relaxed(group->paused, false);
+    group->was_enabled = true;
+    int result = group_control(group, PERF_EVENT_IOC_ENABLE, 0);
+    if (result != 0) {
+        store_relaxed(group->enabled, false);
+        store_relaxed(group->just_enabled, false);
+    }
+    return result;
+}
+
+int group_disable(struct group *group) {
+    store_relaxed(group->enabled, false);
+    return group_control(group, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+/* 0 unless the descriptor is a perf event, on Linux 3.12 or later. */
+static uint64_t event_id(int fd) {
+    uint64_t id = 0;
+    return ioctl(fd, PERF_EVENT_IOC_ID, &id) == 0 ? id : 0;
+}
+
+bool is_perf_event(int fd) {
+    return event_id(fd) || !system_kernel_at_least(3, 12);
+}
+
+void group_take_identity(struct group *group) {
+    int saved_errno = errno;
+    if (!group->id)
+        group->id = event_id(group->fds[0]);
+    errno = saved_errno;
+}
+
+bool group_is_intact(const struct group *group) {
+    return !group->id || event_id(group->fds[0]) == group->id;
+}
+
+enum read_result group_read_event(struct group *group, unsigned event, enum read_flags flags,
+                                  void *buffer, size_t bytes) {
+    int fd = group->fds[event], cancel_state = 0;
+    trace |= TRACE_KERNEL;
+    if ((flags & READ_UNASKED || load_relaxed(group->suspect)) && !is_perf_event(fd))
+        return READ_FAILED;
+    if (flags & READ_UNASKED)
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    ssize_t length = read(fd, buffer, bytes);
+    if (flags & READ_UNASKED)
+        pthread_setcancelstate(cancel_state, NULL);
+    if (likely(length == (ssize_t)bytes))
+        return READ_DONE;
+    store_relaxed(group->suspect, true);
+    return length < 0 ? READ_FAILED : READ_NO_COUNTERS;
+}
+
+bool group_is_visibly_on(const struct group *group) {
+    for (unsigned event = 0; group_is_readable(group) && event < group->count; event++)
+        if (group->pages[event] && page_is_on_counter(group->pages[event]))
+            return true;
+    return false;
+}
+
+void group_check(const struct group *group) {
+    CHECK(group->count >= 1 && group->count <= GROUP_CAPACITY);
+    CHECK(group->width == group->count * group->kind->words_per_event);
+    CHECK(!group->enabled || group->was_enabled);
+    CHECK(!group->checked || group->mapping != MAPPING_NOT_TRIED);
+    CHECK(!group->sampling_events || group->kind == &pinned_kind);
+    for (unsigned event = 0; group->mapping == MAPPING_COUNTERS && event < group->count; event++)
+        CHECK(!group->pages[event] == encoding_is_software(&group->encodings[event]));
+}

@@ -1,0 +1,91 @@
+#include "kernel/trust.h"
+
+#include "base/message.h"
+#include "base/system.h"
+#include "config/settings.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+enum { DISAGREEMENTS_SHOWN = 10, LISTS_REMEMBERED = 256, SWITCH_LIFETIME_NS = 20000000 };
+
+struct trust trust;
+static uint64_t reads, disagreements;
+static uint64_t earned[LISTS_REMEMBERED];
+
+/* An administrator may flip the switch at any time, and reading it costs as much as an open. */
+static bool user_access_is_off(void) {
+    static uint64_t valid_until_ns;
+    static bool off;
+    uint64_t now = system_now_ns(), until = load_acquire(valid_until_ns);
+    if (now >= until) {
+        int saved_errno = errno;
+        if (!until)
+            store_relaxed(trust.cores_differ, arch_cores_differ());
+        store_relaxed(off, arch_user_access_is_off());
+        store_release(valid_until_ns, now + SWITCH_LIFETIME_NS);
+        errno = saved_errno;
+    }
+    return load_relaxed(off);
+}
+
+const char *trust_why_no_user_reads(void) {
+    if (settings.mode == MODE_SYSCALL)
+        return "PAPIFAST_MODE=syscall";
+    if (load_relaxed(trust.lost))
+        return "a user-space read disagreed with the kernel";
+    /* PAPI, too, distrusts user-space reads before Linux 4.13. */
+    if (user_access_is_off() || !system_kernel_at_least(4, 13))
+        return "user-space reads are denied; " ARCH_USER_ACCESS_ADVICE;
+    if (load_relaxed(trust.cores_differ) && !arch_counter_on_every_core(1))
+        return "a user-space read would fault after a move to another kind of core";
+    return NULL;
+}
+
+static uint64_t *place_of(uint64_t list_hash) {
+    return &earned[(list_hash >> 32) % LISTS_REMEMBERED];
+}
+
+bool trust_is_earned(uint64_t list_hash) {
+    return load_relaxed(*place_of(list_hash)) == (list_hash | 1);
+}
+
+void trust_note_earned(uint64_t list_hash) {
+    store_relaxed(*place_of(list_hash), list_hash | 1);
+}
+
+static void disagree(const struct encoding *event, uint64_t before, uint64_t user, uint64_t after) {
+    bool verifying = settings.mode == MODE_VERIFY;
+    if (!verifying)
+        store_relaxed(trust.lost, true);
+    if (__atomic_add_fetch(&disagreements, 1, __ATOMIC_RELAXED) >
+        (verifying ? DISAGREEMENTS_SHOWN : 1))
+        return;
+    message("%sevent type %u config %#" PRIx64 " read %" PRIu64
+            " in user space, between the kernel's %" PRIu64 " and %" PRIu64
+            "; %sset PAPIFAST_MODE=syscall on this machine",
+            verifying ? "verify: " : "", event->type, event->config, user, before, after,
+            verifying ? "" : "this process now reads through the kernel; ");
+}
+
+bool trust_judge(const struct encoding *events, unsigned count, const uint64_t *before,
+                 const uint64_t *user, const uint64_t *after) {
+    __atomic_add_fetch(&reads, 1, __ATOMIC_RELAXED);
+    for (unsigned i = 0; i < count; i++) {
+        if (user[i] - before[i] > after[i] - before[i]) {
+            disagree(&events[i], before[i], user[i], after[i]);
+            return false;
+        }
+    }
+    return true;
+}
+
+void trust_report(void) {
+    message("verify: %" PRIu64 " reads checked, %" PRIu64 " disagreements", load_relaxed(reads),
+            load_relaxed(disagreements));
+}
+
+void trust_after_fork(void) {
+    if (settings.mode == MODE_VERIFY)
+        reads = disagreements = 0;
+}

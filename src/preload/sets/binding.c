@@ -1,0 +1,194 @@
+#include "sets/binding.h"
+
+#include "sets/backlog.h"
+#include "views/control.h"
+#include "views/parking.h"
+
+void binding_make(struct set *set, struct view *view) {
+    store_relaxed(set->view, view);
+    store_relaxed(set->epoch, view->epoch);
+    set->switchable = false;
+}
+
+static enum shape shape_of(const struct set *set) {
+    const struct group *group = &set->view->group;
+    enum plan_kind plan = plan_for(&set->plan, set->view);
+    if (plan == PLAN_NONE)
+        return SHAPE_NO_PLAN;
+    if (group_is_plain(group))
+        return plan == PLAN_IDENTITY ? SHAPE_COUNTERS : SHAPE_DERIVED;
+    bool by_kernel = group->kind == &pinned_kind && !group_is_readable(group);
+    return by_kernel && plan == PLAN_IDENTITY ? SHAPE_KERNEL : SHAPE_ANY;
+}
+
+/* A start or stop that runs through PAPI under a lease makes no visit, so the set's master must
+ * have no backlog for as long as the lease lasts. */
+static bool may_tell_papi(struct set *set) {
+    struct master *master = set->master, *own = master_of(thread.owner);
+    if (own && own->backlog)
+        return false;
+    return !master || master == own || load_relaxed(master->keeps_papi_current);
+}
+
+bool binding_lease(struct set *set, const struct hold *hold) {
+    struct view *view = set->view;
+    const struct group *group = &view->group;
+    if (!view_is_mine(view) || !served_may_skip_papi() || view->owner->leased ||
+        !lease_is_available(view->owner, hold))
+        return false;
+    enum shape shape = shape_of(set);
+    bool behind = set->behind || (shape != SHAPE_NO_PLAN && backlog_may_begin(set));
+    if (!behind && !may_tell_papi(set))
+        return false;
+    if (behind)
+        backlog_add(set);
+
+    bool parks = !set->sampled && parking_is_allowed(view);
+    bool paired = shape == SHAPE_COUNTERS && group->count == PAIR;
+    set->terms = (struct lease_terms){.view = view,
+                                      .set = set,
+                                      .key = (uint32_t)set->number | (paired ? 0 : KEY_UNPAIRED),
+                                      .shape = shape,
+                                      .after_stop = (parks ? 0 : AFTER_STOP_DISABLE) |
+                                                    (behind ? 0 : AFTER_STOP_TELL_PAPI)};
+    /* Such a start fails unless the group has its counters, as PAPI's reopening would. */
+    set->switchable = set->settled && !set->terms.after_stop && group->kind == &pinned_kind &&
+                      (group_is_readable(group) || !group->has_hardware);
+    lease_grant(&set->terms);
+    return true;
+}
+
+/* NULL, with no lock, unless the set is bound. */
+static struct view *hold_bound_view(struct set *set, struct hold *hold) {
+    struct view *view = set ? load_relaxed(set->view) : NULL;
+    if (!view)
+        return NULL;
+    lease_hold_view(view, hold);
+    if (set_is_bound(set, view))
+        return view;
+    lock_release(hold);
+    return NULL;
+}
+
+/* A signal handler may be in the middle of a call on the current view, so no other running one
+ * takes the lease from it. */
+static bool renew_running(struct set *set, const struct hold *hold) {
+    const struct view *view = set->view, *current = view->owner->current;
+    return view->state == VIEW_RUNNING &&
+           (!current || current == view || current->state != VIEW_RUNNING) &&
+           binding_lease(set, hold);
+}
+
+static void renew(struct set *set, const struct hold *hold) {
+    if (renew_running(set, hold) || !set->behind)
+        return;
+    struct set *current = backlog_current(set->master);
+    if (current && (current->view->state == VIEW_RUNNING || view_is_parked(current->view)))
+        binding_lease(current, hold);
+}
+
+bool binding_renew(struct set *set) {
+    struct hold hold;
+    if (!hold_bound_view(set, &hold))
+        return false;
+    bool leased = renew_running(set, &hold);
+    lock_release(&hold);
+    return leased;
+}
+
+NOINLINE static void give_latest(const struct set *set, enum effect effect, long long *values) {
+    uint64_t counts[READING_CAPACITY];
+    view_counts(set->view, set->view->latest, counts);
+    plan_give(&set->plan, effect, counts, values);
+}
+
+static bool count_running(struct set *set, enum effect effect, long long *values,
+                          const struct hold *hold) {
+    struct view *view = set->view;
+    if (effect == EFFECT_RESET ? control_reset(view) != 0 : control_read(view) != READ_DONE)
+        return false;
+    if (effect != EFFECT_RESET)
+        give_latest(set, effect, values);
+    if (effect == EFFECT_ACCUM)
+        control_rebase(view);
+    if (effect != EFFECT_READ)
+        lease_note_reset(view, hold);
+    return true;
+}
+
+/* PAPI zeroes a stopped set's values, not its counts, of which a formula could make anything. */
+static bool count_stopped(struct set *set, enum effect effect, long long *values) {
+    if (!backlog_has_stop(set))
+        return false;
+    if (!backlog_is_zeroed(set))
+        give_latest(set, effect, values);
+    else if (effect == EFFECT_READ)
+        __builtin_memset(values, 0, (size_t)set->plan.count * sizeof *values);
+    if (effect != EFFECT_READ)
+        backlog_note_zeroed(set);
+    return true;
+}
+
+bool binding_count(struct set *set, enum effect effect, long long *values) {
+    struct hold hold;
+    struct view *view = served_may_skip_papi() ? hold_bound_view(set, &hold) : NULL;
+    if (!view)
+        return false;
+    int saved_errno = errno;
+    bool done = plan_for(&set->plan, view) != PLAN_NONE &&
+                (view->state == VIEW_RUNNING ? count_running(set, effect, values, &hold)
+                                             : count_stopped(set, effect, values));
+    if (done)
+        renew(set, &hold);
+    errno = saved_errno;
+    lock_release(&hold);
+    return done;
+}
+
+bool binding_stop(struct set *set, uint64_t *counts) {
+    struct hold hold;
+    struct view *view = hold_bound_view(set, &hold);
+    if (!view)
+        return false;
+    int saved_errno = errno;
+    lease_take_back(view->owner);
+    bool stopped = view->state == VIEW_RUNNING && control_read(view) == READ_DONE;
+    if (stopped) {
+        control_stop(view);
+        view_counts(view, view->latest, counts);
+    }
+    errno = saved_errno;
+    lock_release(&hold);
+    return stopped;
+}
+
+void binding_adopt(int number, struct view *view) {
+    struct set *set =
+        view_is_mine(view) && served_may_skip_papi() ? set_find_or_make(number) : NULL;
+    if (!set)
+        return;
+    struct hold hold;
+    lease_hold_view(view, &hold);
+    if (view->state == VIEW_RUNNING && !hold_is_nested(&hold)) {
+        if (!view->cold)
+            plan_prepare(&set->plan, number, view, false);
+        else
+            plan_forget(&set->plan);
+        binding_make(set, view);
+        renew_running(set, &hold);
+    }
+    lock_release(&hold);
+}
+
+void binding_end(struct set *set, bool even_running) {
+    struct hold hold;
+    struct view *view = hold_bound_view(set, &hold);
+    if (view && even_running)
+        lease_take_back(view->owner);
+    if (!view || even_running || view->state != VIEW_RUNNING) {
+        store_relaxed(set->epoch, 0);
+        plan_forget(&set->plan);
+    }
+    if (view)
+        lock_release(&hold);
+}

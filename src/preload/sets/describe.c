@@ -1,0 +1,170 @@
+#include "sets/describe.h"
+
+#include "attach/pfm.h"
+#include "base/message.h"
+#include "base/system.h"
+#include "sets/master.h"
+#include "stats/stats.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+
+/* PAPI's own limit on a name depends on its version. */
+enum { MOST_LINES = 4096, LONGEST_LIST = 3072, NAME_ROOM = 1024 };
+
+struct verdict {
+    enum papifast_tier tier;
+    const char *reason;
+};
+
+/* Too large for a small thread's stack. */
+struct names {
+    unsigned count;
+    const char *pointers[GROUP_CAPACITY];
+    char text[GROUP_CAPACITY][NAME_ROOM];
+    char list[LONGEST_LIST];
+};
+
+static const char *why_syscall(const struct view *view) {
+    const struct group *group = &view->group;
+    if (!view_is_mine(view))
+        return "it counts another thread, or the parent process";
+    if (group->has_software)
+        return "a software event has no counter to read in user space";
+    if (group_is_readable(group))
+        return NULL;
+    const char *reason = trust_why_no_user_reads();
+    if (reason || group->mapping == MAPPING_NOT_TRIED)
+        return reason;
+    return group->mapping == MAPPING_REFUSED
+               ? "mmap of a control page was refused; raise kernel.perf_event_mlock_kb"
+               : "user-space reads are denied; " ARCH_USER_ACCESS_ADVICE;
+}
+
+static struct verdict judge(const struct view *view, const char *forward_reason) {
+    if (!view)
+        return (struct verdict){PAPIFAST_TIER_FORWARD, forward_reason};
+    const char *reason = why_syscall(view);
+    if (!reason && view->cold)
+        reason = "sets of these events have been short-lived, so it is mapped at its eighth call";
+    if (reason)
+        return (struct verdict){PAPIFAST_TIER_SYSCALL, reason};
+    return (struct verdict){PAPIFAST_TIER_USER, "every event can be read in user space"};
+}
+
+static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t length) {
+    for (size_t i = 0; i < length; i++)
+        hash = (hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3U + 1;
+    return hash;
+}
+
+static uint64_t hash_verdict(struct verdict verdict) {
+    return hash_bytes(load_relaxed(served.generation), &verdict.reason, sizeof verdict.reason);
+}
+
+static bool is_first_sighting(uint64_t hash) {
+    static uint64_t seen[MOST_LINES];
+    hash |= 1;
+    for (unsigned step = 0; step < MOST_LINES; step++) {
+        uint64_t found = 0;
+        if (__atomic_compare_exchange_n(&seen[((hash >> 32) + step) % MOST_LINES], &found, hash,
+                                        false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+            return true;
+        if (found == hash)
+            break;
+    }
+    return false;
+}
+
+static void print_once(struct names *names, struct verdict verdict) {
+    static const char *const tiers[] = {[PAPIFAST_TIER_USER] = "user",
+                                        [PAPIFAST_TIER_SYSCALL] = "syscall",
+                                        [PAPIFAST_TIER_FORWARD] = "forward"};
+    char *list = names->list;
+    for (size_t i = 0, used = 0; i < names->count && used < LONGEST_LIST; i++)
+        used += (size_t)snprintf(list + used, LONGEST_LIST - used, "%s%s", i ? ", " : "",
+                                 names->text[i]);
+    uint64_t hash = hash_bytes(0, verdict.reason, strlen(verdict.reason));
+    if (is_first_sighting(hash_bytes(hash, list, strlen(list))))
+        message("[%s] tier %s: %s", list, tiers[verdict.tier], verdict.reason);
+}
+
+static void name_codes(struct names *names, const int *codes) {
+    for (unsigned i = 0; i < names->count; i++) {
+        bool may_ask = codes[i] & PAPI_PRESET_MASK || master_is_known();
+        if (!may_ask || served.papi.own.event_code_to_name(codes[i], names->text[i]) != PAPI_OK)
+            snprintf(names->text[i], NAME_ROOM, "%#x", (unsigned)codes[i]);
+        names->pointers[i] = names->text[i];
+    }
+}
+
+NOINLINE static void describe_codes(struct tally *tally, const int *codes, struct verdict verdict) {
+    struct names *names = system_allocate(sizeof *names, PROT_READ | PROT_WRITE);
+    if (!names)
+        return;
+    names->count = (unsigned)tally->count;
+    name_codes(names, codes);
+    if (settings.verbose)
+        print_once(names, verdict);
+    struct stats_set *record =
+        settings.stats ? stats_note_set(names->pointers, names->count, verdict.tier, verdict.reason)
+                       : NULL;
+    tally->closed = record ? stats_set_totals(record) : NULL;
+    munmap(names, sizeof *names);
+}
+
+void describe_set(struct set *set, const struct view *view, const char *forward_reason) {
+    int codes[GROUP_CAPACITY], count = GROUP_CAPACITY;
+    if (!served.papi.complete ||
+        served.papi.own.list_events(set->number, codes, &count) != PAPI_OK || count == 0)
+        return;
+    struct verdict verdict = judge(view, forward_reason);
+    uint64_t description = hash_bytes(hash_verdict(verdict), codes, (size_t)count * sizeof *codes);
+    struct tally *tally = &set->tally;
+    if (tally->description != description || tally->epoch != stats_epoch()) {
+        int saved_errno = errno;
+        *tally = (struct tally){.description = description, .count = count};
+        describe_codes(tally, codes, verdict);
+        tally->epoch = stats_epoch();
+        errno = saved_errno;
+    }
+}
+
+static bool has_encoding(const struct perf_event_attr *attribute, const void *wanted) {
+    struct encoding encoding = encoding_of(attribute);
+    return encoding_equals(&encoding, wanted);
+}
+
+static void name_events(struct names *names, const struct group *group) {
+    names->count = group->count;
+    for (unsigned i = 0; i < group->count; i++) {
+        const struct encoding *event = &group->encodings[i];
+        if (!served.present ||
+            !pfm_find_name(&served.papi, has_encoding, event, names->text[i], NAME_ROOM))
+            snprintf(names->text[i], NAME_ROOM, "type %u config %#" PRIx64, event->type,
+                     event->config);
+    }
+}
+
+void describe_unnumbered(const struct view *view, const char *forward_reason) {
+    if (!settings.verbose)
+        return;
+    /* Finding a name means encoding every event that the machine has. */
+    struct verdict verdict = judge(view, forward_reason);
+    if (!is_first_sighting(hash_verdict(verdict) + (view ? view->group.list_hash : 0)))
+        return;
+    int saved_errno = errno;
+    struct names *names = system_allocate(sizeof *names, PROT_READ | PROT_WRITE);
+    if (names) {
+        names->count = 1;
+        if (view)
+            name_events(names, &view->group);
+        else
+            strcpy(names->text[0], "a set started inside PAPI");
+        print_once(names, verdict);
+        munmap(names, sizeof *names);
+    }
+    errno = saved_errno;
+}

@@ -1,0 +1,105 @@
+#include "sets/lifetime.h"
+
+#include "sets/backlog.h"
+#include "sets/binding.h"
+#include "views/parking.h"
+
+static void lose_master(struct set *set) {
+    struct master *master = set->master;
+    store_relaxed(set->master, NULL);
+    if (master)
+        owner_release(master->owner);
+}
+
+static void forget(struct set *set) {
+    binding_end(set, true);
+    lose_master(set);
+    if (set->stray)
+        backlog_count_stray(false);
+    set->stray = set->sampled = set->settled = false;
+    set->reopens = 0;
+    store_relaxed(set->forwarded, false);
+}
+
+void lifetime_note_created(int number) {
+    master_note_known(true);
+    struct set *set = served.sees_every_call ? set_find_or_make(number) : set_find(number);
+    if (set)
+        forget(set);
+    if (!served.sees_every_call)
+        return;
+    struct master *master = master_self();
+    if (set && master) {
+        owner_retain(master->owner);
+        store_relaxed(set->master, master);
+    } else {
+        backlog_visit_all(); /* For good, since calls on this set would make no visit. */
+    }
+}
+
+void lifetime_note_destroyed(int number) {
+    struct set *set = set_find(number);
+    if (set)
+        forget(set);
+}
+
+void lifetime_note_edit(int number) {
+    struct set *set = set_find(number);
+    if (!set)
+        return;
+    binding_end(set, false);
+    set->settled = false;
+    set->reopens = 0;
+    store_relaxed(set->forwarded, false);
+}
+
+void lifetime_note_attach(int number) {
+    struct set *set = set_find(number);
+    if (!set || !set->master)
+        return;
+    backlog_count_stray(true);
+    lose_master(set);
+    set->stray = true;
+}
+
+static void forget_running_sets(void) {
+    struct hold hold;
+    if (!thread.owner)
+        return;
+    lock_take(&thread.owner->lock, &hold);
+    lease_take_back(thread.owner);
+    parking_forget_running(thread.owner);
+    lock_release(&hold);
+}
+
+static void for_each_set_of(const struct master *master, void (*visit)(struct set *)) {
+    for (int number = 0; number < table_end(&sets, SETS); number++) {
+        struct set *set = set_find(number);
+        if (set && (!master || load_relaxed(set->master) == master))
+            visit(set);
+    }
+}
+
+void lifetime_note_unregistered(void) {
+    struct master *master = master_of(thread.owner);
+    if (master) {
+        backlog_discard(master);
+        for_each_set_of(master, forget);
+        master_note_known(false);
+    }
+    /* Without masters on record, the lease's set is the one that is sure to be asked about. */
+    if (!served.sees_every_call && thread.lease.set && thread.owner && thread.owner->current)
+        binding_end(thread.lease.set, true);
+    forget_running_sets();
+}
+
+void lifetime_forget_all(void) {
+    for (struct owner *owner = owner_first(); owner; owner = owner->next) {
+        struct master *master = master_of(owner);
+        if (master)
+            backlog_discard(master);
+    }
+    for_each_set_of(NULL, forget);
+    forget_running_sets();
+    __atomic_add_fetch(&served.generation, 1, __ATOMIC_RELAXED);
+}

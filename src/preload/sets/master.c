@@ -1,0 +1,37 @@
+#include "sets/master.h"
+
+#include "views/life.h"
+
+static struct table masters;
+#define MASTERS ((struct table_shape){sizeof(struct master), 64})
+
+struct master *master_of(const struct owner *owner) {
+    struct master *master = owner ? table_find(&masters, MASTERS, (int)owner->number) : NULL;
+    return master && load_acquire(master->life) == load_relaxed(owner->life) ? master : NULL;
+}
+
+struct master *master_self(void) {
+    struct owner *owner = life_owner();
+    struct master *master = master_of(owner);
+    if (likely(master) || !owner ||
+        !(master = table_find_or_make(&masters, MASTERS, (int)owner->number)))
+        return master;
+    store_relaxed(master->owner, owner);
+    store_relaxed(master->visitors, 0);
+    store_relaxed(master->keeps_papi_current, false);
+    master->interruptions = master->known_in = 0;
+    master->multiplexed_set = PAPI_NULL;
+    store_release(master->life, owner->life);
+    return master;
+}
+
+void master_note_known(bool known) {
+    struct master *master = master_self();
+    if (master)
+        master->known_in = known ? load_relaxed(served.generation) + 1 : 0;
+}
+
+bool master_is_known(void) {
+    const struct master *master = master_of(thread.owner);
+    return master && master->known_in == load_relaxed(served.generation) + 1;
+}

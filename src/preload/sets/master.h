@@ -1,0 +1,29 @@
+/* What PAPI calls a set's master: the thread that created it. PAPI remembers for each master which
+ * of its sets runs, and which was touched last. */
+#pragma once
+
+#include "sets/set.h"
+
+struct master {
+    struct owner *owner; /* The same thread's record, whose lock guards the backlog. */
+    unsigned life;
+
+    struct set *backlog;
+    unsigned visitors;      /* Other threads that are inside PAPI with one of its sets. */
+    unsigned interruptions; /* By those, of a backlog. */
+    bool keeps_papi_current;
+
+    /* For its own thread. */
+    unsigned known_in;   /* The generation of PAPI that knows the thread, plus one. */
+    int multiplexed_set; /* The last that it started with software multiplexing, or PAPI_NULL. */
+};
+
+/* NULL when there is no memory. */
+struct master *master_self(void);
+
+/* NULL unless that thread has asked for one. */
+struct master *master_of(const struct owner *owner);
+
+/* PAPI's calls about native events crash on a thread that it does not know. */
+void master_note_known(bool known);
+bool master_is_known(void);

@@ -1,0 +1,61 @@
+/* One record for each number of the served PAPI's event sets. */
+#pragma once
+
+#include "base/table.h"
+#include "sets/plan.h"
+
+struct master;
+
+/* Each event's total over the measured regions, for the log. It belongs to the thread whose
+ * statistics have this epoch, and outlasts the set, whose successor often has the same events. */
+struct tally {
+    int64_t *closed; /* `count` totals, then the open region's values; NULL without a record. */
+    uint64_t description; /* A hash of the events and the reason, to describe each set once. */
+    int count;
+    unsigned epoch;
+    bool running;
+};
+
+struct set {
+    /* While PAPI is behind on this set. backlog.c writes these, under the master's lock. */
+    struct owner *behind;
+    struct set *next_behind;
+    unsigned stops_told; /* The view's count of stops when PAPI was last up to date... */
+    unsigned zeroed_at;  /* ...and when the stopped set was last reset, or the former. */
+
+    /* binding.c writes these, under the view's lock. */
+    struct view *view; /* Its own while `epoch` is the view's. */
+    uint64_t epoch;
+    struct lease_terms terms;
+    bool switchable; /* A stopped lease may move here by `terms`, while the group is enabled. */
+
+    /* The calls that create, edit and start the set write these. */
+    int number;
+    struct master *master; /* NULL where calls on it never bring PAPI up to date. */
+    bool stray;            /* It was attached, which may have given it any thread as its master. */
+    bool forwarded;        /* At its last start. */
+    bool sampled;          /* It has an overflow handler or a profile, so it really stops. */
+    bool settled;    /* A start has reopened it since its last edit: the next would do the same. */
+    uint8_t reopens; /* Real ones in a row. */
+
+    struct tally tally;
+    struct plan plan;
+};
+
+extern INTERNAL struct table sets;
+#define SETS ((struct table_shape){sizeof(struct set), 16})
+
+ALWAYS_INLINE struct set *set_find(int number) {
+    return table_find(&sets, SETS, number);
+}
+
+/* NULL past 65,536 sets, or when there is no memory. */
+struct set *set_find_or_make(int number);
+
+/* The caller holds the view's lock. */
+static inline bool set_is_bound(const struct set *set, const struct view *view) {
+    return load_relaxed(set->view) == view && view->epoch &&
+           load_relaxed(set->epoch) == view->epoch;
+}
+
+void set_check(const struct set *set);

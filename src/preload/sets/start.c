@@ -1,0 +1,256 @@
+#include "sets/start.h"
+
+#include "sets/backlog.h"
+#include "sets/binding.h"
+#include "sets/describe.h"
+#include "views/control.h"
+#include "views/descriptors.h"
+#include "views/parking.h"
+
+#include <sys/ioctl.h>
+
+/* A set that PAPI reopens is being used again, and with pages and a plan will not be reopened any
+ * more, unless other sets keep getting in between. */
+enum { REOPENS_TO_HOPE_FOR = 2 };
+
+static const char software_multiplexing[] = "it uses software multiplexing";
+
+static bool multiplexes_in_software(int number, int state) {
+    PAPI_option_t option = {.multiplex = {.eventset = number}};
+    return state & PAPI_MULTIPLEXING && served.papi.own.get_opt(PAPI_MULTIPLEX, &option) > 0 &&
+           option.multiplex.flags & PAPI_MULTIPLEX_FORCE_SW;
+}
+
+/* PAPI multiplexes in software by starting and stopping hidden sets, also from a signal handler. */
+static bool is_hidden_set(const struct call *call) {
+    struct master *master = master_of(thread.owner);
+    int state = 0;
+    if (!master || master->multiplexed_set == PAPI_NULL)
+        return false;
+    if (call->outer ||
+        (served.papi.own.state(master->multiplexed_set, &state) == PAPI_OK &&
+         state & PAPI_RUNNING && multiplexes_in_software(master->multiplexed_set, state)))
+        return true;
+    master->multiplexed_set = PAPI_NULL;
+    return false;
+}
+
+/* The name is the one member that every version keeps in the same place. */
+static bool belongs_to_perf_event(int number) {
+    int index = served.papi.own.get_eventset_component(number);
+    const PAPI_component_info_t *info =
+        index < 0 ? NULL : served.papi.own.get_component_info(index);
+    return !info || __builtin_strcmp(info->name, "perf_event") == 0;
+}
+
+/* The reasons that a set's descriptors do not show. */
+static const char *why_forward(int number, int state) {
+    if (served.forward_reason)
+        return served.forward_reason;
+    if (multiplexes_in_software(number, state)) {
+        struct master *master = master_self();
+        if (master)
+            master->multiplexed_set = number;
+        return software_multiplexing;
+    }
+    if (describe_is_wanted() && !belongs_to_perf_event(number))
+        return "it belongs to another component than perf_event";
+    return NULL;
+}
+
+/* The start's ENABLE failed, so PAPI is made to stop again, without touching the descriptors. */
+COLD static int undo_start(int number, struct view *view) {
+    static const uint64_t zeros[GROUP_CAPACITY];
+    int error = errno;
+    struct call call;
+    call_begin_quiet(&call, view ? CALL_QUIET : CALL_PLAIN, view, zeros);
+    backlog_leave(backlog_visit(set_find(number)));
+    served.papi.real.stop(number, NULL);
+    call_end(&call);
+    errno = error;
+    return PAPI_ESYS;
+}
+
+int start_view(struct set *set) {
+    struct view *view = set->view;
+    struct hold hold;
+    lease_hold_view(view, &hold);
+    bool stopped = set_is_bound(set, view) && view->state == VIEW_STOPPED;
+    bool failed = stopped && control_start(view) != 0;
+    if (stopped && !failed)
+        binding_lease(set, &hold);
+    lock_release(&hold);
+    return failed ? undo_start(set->number, view) : PAPI_OK;
+}
+
+/* A disagreement ends the leases that were granted before it. */
+COLD static void spread_distrust(void) {
+    static bool spread;
+    if (__atomic_exchange_n(&spread, true, __ATOMIC_RELAXED))
+        return;
+    backlog_leave(backlog_visit_all());
+    for (struct owner *owner = owner_first(); owner; owner = owner->next)
+        if (!owner_is_self(owner))
+            parking_yield(owner);
+}
+
+/* The lease's start comes last, so that none of the preparation is in the region. */
+static int begin_region(struct set *set, struct view *view) {
+    struct hold hold;
+    lease_hold_view(view, &hold);
+    bool ready = set_is_bound(set, view) && view_is_mine(view) && control_make_ready(view);
+    lock_release(&hold);
+    if (unlikely(load_relaxed(trust.lost)))
+        spread_distrust();
+    if (describe_is_wanted())
+        describe_set(set, view, NULL);
+
+    lease_hold_view(view, &hold);
+    bool leased =
+        ready && set_is_bound(set, view) && view_is_parked(view) && binding_lease(set, &hold);
+    lock_release(&hold);
+    return leased && lease_start(set->terms.key) ? PAPI_OK : start_view(set);
+}
+
+static bool bind_for_start(struct set *set, struct view *view, bool reopened) {
+    struct hold hold;
+    lease_hold_view(view, &hold);
+    lease_take_back(view->owner);
+    bool hopeful = reopened && set->reopens < REOPENS_TO_HOPE_FOR && backlog_may_begin(set);
+    bool prepared = view->state != VIEW_FREE && control_prepare(view, hopeful);
+    if (prepared)
+        binding_make(set, view);
+    lock_release(&hold);
+    set->reopens += reopened && set->reopens < UINT8_MAX;
+    set->settled |= reopened;
+    return prepared;
+}
+
+static int start_forwarded(struct set *set, int number, int fd) {
+    if (set)
+        store_relaxed(set->forwarded, true);
+    if (fd < 0)
+        return PAPI_OK;
+    if (set && describe_is_wanted())
+        describe_set(set, NULL, descriptor_forward_reason(fd));
+    return likely(ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) == 0) ? PAPI_OK : undo_start(number, NULL);
+}
+
+COLD static int give_up_view(struct set *set, int number, struct view *view, const char *reason) {
+    if (set) {
+        store_relaxed(set->forwarded, true);
+        if (describe_is_wanted())
+            describe_set(set, NULL, reason);
+    }
+    return descriptor_start_forwarded(view->group.fds[0], reason) == 0 ? PAPI_OK
+                                                                       : undo_start(number, NULL);
+}
+
+int start_finish(int number, const struct call *call, int status) {
+    if (status != PAPI_OK)
+        return status;
+    struct set *set = set_find_or_make(number);
+    struct view *view = call->view;
+    if (!view)
+        return start_forwarded(set, number, call->start.forwarded_fd);
+    if (!set || !bind_for_start(set, view, call->start.reopened))
+        return give_up_view(set, number, view, "there was no memory to track it");
+
+    trace |= TRACE_ARMED;
+    store_relaxed(set->forwarded, false);
+    bool sampling = view->group.sampling_events;
+    if (served_may_skip_papi() && (sampling || (view_is_mine(view) && !view->cold)))
+        plan_prepare(&set->plan, number, view, true);
+    else
+        plan_forget(&set->plan);
+    if (sampling && plan_for(&set->plan, view) == PLAN_NONE)
+        return give_up_view(set, number, view, "it has an overflow handler or a profile");
+
+    /* Its lease will run through PAPI without a visit. */
+    struct master *master = set->master;
+    if (master && !owner_is_self(master->owner) && view_is_mine(view))
+        store_relaxed(master->keeps_papi_current, true);
+    return begin_region(set, view);
+}
+
+static int start_through_papi(int number) {
+    struct call call;
+    int state = 0;
+    trace |= TRACE_PASSED_ON;
+    call_begin(&call, CALL_PLAIN, NULL);
+    struct visit visit = backlog_visit(set_find(number));
+    backlog_visit_own();
+
+    bool stopped = served.papi.complete && served.papi.own.state(number, &state) == PAPI_OK &&
+                   state & PAPI_STOPPED;
+    struct set *set = stopped ? set_find_or_make(number) : NULL;
+    bool hidden = is_hidden_set(&call);
+    const char *reason = hidden ? software_multiplexing : set ? why_forward(number, state) : NULL;
+    if (set) {
+        set->sampled = state & (PAPI_OVERFLOWING | PAPI_PROFILING);
+        store_relaxed(set->forwarded, reason != NULL);
+    }
+    if (!reason)
+        call_become_start(&call, false);
+    else if (!hidden && describe_is_wanted())
+        describe_set(set, NULL, reason);
+
+    int status = served.papi.real.start(number);
+    backlog_leave(visit);
+    call_end(&call);
+    return reason ? status : start_finish(number, &call, status);
+}
+
+/* What PAPI would find on reopening it: the same events, times of 0, and counters for all. */
+static bool stands_for_reopening(struct set *set, struct view *view, bool ready) {
+    struct group *group = &view->group;
+    uint64_t unused[GROUP_CAPACITY];
+    if (!group_can_lose_counters(group))
+        for (unsigned word = group->count; word < group->width; word++)
+            view->latest[word] = 0;
+    else if (!ready ||
+             (!group_is_readable(group) && group->kind->read(group, 0, unused) != READ_DONE))
+        return false;
+    set->reopens = 0;
+    return true;
+}
+
+enum outcome { NEEDS_PAPI, LEASE_IS_READY, STARTED };
+
+/* A backlog whose current set has stopped shows that PAPI would allow any start. */
+static enum outcome start_in_backlog(struct set *set, const struct hold *hold) {
+    struct view *view = set->view;
+    const struct set *current = backlog_current(set->master);
+    if (!current || current->view->state != VIEW_STOPPED ||
+        !backlog_has_stop(set->master->backlog) || !view || !view_is_mine(view) ||
+        !set_is_bound(set, view) || view->state != VIEW_STOPPED || set->sampled ||
+        plan_for(&set->plan, view) == PLAN_NONE || (set != current && !set->settled) ||
+        !lease_is_available(view->owner, hold))
+        return NEEDS_PAPI;
+    control_prepare(view, false);
+    bool ready = control_make_ready(view);
+    if (set != current && !stands_for_reopening(set, view, ready))
+        return NEEDS_PAPI;
+    if (!ready && control_start(view) != 0)
+        return NEEDS_PAPI;
+    backlog_add(set);
+    binding_lease(set, hold);
+    return ready ? LEASE_IS_READY : STARTED;
+}
+
+int start_set(int number) {
+    struct set *set = set_find(number);
+    struct master *master = set ? load_relaxed(set->master) : NULL;
+    if (!master || !owner_is_self(master->owner) || !load_relaxed(master->backlog))
+        return start_through_papi(number);
+    int saved_errno = errno;
+    struct hold hold;
+    lock_take(&master->owner->lock, &hold);
+    lease_take_back(master->owner);
+    enum outcome outcome = start_in_backlog(set, &hold);
+    lock_release(&hold);
+    errno = saved_errno;
+    if (outcome == STARTED || (outcome == LEASE_IS_READY && lease_start(set->terms.key)))
+        return PAPI_OK;
+    return start_through_papi(number);
+}

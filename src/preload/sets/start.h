@@ -1,0 +1,13 @@
+/* Starting a set that has no lease to start it. All return what PAPI_start does. */
+#pragma once
+
+#include "sets/set.h"
+#include "views/call.h"
+
+int start_set(int number);
+
+/* After PAPI's part of a CALL_START, which returned `status`. */
+int start_finish(int number, const struct call *call, int status);
+
+/* For a set that PAPI has running, whose lease failed to start it. */
+int start_view(struct set *set);

@@ -1,0 +1,76 @@
+/* What a call into PAPI tells the hooks below it, and learns from them. */
+#pragma once
+
+#include "base/undo.h"
+#include "views/view.h"
+
+enum call_kind {
+    CALL_PLAIN,
+    CALL_RATE,  /* Plain, from one of the rate calls. */
+    CALL_START, /* PAPI's last ENABLE is left to the caller, to keep PAPI out of the region. */
+    /* The caller does the work on `view`. PAPI's ioctls on it are dropped, and its reads are
+     * answered with `counts`. If PAPI closes the events, this turns into a CALL_START... */
+    CALL_QUIET,
+    CALL_REPLAY, /* ...or it is given the same ones again. */
+};
+
+struct call {
+    enum call_kind kind;
+    struct view *view; /* Unless it is given: the one that PAPI last read, or wants enabled. */
+    union {
+        struct {
+            int forwarded_fd; /* To be enabled, or -1. */
+            bool reopened;
+        } start;
+        struct {
+            const uint64_t *counts;
+            bool was_read;
+            unsigned opens;
+        } quiet;
+    };
+    struct call *outer;
+    struct undo undo;
+};
+
+static inline void call_abandon(void *call) {
+    thread.call = ((struct call *)call)->outer;
+}
+
+ALWAYS_INLINE void call_begin(struct call *call, enum call_kind kind, struct view *view) {
+    call->kind = kind;
+    call->view = view;
+    call->outer = thread.call;
+    undo_push(&call->undo, call_abandon, call);
+    compiler_barrier();
+    thread.call = call;
+}
+
+ALWAYS_INLINE void call_begin_quiet(struct call *call, enum call_kind kind, struct view *view,
+                                    const uint64_t *counts) {
+    call->quiet.counts = counts;
+    call->quiet.was_read = false;
+    call->quiet.opens = 0;
+    call_begin(call, kind, view);
+}
+
+ALWAYS_INLINE void call_become_start(struct call *call, bool reopened) {
+    call->kind = CALL_START;
+    call->view = NULL;
+    call->start.forwarded_fd = -1;
+    call->start.reopened = reopened;
+}
+
+ALWAYS_INLINE void call_end(struct call *call) {
+    thread.call = call->outer;
+    compiler_barrier();
+    undo_pop(&call->undo);
+}
+
+ALWAYS_INLINE bool call_is(const struct call *call, enum call_kind kind) {
+    return call && call->kind == kind;
+}
+
+/* Whether PAPI's requests on this view are to be dropped. */
+ALWAYS_INLINE bool call_is_quiet_on(const struct call *call, const struct view *view) {
+    return call && call->kind >= CALL_QUIET && call->view == view;
+}

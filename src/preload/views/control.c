@@ -1,0 +1,179 @@
+#include "views/control.h"
+
+#include "config/settings.h"
+#include "kernel/pages.h"
+#include "views/parking.h"
+
+#include <sys/ioctl.h>
+
+static enum read_flags flags_for(const struct view *view) {
+    return view_is_mine(view) ? READ_AS_OWNER : 0;
+}
+
+bool control_prepare(struct view *view, bool to_last) {
+    bool again = view_has_started(view);
+    if (!again && !view_complete(view))
+        return false;
+    view->state = VIEW_STOPPED; /* Its stop may have been abandoned halfway. */
+    view->restarted |= again;
+    view->cold &= !to_last;
+    view_warms(view);
+    if (!view->cold && !view->inherited)
+        pages_map(&view->group);
+    if (parking_is_allowed(view))
+        group_take_identity(&view->group);
+    return true;
+}
+
+void control_note_use(struct view *view) {
+    if (view_warms(view))
+        pages_map(&view->group);
+}
+
+static bool awaits_check(const struct view *view) {
+    return view_is_mine(view) && group_is_readable(&view->group) && !view->group.checked &&
+           settings.mode != MODE_VERIFY;
+}
+
+/* The first user-space read of a list of events is compared with the kernel's. Making it now keeps
+ * that out of every region. */
+static void make_first_read(struct view *view) {
+    uint64_t unused[READING_CAPACITY];
+    view->group.kind->read(&view->group, READ_AS_OWNER | READ_TOTALS, unused);
+}
+
+/* Only an index shows that a pinned group has got its counters, and keeps them. */
+static bool may_sit_beside_parked(const struct view *view) {
+    const struct group *group = &view->group;
+    return !view->needs_room && !group->kind->each_event_leads &&
+           (group_is_readable(group) || !group->has_hardware);
+}
+
+static bool is_alone(const struct view *view) {
+    return view->owner->enabled == view && !view->next;
+}
+
+static bool put_on_counters(struct view *view) {
+    struct group *group = &view->group;
+    if (!may_sit_beside_parked(view))
+        parking_clear(view->owner, view);
+    if (!group_is_readable(group) || group->kind->each_event_leads)
+        return group->enabled || parking_enable(view) == 0;
+    if (group->enabled && group_is_visibly_on(group))
+        return true;
+    if (parking_enable(view) != 0)
+        return false;
+    if (!group_is_visibly_on(group) && !is_alone(view)) {
+        view->needs_room = true;
+        parking_clear(view->owner, view);
+        parking_enable(view);
+    }
+    return group_is_visibly_on(group);
+}
+
+/* A multiplexed group's times, and a sampling group's period, run from its ENABLE. */
+bool control_make_ready(struct view *view) {
+    const struct group *group = &view->group;
+    if (group->sampling_events || (group->kind->each_event_leads && !group->enabled))
+        return false;
+    int saved_errno = errno;
+    bool ready = put_on_counters(view);
+    if (ready && awaits_check(view))
+        make_first_read(view);
+    errno = saved_errno;
+    return ready;
+}
+
+/* A child leaves the totals alone: they are its parent's too. */
+static bool start_inherited(struct view *view) {
+    struct group *group = &view->group;
+    if (group_enable(group) != 0)
+        return false;
+    int saved_errno = errno;
+    group->kind->read(group, READ_UNASKED, view->baseline);
+    errno = saved_errno;
+    return true;
+}
+
+static bool start_parked(struct view *view) {
+    int saved_errno = errno;
+    bool resumed = view_is_mine(view) && view->group.enabled &&
+                   view->group.kind->resume(&view->group, view->baseline);
+    errno = saved_errno;
+    return resumed;
+}
+
+static bool start_for_real(struct view *view) {
+    struct group *group = &view->group;
+    if (awaits_check(view) && !group->sampling_events && parking_enable(view) == 0)
+        make_first_read(view);
+    return (!group->enabled || group_disable(group) == 0) &&
+           group->kind->rewind(group, view->baseline) && parking_enable(view) == 0;
+}
+
+/* The totals start from 0, and the times go on from where they stopped. */
+int control_start(struct view *view) {
+    const struct group *group = &view->group;
+    view_check(view);
+    if (!view->inherited)
+        parking_clear(view->owner, view);
+    arch_fence();
+    if (view->inherited ? !start_inherited(view) : !start_parked(view) && !start_for_real(view))
+        return -1;
+    for (unsigned word = group->count; word < group->width; word++)
+        view->baseline[word] -= view->latest[word];
+    compiler_barrier();
+    view->state = VIEW_RUNNING;
+    return 0;
+}
+
+/* PAPI has just read it, so `latest` holds what it stops with. */
+int control_stop(struct view *view) {
+    view_check(view);
+    view->state = VIEW_STOPPED;
+    return parking_is_allowed(view) ? 0 : parking_disable(view);
+}
+
+enum read_result control_read(struct view *view) {
+    struct group *group = &view->group;
+    uint64_t baseline[READING_CAPACITY], reading[READING_CAPACITY];
+    unsigned width = group->width;
+    if (view->state != VIEW_RUNNING)
+        return READ_DONE;
+    /* The baseline first: a signal handler's reset in between must not make a count negative. */
+    for (unsigned word = 0; word < width; word++)
+        baseline[word] = view->baseline[word];
+    group_witness(group);
+    arch_fence();
+    enum read_result result = group->kind->read(group, flags_for(view), reading);
+    for (unsigned word = 0; result == READ_DONE && word < width; word++)
+        view->latest[word] = reading[word] - baseline[word];
+    return result;
+}
+
+void control_rebase(struct view *view) {
+    for (unsigned event = 0; event < view->group.count; event++) {
+        view->baseline[event] += view->latest[event];
+        view->latest[event] = 0;
+    }
+}
+
+int control_reset(struct view *view) {
+    struct group *group = &view->group;
+    uint64_t reading[READING_CAPACITY];
+    for (unsigned event = 0; event < group->count; event++)
+        view->latest[event] = reading[event] = 0;
+    if (view->state != VIEW_RUNNING)
+        return 0;
+
+    int saved_errno = errno;
+    arch_fence();
+    bool by_baseline = (view->inherited || !group_may_be_reset_running(group)) &&
+                       group->kind->read(group, flags_for(view) | READ_TOTALS | READ_UNASKED,
+                                         reading) == READ_DONE;
+    errno = saved_errno;
+    /* The baseline first again: a signal handler may see too much, as before the reset. */
+    for (unsigned event = 0; event < group->count; event++)
+        view->baseline[event] = by_baseline ? reading[event] : 0;
+    return by_baseline ? 0 : group_control(group, PERF_EVENT_IOC_RESET, PERF_IOC_FLAG_GROUP);
+}

@@ -1,0 +1,27 @@
+/* Starting, stopping, reading and resetting a view under its owner's lock, from any thread, with
+ * the lease taken back. Results of type int are those of the ioctl that is stood in for. */
+#pragma once
+
+#include "views/view.h"
+
+/* Before each start: maps the pages unless the view is cold, which a view that is expected
+ * `to_last` is not. False when there is no memory. */
+bool control_prepare(struct view *view, bool to_last);
+
+/* For the owner: parks a stopped view on its counters, so that a lease can start it. False if it
+ * needs control_start instead. */
+bool control_make_ready(struct view *view);
+
+int control_start(struct view *view);
+int control_stop(struct view *view);
+
+/* Brings `latest` up to date, if the view runs. */
+enum read_result control_read(struct view *view);
+
+/* Moves the baseline to `latest`, which control_read has just set. */
+void control_rebase(struct view *view);
+
+int control_reset(struct view *view);
+
+/* Counts the owner's read of a cold view, which may earn it its pages. */
+void control_note_use(struct view *view);

@@ -1,0 +1,51 @@
+/* From a descriptor's number to what we know of it. */
+#pragma once
+
+#include "base/table.h"
+#include "views/view.h"
+
+struct descriptor {
+    struct view *view;          /* NULL unless a view stands in for the event. */
+    const char *forward_reason; /* Set for an event of PAPI's that has none. */
+    uint8_t event;
+    bool wants_decoy, is_hardware;
+    bool untested; /* PAPI will enable this leader once, to see that the newest event fits. */
+
+    /* For the first event of a forwarded set that takes counters from a thread of this process. */
+    bool competes, counted_as_running;
+    struct owner *counted; /* NULL if it is not known which thread. */
+};
+
+extern INTERNAL struct table descriptors;
+#define DESCRIPTORS ((struct table_shape){sizeof(struct descriptor), 256})
+
+ALWAYS_INLINE struct descriptor *descriptor_find(int fd) {
+    return table_find(&descriptors, DESCRIPTORS, fd);
+}
+
+ALWAYS_INLINE struct view *descriptor_view(int fd) {
+    struct descriptor *entry = descriptor_find(fd);
+    return entry ? load_relaxed(entry->view) : NULL;
+}
+
+static inline const char *descriptor_forward_reason(int fd) {
+    const struct descriptor *entry = descriptor_find(fd);
+    return entry && entry->forward_reason ? entry->forward_reason
+                                          : "it was opened before papifast found this PAPI";
+}
+
+/* Takes the lock of the descriptor's view, and its lease back. NULL, with no lock, if it has none.
+ */
+struct view *descriptor_hold_view(int fd, struct hold *hold);
+
+/* Ends the view of a descriptor, if it has one: all its events are forwarded, for `reason`. */
+void descriptor_forward(int fd, const char *reason);
+
+/* The same in place of a start, which is made for real. Returns what ioctl does. */
+int descriptor_start_forwarded(int fd, const char *reason);
+
+/* Before a forwarded set's ENABLE, which frees the parked counters, or after its DISABLE. */
+void descriptor_note_running(struct descriptor *entry, bool running);
+
+/* For a descriptor that is closed. */
+void descriptor_forget(int fd);

@@ -1,0 +1,168 @@
+#include "views/hooks.h"
+
+#include "base/glibc_only.h"
+#include "base/named_function.h"
+#include "views/call.h"
+#include "views/clocks.h"
+#include "views/decoy.h"
+#include "views/descriptors.h"
+#include "views/ioctls.h"
+#include "views/life.h"
+#include "views/open.h"
+#include "views/parking.h"
+#include "views/reads.h"
+
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+/* Both CPUs pass variadic integers as they do fixed ones. */
+#define SYSCALL_PARAMETERS long number, long a, long b, long c, long d, long e, long f
+#define SYSCALL_ARGUMENTS number, a, b, c, d, e, f
+
+static long hooked_gettid(void) {
+    life_notice_fork();
+    return life_tid();
+}
+
+NOINLINE static long open_for_papi(const struct open_request *request) {
+    struct call *call = thread.call;
+    life_notice_fork();
+    if (call_is(call, CALL_REPLAY))
+        return call->view->group.fds[call->quiet.opens++ % call->view->group.count];
+    return open_event(request);
+}
+
+static long hooked_syscall(SYSCALL_PARAMETERS) {
+    if (number == SYS_clock_gettime)
+        return clocks_get_time((clockid_t)a, (struct timespec *)b);
+    if (number == SYS_gettid)
+        return hooked_gettid();
+    if (number != SYS_perf_event_open || !a)
+        return syscall(SYSCALL_ARGUMENTS);
+    return open_for_papi(
+        &(struct open_request){(struct perf_event_attr *)a, (pid_t)b, (int)c, (int)d, (unsigned)e});
+}
+
+/* PAPI reopens a set inside PAPI_start if another was touched last. */
+static int hooked_close(int fd) {
+    struct descriptor *entry = descriptor_find(fd);
+    if (!entry || (!load_relaxed(entry->view) && !entry->forward_reason))
+        return close(fd);
+    life_notice_fork();
+    struct call *call = thread.call;
+    if (call_is(call, CALL_REPLAY) && entry->view == call->view)
+        return 0;
+    if (call_is(call, CALL_START) || call_is(call, CALL_QUIET))
+        call_become_start(call, true);
+    if (thread.owner)
+        thread.owner->last_open.attribute = 0;
+    descriptor_forget(fd);
+    return close(fd);
+}
+
+static ssize_t hooked_read_chk(int fd, void *buffer, size_t bytes, size_t capacity) {
+    return bytes <= capacity ? hooked_read(fd, buffer, bytes)
+                             : __read_chk(fd, buffer, bytes, capacity);
+}
+
+static const struct named_function own_hooks[] = {
+    {"syscall", (void *)hooked_syscall},
+    {"ioctl", (void *)hooked_ioctl},
+    {"read", (void *)hooked_read},
+    {"__read_chk", (void *)hooked_read_chk},
+    {"mmap", (void *)hooked_mmap},
+    {"mmap64", (void *)hooked_mmap},
+    {"munmap", (void *)hooked_munmap},
+    {"close", (void *)hooked_close},
+    {"gettid", (void *)hooked_gettid},
+    {0},
+};
+
+void *hooks_replacement(const struct import *import, const void *unused) {
+    (void)unused;
+    return named_function_find(own_hooks, import->name);
+}
+
+/* Inside a call into PAPI, a request is PAPI's. Outside, it is the program's, unless link-time
+ * optimisation has moved PAPI's code there: so a descriptor that still is PAPI's keeps its view. */
+static bool is_for_papi(int fd) {
+    if (thread.call)
+        return true;
+    if (!descriptor_view(fd))
+        return false;
+    int saved_errno = errno;
+    life_notice_fork();
+    if (!is_perf_event(fd))
+        descriptor_forget(fd);
+    errno = saved_errno;
+    return descriptor_view(fd);
+}
+
+static long shared_syscall(SYSCALL_PARAMETERS) {
+    if (thread.call)
+        return hooked_syscall(SYSCALL_ARGUMENTS);
+    if (number != SYS_perf_event_open)
+        return syscall(SYSCALL_ARGUMENTS);
+    life_notice_fork();
+    parking_yield(thread.owner);
+    long fd = syscall(SYSCALL_ARGUMENTS);
+    descriptor_forget((int)fd);
+    return fd;
+}
+
+static int shared_ioctl(int fd, unsigned long request, unsigned long argument) {
+    const struct descriptor *entry = descriptor_find(fd);
+    bool ends_forwarded = entry && entry->counted_as_running && request == PERF_EVENT_IOC_DISABLE;
+    return ends_forwarded || is_for_papi(fd) ? hooked_ioctl(fd, request, argument)
+                                             : ioctl(fd, request, argument);
+}
+
+static ssize_t shared_read(int fd, void *buffer, size_t bytes) {
+    return is_for_papi(fd) ? hooked_read(fd, buffer, bytes) : read(fd, buffer, bytes);
+}
+
+static ssize_t shared_read_chk(int fd, void *buffer, size_t bytes, size_t capacity) {
+    return bytes <= capacity ? shared_read(fd, buffer, bytes)
+                             : __read_chk(fd, buffer, bytes, capacity);
+}
+
+static void *shared_mmap(void *address, size_t bytes, int protection, int flags, int fd,
+                         off_t offset) {
+    return is_for_papi(fd) ? hooked_mmap(address, bytes, protection, flags, fd, offset)
+                           : mmap(address, bytes, protection, flags, fd, offset);
+}
+
+static long shared_gettid(void) {
+    return thread.call ? hooked_gettid() : syscall(SYS_gettid);
+}
+
+void *hooks_shared_replacement(const struct import *import, const void *unused) {
+    static const struct named_function shared_hooks[] = {
+        {"syscall", (void *)shared_syscall},
+        {"ioctl", (void *)shared_ioctl},
+        {"read", (void *)shared_read},
+        {"__read_chk", (void *)shared_read_chk},
+        {"mmap", (void *)shared_mmap},
+        {"mmap64", (void *)shared_mmap},
+        {"gettid", (void *)shared_gettid},
+        {0},
+    };
+    void *hook = named_function_find(shared_hooks, import->name);
+    return hook ? hook : hooks_replacement(import, unused);
+}
+
+bool hooks_cover(const struct object *papi) {
+    void *missing[] = {(void *)hooked_syscall, (void *)hooked_ioctl,  (void *)hooked_read,
+                       (void *)hooked_mmap,    (void *)hooked_munmap, (void *)hooked_close};
+    size_t left = COUNT_OF(missing);
+    struct import import;
+    for (size_t cursor = 0; left && object_next_import(papi, &cursor, &import);) {
+        void *hook = hooks_replacement(&import, NULL);
+        hook = hook == (void *)hooked_read_chk ? (void *)hooked_read : hook;
+        for (size_t i = 0; hook && i < left; i++)
+            if (missing[i] == hook)
+                missing[i] = missing[--left];
+    }
+    return left == 0;
+}

@@ -1,0 +1,133 @@
+#include "views/ioctls.h"
+
+#include "views/call.h"
+#include "views/control.h"
+#include "views/descriptors.h"
+#include "views/lease.h"
+#include "views/life.h"
+#include "views/parking.h"
+
+#include <sys/ioctl.h>
+
+static start_observer *before_unseen_start;
+
+void ioctls_observe_starts(start_observer *observer) {
+    before_unseen_start = observer;
+}
+
+/* Another thread may take the view away between any two calls, so each finds it anew. */
+static int enable_view(int fd) {
+    struct hold hold;
+    struct view *view = descriptor_hold_view(fd, &hold);
+    if (!view)
+        return ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+    lease_take_back(view->owner);
+    bool prepared = control_prepare(view, false);
+    view_renew_epoch(view);
+    lock_release(&hold);
+    if (!prepared)
+        return descriptor_start_forwarded(fd, "there was no memory to track it");
+    if (!thread.call)
+        before_unseen_start(view, NULL);
+
+    if (!(view = descriptor_hold_view(fd, &hold)))
+        return ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+    lease_take_back(view->owner);
+    int result = view->state == VIEW_STOPPED ? control_start(view) : 0;
+    lock_release(&hold);
+    return result;
+}
+
+/* PAPI's test of a new event is real. Its resets can wait, since every start makes its own. */
+static int control_new_view(bool untested, int fd, unsigned long request) {
+    return !untested && request == PERF_EVENT_IOC_RESET ? 0 : ioctl(fd, request, 0);
+}
+
+/* PAPI makes each request of every event in turn. The first one's is carried out for all. */
+static int control_view(int fd, unsigned event, unsigned long request) {
+    struct hold hold;
+    struct view *view = descriptor_hold_view(fd, &hold);
+    if (!view)
+        return ioctl(fd, request, 0);
+    int result = 0;
+    bool untested = descriptor_find(view->group.fds[0])->untested;
+    bool starts = request == PERF_EVENT_IOC_ENABLE && !untested;
+    trace |= TRACE_SERVED;
+    if (!starts && !view_has_started(view)) {
+        result = control_new_view(untested, fd, request);
+    } else if (event == 0 && request == PERF_EVENT_IOC_RESET) {
+        result = control_reset(view);
+        lease_note_reset(view, &hold);
+    } else if (event == 0 && request == PERF_EVENT_IOC_DISABLE) {
+        lease_take_back(view->owner);
+        result = control_stop(view);
+    }
+    lock_release(&hold);
+    if (!starts || event != 0)
+        return result;
+    if (!call_is(thread.call, CALL_START))
+        return enable_view(fd);
+    thread.call->view = view;
+    return 0;
+}
+
+static int control_forwarded(struct descriptor *entry, int fd, unsigned long request,
+                             unsigned long argument) {
+    struct call *call = thread.call;
+    if (request == PERF_EVENT_IOC_DISABLE && entry)
+        descriptor_note_running(entry, false);
+    if (request != PERF_EVENT_IOC_ENABLE)
+        return ioctl(fd, request, argument);
+    if (entry)
+        descriptor_note_running(entry, true);
+    else
+        parking_yield(thread.owner);
+    bool is_test = entry && entry->untested;
+    if (!call && !is_test)
+        before_unseen_start(NULL, descriptor_forward_reason(fd));
+    if (!call_is(call, CALL_START) || argument || is_test)
+        return ioctl(fd, request, argument);
+    int earlier = call->start.forwarded_fd;
+    call->start.forwarded_fd = fd;
+    return earlier < 0 ? 0 : ioctl(earlier, request, 0);
+}
+
+/* PAPI disables a sampling event around its handler, and refreshes it afterwards. Its stop is
+ * seen to above PAPI. */
+static bool is_pause(const struct view *view, unsigned long request) {
+    return view->group.sampling_events && request != PERF_EVENT_IOC_ENABLE &&
+           request != PERF_EVENT_IOC_RESET && view->group.was_enabled;
+}
+
+static int pause_or_refresh(struct group *group, int fd, unsigned long request,
+                            unsigned long argument) {
+    store_relaxed(group->paused, false);
+    int result = ioctl(fd, request, argument);
+    store_relaxed(group->paused, request == PERF_EVENT_IOC_DISABLE && result == 0);
+    return result;
+}
+
+NOINLINE static int ioctl_in_full(int fd, unsigned long request, unsigned long argument) {
+    life_notice_fork();
+    struct descriptor *entry = descriptor_find(fd);
+    struct view *view = entry ? load_acquire(entry->view) : NULL;
+    if (entry && request == PERF_EVENT_IOC_DISABLE && entry->untested)
+        entry->untested = false;
+    if (!view)
+        return control_forwarded(entry, fd, request, argument);
+    if (is_pause(view, request))
+        return pause_or_refresh(&view->group, fd, request, argument);
+    if (request != PERF_EVENT_IOC_ENABLE && request != PERF_EVENT_IOC_DISABLE &&
+        request != PERF_EVENT_IOC_RESET)
+        return ioctl(fd, request, argument);
+    return control_view(fd, entry->event, request);
+}
+
+int hooked_ioctl(int fd, unsigned long request, unsigned long argument) {
+    struct view *view = descriptor_view(fd);
+    if (!view && request == PERF_EVENT_IOC_RESET)
+        return ioctl(fd, request, argument);
+    if (view && call_is_quiet_on(thread.call, view) && likely(!view->group.sampling_events))
+        return 0;
+    return ioctl_in_full(fd, request, argument);
+}

@@ -1,0 +1,249 @@
+#include "views/lease.h"
+
+#include "base/system.h"
+
+#include <sys/ioctl.h>
+
+/* Another thread's call costs a barrier on every CPU, so a lease waits until those pause. */
+enum { CALLS_TO_SETTLE = 32 };
+
+static void copy_words(uint64_t *to, const uint64_t *from, unsigned count) {
+    for (unsigned word = 0; word < count; word++)
+        store_relaxed(to[word], load_relaxed(from[word]));
+}
+
+/* See lease_note_reset, which changes both sides. */
+static void copy_baselines(struct view *view, uint64_t *to, const uint64_t *from) {
+    unsigned resets;
+    do {
+        resets = load_relaxed(view->owner->nested_resets);
+        compiler_barrier();
+        copy_words(to, from, view->group.width);
+        compiler_barrier();
+    } while (resets != load_relaxed(view->owner->nested_resets));
+}
+
+static void take_stop(struct view *view) {
+    if (!load_relaxed(view->leased.stopped_anew))
+        return;
+    copy_words(view->latest, view->leased.stop, view->group.width);
+    view->stops++;
+    compiler_barrier();
+    store_relaxed(view->leased.stopped_anew, false);
+}
+
+/* Each step can be repeated, by a signal handler in the middle or by the next caller after a jump.
+ */
+static void copy_out(struct owner *owner, struct lease *lease) {
+    struct lease_mark mark = {.running = load_acquire(lease->running)};
+    mark.flip = load_acquire(lease->flip);
+    struct view *view = load_relaxed(lease->view);
+    for (struct view *other = owner->enabled; other; other = other->next)
+        if (other != view)
+            take_stop(other);
+    if (mark.running)
+        copy_baselines(view, view->baseline, lease_baselines(lease, view->group.width, mark.flip));
+    else
+        take_stop(view);
+    if (owner->granted != view)
+        owner->granted->state = VIEW_STOPPED;
+    view->state = mark.running ? VIEW_RUNNING : VIEW_STOPPED;
+    owner->current = view;
+    owner->taken = mark;
+}
+
+void lease_take_back(struct owner *owner) {
+    bool foreign = !owner_is_self(owner);
+    if (foreign)
+        owner->unrest = CALLS_TO_SETTLE;
+    if (!owner->leased)
+        return;
+    struct lease *lease = &owner->thread->lease;
+    store_relaxed(lease->revoked, true);
+    if (foreign)
+        system_fence_all_threads();
+    compiler_barrier();
+    store_relaxed(lease->key, KEY_NONE);
+    copy_out(owner, lease);
+    compiler_barrier();
+    owner->leased = false;
+}
+
+void lease_hold_view(struct view *view, struct hold *hold) {
+    struct owner *owner = view->owner;
+    lock_take(&owner->lock, hold);
+    if (view->state != VIEW_RUNNING || view == owner->granted)
+        lease_take_back(owner);
+}
+
+void lease_note_reset(struct view *view, const struct hold *hold) {
+    struct lease *lease = &thread.lease;
+    if (!hold_is_nested(hold) || !view_is_mine(view) || lease->view != view)
+        return;
+    copy_words(lease_baselines(lease, view->group.width, lease->flip), view->baseline,
+               view->group.width);
+    store_relaxed(view->owner->nested_resets, view->owner->nested_resets + 1);
+}
+
+static bool marks_agree(const struct owner *owner) {
+    return owner->taken.flip == thread.lease.flip && owner->taken.running == thread.lease.running;
+}
+
+/* Where the marks differ, this is a signal handler between a late commit and its question. */
+bool lease_is_available(struct owner *owner, const struct hold *hold) {
+    if (!owner_is_self(owner) || hold_is_nested(hold) || !owner->thread)
+        return false;
+    owner->unrest -= owner->unrest > 0;
+    return !owner->unrest && (owner->leased || marks_agree(owner));
+}
+
+void lease_grant(const struct lease_terms *terms) {
+    struct view *view = terms->view;
+    struct owner *owner = view->owner;
+    struct lease *lease = &thread.lease;
+    bool running = view->state == VIEW_RUNNING;
+    CHECK(view_is_mine(view) && view_has_started(view) && !owner->leased);
+    view_check(view);
+
+    lease_move(lease, terms);
+    owner->taken.running = running;
+    store_relaxed(lease->running, running);
+    if (running)
+        copy_baselines(view, lease_baselines(lease, view->group.width, lease->flip),
+                       view->baseline);
+    else
+        copy_words(view->leased.stop, view->latest, view->group.width);
+    owner->granted = owner->current = view;
+    store_relaxed(lease->revoked, false);
+    compiler_barrier();
+    owner->leased = true;
+    compiler_barrier();
+    bool tells = terms->after_stop & AFTER_STOP_TELL_PAPI;
+    store_relaxed(lease->key,
+                  terms->key | (running ? 0 : KEY_STOPPED | (tells ? KEY_TELL_PAPI : 0)));
+}
+
+bool lease_commit_was_taken(void) {
+    struct lease *lease = &thread.lease;
+    struct owner *owner = lease->view->owner;
+    struct hold hold;
+    store_relaxed(lease->key, KEY_NONE);
+    lock_take(&owner->lock, &hold);
+    lease_take_back(owner); /* In case that its revoker jumped out. */
+    bool taken = marks_agree(owner);
+    owner->taken = (struct lease_mark){lease->flip, lease->running};
+    store_relaxed(lease->view->leased.stopped_anew, false);
+    lock_release(&hold);
+    return taken;
+}
+
+ALWAYS_INLINE bool commit_stands(const struct lease *lease) {
+    return lease_holds(lease) || lease_commit_was_taken();
+}
+
+ALWAYS_INLINE bool keep_errno_unless(bool done, int saved_errno) {
+    if (unlikely(!done))
+        errno = saved_errno;
+    return done;
+}
+
+/* The totals start from 0, and the times go on from where they stopped. */
+ALWAYS_INLINE bool resume(struct lease *lease, uint64_t running_key) {
+    struct view *view = lease->view;
+    struct group *group = &view->group;
+    uint64_t *baseline = lease_baselines(lease, group->width, lease->flip);
+    int saved_errno = errno;
+    arch_fence();
+    if (!keep_errno_unless(group->kind->resume(group, baseline), saved_errno))
+        return false;
+    for (unsigned word = group->count; word < group->width; word++)
+        baseline[word] -= view->leased.stop[word];
+    lease_commit_start(lease, running_key);
+    return true;
+}
+
+/* An ioctl cannot be taken back, so a call that makes one holds the lock, which is cheap beside it.
+ */
+bool lease_start(uint64_t running_key) {
+    struct lease *lease = &thread.lease;
+    if (group_resumes_by_reading(&lease->view->group))
+        return resume(lease, running_key) && commit_stands(lease);
+    struct hold hold;
+    lock_take(&lease->view->owner->lock, &hold);
+    bool started = lease_holds(lease) && resume(lease, running_key);
+    lock_release(&hold);
+    return started && commit_stands(lease);
+}
+
+/* The baseline first: a signal handler's reset in between must not make a count negative. */
+ALWAYS_INLINE bool read_since_baseline(struct group *group, const uint64_t *baseline,
+                                       enum read_flags flags, uint64_t *reading, uint64_t *since) {
+    int saved_errno = errno;
+    unsigned width = group->width;
+    for (unsigned word = 0; word < width; word++)
+        since[word] = load_relaxed(baseline[word]);
+    compiler_barrier();
+    if (!keep_errno_unless(group->kind->read(group, flags | READ_AS_OWNER, reading) == READ_DONE,
+                           saved_errno))
+        return false;
+    for (unsigned word = 0; word < width; word++)
+        since[word] = reading[word] - since[word];
+    return true;
+}
+
+bool lease_stop(uint64_t running_key) {
+    struct lease *lease = &thread.lease;
+    struct view *view = lease->view;
+    struct group *group = &view->group;
+    uint64_t reading[READING_CAPACITY];
+    int saved_errno = errno;
+    group_witness(group);
+    arch_fence();
+    if (!keep_errno_unless(group->kind->read(group, READ_AS_OWNER, reading) == READ_DONE,
+                           saved_errno))
+        return false;
+    const uint64_t *baseline = lease_baselines(lease, group->width, lease->flip);
+    for (unsigned word = 0; word < group->width; word++)
+        store_relaxed(view->leased.stop[word], reading[word] - baseline[word]);
+    lease_commit_stop(lease, view, running_key);
+    return commit_stands(lease);
+}
+
+/* The baseline first again: a signal handler may see too much, as before the reset. */
+static bool reset_in_kernel(struct lease *lease, struct group *group) {
+    uint64_t *baseline = lease_baselines(lease, group->width, lease->flip);
+    int saved_errno = errno;
+    struct hold hold;
+    bool done = lock_take(&lease->view->owner->lock, &hold) && lease_holds(lease);
+    for (unsigned event = 0; done && event < group->count; event++)
+        store_relaxed(baseline[event], 0);
+    done = done && group_control(group, PERF_EVENT_IOC_RESET, PERF_IOC_FLAG_GROUP) == 0;
+    lock_release(&hold);
+    return keep_errno_unless(done, saved_errno) && lease_holds(lease);
+}
+
+bool lease_count(enum effect effect, uint64_t *counts) {
+    struct lease *lease = &thread.lease;
+    struct group *group = &lease->view->group;
+    unsigned flip = lease->flip, width = group->width;
+    const uint64_t *baseline = lease_baselines(lease, width, flip);
+    uint64_t reading[READING_CAPACITY];
+    if (effect == EFFECT_RESET && group_may_be_reset_running(group))
+        return reset_in_kernel(lease, group);
+    if (effect != EFFECT_READ)
+        arch_fence();
+    if (!read_since_baseline(group, baseline,
+                             effect == EFFECT_RESET ? READ_TOTALS | READ_UNASKED : READ_RATIOS,
+                             reading, counts))
+        return false;
+    if (effect != EFFECT_RESET)
+        group->kind->to_counts(group, counts);
+    if (effect == EFFECT_READ)
+        return lease_holds(lease);
+
+    uint64_t *next = lease_baselines(lease, width, flip ^ FLIP);
+    for (unsigned word = 0; word < width; word++)
+        store_relaxed(next[word], word < group->count ? reading[word] : baseline[word]);
+    lease_commit_reset(lease, flip);
+    return commit_stands(lease);
+}

@@ -1,0 +1,102 @@
+/* A lease lets a thread start, stop, read and reset its own view without the lock.
+ *
+ * Whoever holds the lock takes the lease back before looking at the owner's views, and never waits
+ * for the owner, who may be anywhere in a call, or have jumped out of one:
+ *
+ *     the owner's call                        taking back
+ *     1. compare the key                      a. set `revoked`
+ *     2. read the counters                    b. make every thread pass a memory barrier
+ *     3. write words that nobody reads yet    c. clear the key
+ *     4. commit: store `flip` or `running`    d. copy out what was committed, and note it
+ *     5. look at `revoked`
+ *
+ * If step 5 finds nothing, step d will see the commit. Otherwise the owner asks under the lock
+ * whether it did, and if not, makes the call again on the slow path. */
+#pragma once
+
+#include "views/view.h"
+
+/* What becomes of the counts. */
+enum effect { EFFECT_READ, EFFECT_ACCUM, EFFECT_RESET };
+
+struct lease_terms {
+    struct view *view;
+    struct set *set;
+    uint64_t key; /* Of the running set. */
+    uint8_t shape, after_stop;
+};
+
+/* These three need the owner's lock. */
+
+void lease_take_back(struct owner *owner);
+
+/* False while other threads keep using the owner's sets. Each call counts as one of its own. */
+bool lease_is_available(struct owner *owner, const struct hold *hold);
+
+/* For the owner, on a stopped or running view. */
+void lease_grant(const struct lease_terms *terms);
+
+/* Takes the lock, and the lease back unless that cannot be about `view`. */
+void lease_hold_view(struct view *view, struct hold *hold);
+
+/* After a reset under the lock. It may be a signal handler's, while the baselines are being copied
+ * to or from the lease. */
+void lease_note_reset(struct view *view, const struct hold *hold);
+
+/* The rest is for the owner, without the lock. */
+
+ALWAYS_INLINE uint64_t *lease_baselines(struct lease *lease, unsigned width, unsigned flip) {
+    return width <= PAIR ? (uint64_t *)((char *)lease->baselines + flip)
+                         : lease->view->leased.baselines[flip / FLIP];
+}
+
+/* Turns a lease to another view, while both are stopped. The view comes first: a signal handler
+ * that takes the lease back and grants it anew then writes the same terms. */
+ALWAYS_INLINE void lease_move(struct lease *lease, const struct lease_terms *terms) {
+    const struct group *group = &terms->view->group;
+    store_relaxed(lease->view, terms->view);
+    compiler_barrier();
+    lease->set = terms->set;
+    lease->pages[0] = group->pages[0];
+    lease->pages[1] = group->pages[1];
+    lease->spare_bits = group->spare_bits;
+    lease->count = (uint8_t)group->count;
+    lease->shape = terms->shape;
+    lease->after_stop = terms->after_stop;
+}
+
+ALWAYS_INLINE bool lease_holds(const struct lease *lease) {
+    compiler_barrier();
+    return likely(!load_relaxed(lease->revoked));
+}
+
+/* The store may have overwritten a revocation's. */
+ALWAYS_INLINE void lease_set_key(struct lease *lease, uint64_t key) {
+    store_relaxed(lease->key, key);
+    if (!lease_holds(lease))
+        store_relaxed(lease->key, KEY_NONE);
+}
+
+/* For a commit after which the lease no longer holds: whether it was taken back with it. */
+COLD bool lease_commit_was_taken(void);
+
+ALWAYS_INLINE void lease_commit_reset(struct lease *lease, unsigned old_flip) {
+    store_release(lease->flip, (uint8_t)(old_flip ^ FLIP));
+}
+
+ALWAYS_INLINE void lease_commit_start(struct lease *lease, uint64_t running_key) {
+    store_release(lease->running, true);
+    store_relaxed(lease->key, running_key);
+}
+
+ALWAYS_INLINE void lease_commit_stop(struct lease *lease, struct view *view, uint64_t running_key) {
+    store_relaxed(view->leased.stopped_anew, true);
+    store_release(lease->running, false);
+    store_relaxed(lease->key, running_key | KEY_STOPPED);
+}
+
+/* The calls on any kind of view. On failure nothing has changed. `counts` has room for a reading.
+ */
+bool lease_start(uint64_t running_key);
+bool lease_stop(uint64_t running_key);
+bool lease_count(enum effect effect, uint64_t *counts);

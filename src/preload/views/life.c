@@ -1,0 +1,175 @@
+#include "views/life.h"
+
+#include "attach/glibc.h"
+#include "base/glibc_only.h"
+#include "base/system.h"
+#include "config/settings.h"
+#include "kernel/pages.h"
+#include "stats/stats.h"
+#include "views/descriptors.h"
+#include "views/lease.h"
+#include "views/parking.h"
+
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+enum { WIPE_ON_FORK = 18 }; /* MADV_WIPEONFORK, from Linux 4.14 on. */
+
+static bool begun;
+static bool gates_open[GATES];
+static pthread_key_t exit_key;
+static bool has_exit_key;
+static pid_t recovering_pid;
+
+pid_t life_tid(void) {
+    if (unlikely(!thread.tid))
+        thread.tid = (pid_t)syscall(SYS_gettid);
+    return thread.tid;
+}
+
+static void open_gates(void) {
+    ptrdiff_t offset = ARCH_THREAD_POINTER_IS_DATA ? (char *)&thread - arch_thread_pointer() : 1;
+    for (unsigned gate = 0; gate < GATES; gate++)
+        store_relaxed(unforked.gates[gate], load_relaxed(gates_open[gate]) ? offset : 0);
+}
+
+void life_set_gate(enum gate gate, bool open) {
+    life_notice_fork();
+    store_relaxed(gates_open[gate], open);
+    open_gates();
+}
+
+/* The record points at this thread's storage, which is about to go. A later destructor may still
+ * call PAPI, as a stranger to its sets. */
+static void on_thread_exit(void *unused) {
+    (void)unused;
+    life_notice_fork();
+    struct owner *owner = thread.owner;
+    thread.exiting = true;
+    if (!owner)
+        return;
+    struct hold hold;
+    lock_take(&owner->lock, &hold);
+    lease_take_back(owner);
+    parking_clear(owner, NULL);
+    owner->thread = NULL;
+    store_relaxed(owner->tid, 0);
+    lock_release(&hold);
+    thread.owner = NULL;
+    owner_release(owner);
+}
+
+struct owner *life_owner(void) {
+    if (likely(thread.owner))
+        return thread.owner;
+    struct owner *owner = owner_claim();
+    if (!owner)
+        return NULL;
+    /* With no key, only the main thread's storage is known to last. */
+    bool exit_is_seen =
+        has_exit_key ? glibc.pthread_setspecific(exit_key, owner) == 0 : life_tid() == getpid();
+    struct hold hold;
+    lock_take(&owner->lock, &hold);
+    owner->thread = exit_is_seen && !thread.exiting ? &thread : NULL;
+    store_relaxed(owner->tid, life_tid());
+    lock_release(&hold);
+    return thread.owner = owner;
+}
+
+struct owner *life_owner_of(pid_t tid) {
+    struct owner *owner = owner_first();
+    while (owner && load_relaxed(owner->tid) != tid)
+        owner = owner->next;
+    return owner;
+}
+
+static void for_each_view(void (*visit)(struct view *)) {
+    for (int fd = 0; fd < table_end(&descriptors, DESCRIPTORS); fd++) {
+        struct descriptor *entry = descriptor_find(fd);
+        struct view *view = entry ? load_acquire(entry->view) : NULL;
+        if (view && load_relaxed(entry->event) == 0)
+            visit(view);
+    }
+}
+
+static void share(struct view *view) {
+    store_relaxed(view->group.shared, true);
+}
+
+/* Parked counters would otherwise outlive an exec, through the child's copy of the descriptors. */
+static void before_fork(void) {
+    life_notice_fork();
+    parking_yield(thread.owner);
+    for_each_view(share);
+}
+
+/* The events still count the parent's threads, and the kernel has not copied their pages. */
+static void disown(struct view *view) {
+    view->inherited = view->group.shared = true;
+    view_renew_epoch(view);
+    pages_forget(&view->group);
+}
+
+/* Its thread is gone, or is this one: either way it is in no call that could go on. */
+static void take_back_in_child(struct owner *owner) {
+    struct owner *own = thread.owner;
+    thread.owner = owner;
+    lease_take_back(owner);
+    thread.owner = own;
+    owner->enabled = NULL;
+    owner->running_forwarded = 0;
+    owner->cpu_clock = (struct cpu_clock){0};
+    owner->tid = owner == own ? life_tid() : 0;
+    if (owner == own || !owner->thread)
+        return;
+    owner->thread->owner = NULL;
+    owner->thread->tid = 0;
+    owner->thread = NULL;
+}
+
+static void recover(void) {
+    lock_after_fork();
+    thread.tid = 0;
+    for (struct owner *owner = owner_first(); owner; owner = owner->next)
+        take_back_in_child(owner);
+    for_each_view(disown);
+    pages_after_fork();
+    trust_after_fork();
+    if (settings.stats)
+        stats_after_fork();
+    open_gates();
+    store_release(unforked.ready, true);
+}
+
+/* A child without fork handlers may have threads by the time that it calls PAPI. */
+void life_recover_from_fork(void) {
+    if (!load_acquire(begun))
+        return;
+    int saved_errno = errno;
+    sigset_t before;
+    system_block_signals(&before);
+    pid_t pid = getpid();
+    if (__atomic_exchange_n(&recovering_pid, pid, __ATOMIC_ACQUIRE) != pid)
+        recover();
+    while (!load_acquire(unforked.ready))
+        sched_yield();
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    errno = saved_errno;
+}
+
+/* At once, because glibc goes on to reuse the other threads' stacks. */
+static void in_forked_child(void) {
+    recovering_pid = 0;
+    unforked.ready = false;
+    life_recover_from_fork();
+}
+
+void life_begin(void) {
+    has_exit_key =
+        glibc.pthread_key_create && glibc.pthread_key_create(&exit_key, on_thread_exit) == 0;
+    madvise(&unforked, sizeof unforked, WIPE_ON_FORK);
+    at_fork(before_fork, in_forked_child);
+    store_release(unforked.ready, true);
+    store_release(begun, true);
+}

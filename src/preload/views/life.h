@@ -1,0 +1,25 @@
+/* Threads that come and go, and forks. */
+#pragma once
+
+#include "views/owner.h"
+
+/* Called once, when the first PAPI is found. */
+void life_begin(void);
+
+void life_set_gate(enum gate gate, bool open);
+
+COLD void life_recover_from_fork(void);
+
+/* Every way into the library but the hot path starts here. */
+ALWAYS_INLINE void life_notice_fork(void) {
+    if (unlikely(!load_acquire(unforked.ready)))
+        life_recover_from_fork();
+}
+
+/* This thread's record; NULL when there is no memory. */
+struct owner *life_owner(void);
+
+/* NULL unless that thread has a record. */
+struct owner *life_owner_of(pid_t tid);
+
+pid_t life_tid(void);

@@ -1,0 +1,191 @@
+#include "views/open.h"
+
+#include "attach/served.h"
+#include "views/descriptors.h"
+#include "views/life.h"
+#include "views/parking.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    MULTIPLEXED_FORMAT = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
+    LARGEST_ATTRIBUTE = 512,
+    /* PAPI keeps a set's attributes in one array, and another set's many kilobytes away. */
+    LARGEST_ATTRIBUTE_STRIDE = 1024,
+};
+
+static const char not_understood[] = "its events were opened in a way that is not understood";
+
+static bool is_multiplexed(const struct open_request *request) {
+    const struct perf_event_attr *attribute = request->attribute;
+    return request->leader_fd == -1 && attribute->disabled && !attribute->pinned &&
+           attribute->read_format == MULTIPLEXED_FORMAT;
+}
+
+static bool is_pinned_leader(const struct open_request *request) {
+    const struct perf_event_attr *attribute = request->attribute;
+    return request->leader_fd == -1 && attribute->disabled && attribute->pinned &&
+           attribute->read_format == PERF_FORMAT_GROUP;
+}
+
+static bool is_member(const struct open_request *request) {
+    const struct perf_event_attr *attribute = request->attribute;
+    return request->leader_fd != -1 && !attribute->disabled && !attribute->read_format;
+}
+
+static bool is_core_event(const struct perf_event_attr *attribute) {
+    struct encoding encoding = encoding_of(attribute);
+    return !encoding_is_software(&encoding);
+}
+
+static const char *why_forward(const struct open_request *request) {
+    const struct perf_event_attr *attribute = request->attribute;
+    bool raw = attribute->type == PERF_TYPE_RAW || attribute->type >= PERF_TYPE_MAX;
+    if (request->pid == -1 || request->cpu != -1)
+        return "it is CPU-wide, or bound to one CPU";
+    if (request->pid != 0)
+        return "it is attached to a process or thread";
+    if (attribute->inherit)
+        return "child tasks inherit it";
+    /* PAPI maps a sampling event itself, and a call that we did not see would miss its baseline. */
+    if (attribute->sample_period &&
+        (!thread.call || !served.sees_every_call || is_multiplexed(request)))
+        return "it has an overflow handler or a profile";
+    if (raw && arch_event_is_topdown(attribute->config))
+        return "it has a topdown or slots event";
+    if (request->flags || attribute->size > LARGEST_ATTRIBUTE || attribute->enable_on_exec ||
+        !(is_pinned_leader(request) || is_member(request) || is_multiplexed(request)))
+        return not_understood;
+    return NULL;
+}
+
+static long open_as(const struct open_request *request, const void *attribute,
+                    unsigned long more_flags) {
+    return syscall(SYS_perf_event_open, attribute, request->pid, request->cpu, request->leader_fd,
+                   request->flags | more_flags);
+}
+
+/* Close-on-exec keeps a parked group from holding counters in the next program. Where the kernel
+ * refuses what we add, PAPI gets the answer to its own request. */
+static long open_for_us(const struct open_request *request) {
+    const struct perf_event_attr *attribute = request->attribute;
+    int saved_errno = errno;
+    long fd = -1;
+    /* Asking in vain can cost the fixed instruction counter. */
+    if (is_core_event(attribute) && (~attribute->config1 & arch_user_access_bits()) &&
+        !trust_why_no_user_reads()) {
+        union {
+            struct perf_event_attr attribute;
+            char bytes[LARGEST_ATTRIBUTE];
+        } copy = {0};
+        memcpy(&copy, attribute, attribute->size ? attribute->size : PERF_ATTR_SIZE_VER0);
+        copy.attribute.config1 |= arch_user_access_bits();
+        fd = open_as(request, &copy, PERF_FLAG_FD_CLOEXEC);
+    }
+    if (fd < 0) {
+        errno = saved_errno;
+        fd = open_as(request, attribute, PERF_FLAG_FD_CLOEXEC);
+    }
+    if (fd < 0 && errno == EINVAL) {
+        errno = saved_errno;
+        fd = open_as(request, attribute, 0);
+    }
+    return fd;
+}
+
+/* The descriptor whose set this event joins, or -1. */
+static int predecessor(const struct open_request *request, const struct last_open *last) {
+    if (request->leader_fd != -1)
+        return request->leader_fd;
+    uintptr_t stride = (uintptr_t)request->attribute - last->attribute;
+    return is_multiplexed(request) && stride && stride <= LARGEST_ATTRIBUTE_STRIDE ? last->fd : -1;
+}
+
+/* A set has a view as a whole or not at all. */
+static const char *why_not_join(const struct descriptor *earlier) {
+    if (!earlier || !earlier->view)
+        return earlier && earlier->forward_reason ? earlier->forward_reason : not_understood;
+    if (view_has_started(earlier->view) || !view_is_mine(earlier->view))
+        return not_understood;
+    return earlier->view->group.count == GROUP_CAPACITY ? "it has more than 48 native events"
+                                                        : NULL;
+}
+
+/* PAPI 7.0 and older would read an attached or CPU-wide event from the caller's own counter. */
+static bool papi_would_misread(const struct open_request *request) {
+    return request->pid != 0 && !request->attribute->sample_period;
+}
+
+/* Whose counters a forwarded set takes. A CPU's pinned events go before any thread's. */
+static void note_competition(struct descriptor *entry, const struct open_request *request) {
+    int saved_errno = errno;
+    if (request->pid == -1) {
+        entry->competes = !request->attribute->pinned;
+        entry->counted = NULL;
+    } else {
+        entry->counted = request->pid ? life_owner_of(request->pid) : thread.owner;
+        entry->competes = entry->counted || syscall(SYS_tgkill, getpid(), request->pid, 0) == 0;
+    }
+    errno = saved_errno;
+}
+
+static bool add_to_view(struct owner *owner, struct descriptor *entry, int fd, int earlier_fd,
+                        const struct open_request *request) {
+    struct hold hold;
+    lock_take(&owner->lock, &hold);
+    struct view *view =
+        earlier_fd != -1
+            ? descriptor_view(earlier_fd)
+            : view_create(owner, is_multiplexed(request) ? &multiplexed_kind : &pinned_kind);
+    if (view) {
+        store_relaxed(entry->event, (uint8_t)view->group.count);
+        group_add(&view->group, fd, request->attribute);
+        store_release(entry->view, view);
+    }
+    lock_release(&hold);
+    return view != NULL;
+}
+
+long open_event(const struct open_request *request) {
+    static const char no_memory[] = "there was no memory to track it";
+    struct owner *owner = life_owner();
+    if (!owner)
+        return open_as(request, request->attribute, 0);
+    /* PAPI tests that each new event gets a counter. */
+    parking_yield(owner);
+    if (request->pid > 0)
+        parking_yield(life_owner_of(request->pid));
+
+    int earlier_fd = predecessor(request, &owner->last_open);
+    const char *reason = why_forward(request);
+    if (!reason && earlier_fd != -1)
+        reason = why_not_join(descriptor_find(earlier_fd));
+    long fd = reason ? open_as(request, request->attribute, 0) : open_for_us(request);
+    owner->last_open.attribute = 0;
+    if (fd < 0)
+        return fd;
+
+    descriptor_forget((int)fd); /* If it is known, it was closed behind PAPI's back. */
+    struct descriptor *entry = table_find_or_make(&descriptors, DESCRIPTORS, (int)fd);
+    if (!reason && (!entry || !add_to_view(owner, entry, (int)fd, earlier_fd, request)))
+        reason = no_memory;
+    if (reason)
+        descriptor_forward(earlier_fd, reason);
+    struct descriptor *leader = request->leader_fd == -1 ? entry : descriptor_find(earlier_fd);
+    if (leader)
+        leader->untested = request->attribute->pinned || request->leader_fd != -1;
+    if (!entry)
+        return fd;
+
+    entry->forward_reason = reason;
+    entry->wants_decoy = !reason || papi_would_misread(request);
+    entry->is_hardware = is_core_event(request->attribute);
+    if (reason && earlier_fd == -1)
+        note_competition(entry, request);
+    if (is_multiplexed(request))
+        owner->last_open = (struct last_open){(uintptr_t)request->attribute, (int)fd};
+    return fd;
+}

@@ -1,0 +1,16 @@
+/* PAPI's perf_event_open calls: which get a view, and why the others do not. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+struct open_request {
+    struct perf_event_attr *attribute;
+    pid_t pid;
+    int cpu;
+    int leader_fd;
+    unsigned long flags;
+};
+
+/* Returns what the system call would. */
+long open_event(const struct open_request *request);

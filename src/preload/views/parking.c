@@ -1,0 +1,91 @@
+#include "views/parking.h"
+
+#include "config/settings.h"
+#include "views/lease.h"
+
+/* They are rare, so while there is one, no thread parks. */
+static unsigned running_on_unknown_threads;
+
+bool parking_is_allowed(const struct view *view) {
+    const struct owner *owner = view->owner;
+    if (!view->restarted || view->cold || view->group.sampling_events || !view_is_mine(view) ||
+        settings.stop != STOP_LAZY || load_relaxed(owner->running_forwarded) ||
+        load_relaxed(running_on_unknown_threads))
+        return false;
+    for (const struct view *other = owner->enabled; other; other = other->next)
+        if (other != view && other->state == VIEW_RUNNING)
+            return false;
+    return true;
+}
+
+static struct view **place_in_list(struct view *view) {
+    struct view **place = &view->owner->enabled;
+    while (*place && *place != view)
+        place = &(*place)->next;
+    return place;
+}
+
+static void leave_list(struct view *view) {
+    struct view **place = place_in_list(view);
+    if (*place)
+        *place = view->next;
+}
+
+int parking_enable(struct view *view) {
+    struct view **place = place_in_list(view);
+    if (!*place && !view->inherited) {
+        view->next = NULL;
+        compiler_barrier();
+        *place = view;
+    }
+    return group_enable(&view->group);
+}
+
+int parking_disable(struct view *view) {
+    int result = group_disable(&view->group);
+    leave_list(view);
+    return result;
+}
+
+void parking_withdraw(struct view *view) {
+    int saved_errno = errno;
+    if (view_is_parked(view) && !view->inherited) {
+        if (group_is_intact(&view->group))
+            group_disable(&view->group);
+        store_relaxed(view->group.enabled, false);
+    }
+    leave_list(view);
+    errno = saved_errno;
+}
+
+void parking_clear(struct owner *owner, const struct view *except) {
+    for (struct view *view = owner->enabled, *next; view; view = next) {
+        next = view->next;
+        if (view != except && view->state != VIEW_RUNNING)
+            parking_withdraw(view);
+    }
+}
+
+void parking_yield(struct owner *owner) {
+    if (!owner || !load_relaxed(owner->enabled))
+        return;
+    struct hold hold;
+    lock_take(&owner->lock, &hold);
+    lease_take_back(owner);
+    parking_clear(owner, NULL);
+    lock_release(&hold);
+}
+
+void parking_forget_running(struct owner *owner) {
+    parking_clear(owner, NULL);
+    store_relaxed(owner->enabled, NULL);
+    store_relaxed(owner->running_forwarded, 0);
+}
+
+void parking_count_forwarded(struct owner *owner, bool running) {
+    unsigned *count = owner ? &owner->running_forwarded : &running_on_unknown_threads;
+    if (running)
+        __atomic_add_fetch(count, 1, __ATOMIC_SEQ_CST);
+    else if (load_relaxed(*count))
+        __atomic_sub_fetch(count, 1, __ATOMIC_RELAXED);
+}

@@ -1,0 +1,29 @@
+/* A stopped view is *parked* while its group stays enabled, so that its next start needs no system
+ * call. A parked group must yield its counters to whatever else wants them.
+ * Callers hold the owner's lock and have taken the lease back, except as noted. */
+#pragma once
+
+#include "views/view.h"
+
+/* Whether the view's next stop may park it. */
+bool parking_is_allowed(const struct view *view);
+
+/* Keep the owner's list of enabled views. They return what ioctl does. */
+int parking_enable(struct view *view);
+int parking_disable(struct view *view);
+
+/* Disables a view if it is parked, and leaves the list in any case. Keeps errno. */
+void parking_withdraw(struct view *view);
+
+/* Disables the owner's parked views, except one. Keeps errno. */
+void parking_clear(struct owner *owner, const struct view *except);
+
+/* The same for all of them, with the lock and the lease seen to. Accepts NULL. */
+void parking_yield(struct owner *owner);
+
+/* Sets that were left running for good no longer keep this thread's others from parking. */
+void parking_forget_running(struct owner *owner);
+
+/* Counts forwarded sets that run on an owner's counters; NULL stands for some unknown thread's.
+ * Needs no lock. */
+void parking_count_forwarded(struct owner *owner, bool running);

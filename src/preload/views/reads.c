@@ -1,0 +1,55 @@
+#include "views/reads.h"
+
+#include "views/call.h"
+#include "views/control.h"
+#include "views/descriptors.h"
+#include "views/life.h"
+
+static ssize_t answer(const struct view *view, unsigned event, const uint64_t *counts, void *buffer,
+                      size_t bytes) {
+    ssize_t length = view->group.kind->answer(&view->group, event, counts, buffer, bytes);
+    if (unlikely(length < 0))
+        errno = ENOSPC;
+    return length;
+}
+
+NOINLINE static ssize_t answer_with_latest(const struct view *view, unsigned event, void *buffer,
+                                           size_t bytes) {
+    uint64_t counts[READING_CAPACITY];
+    view_counts(view, view->latest, counts);
+    return answer(view, event, counts, buffer, bytes);
+}
+
+/* PAPI reads a multiplexed set's events in turn. The first one's read takes them all. */
+NOINLINE static ssize_t read_view(int fd, unsigned event, void *buffer, size_t bytes) {
+    struct hold hold;
+    life_notice_fork();
+    struct view *view = descriptor_hold_view(fd, &hold);
+    if (!view || !view_has_started(view)) {
+        if (view)
+            lock_release(&hold);
+        return read(fd, buffer, bytes);
+    }
+    trace |= TRACE_SERVED;
+    if (thread.call && thread.call->kind < CALL_START)
+        thread.call->view = view;
+    enum read_result result = event == 0 ? control_read(view) : READ_DONE;
+    ssize_t length = result == READ_DONE ? answer_with_latest(view, event, buffer, bytes) : result;
+    if (result == READ_DONE && event == 0 && view->cold && view->state == VIEW_RUNNING &&
+        !hold_is_nested(&hold))
+        control_note_use(view);
+    lock_release(&hold);
+    return length;
+}
+
+ssize_t hooked_read(int fd, void *buffer, size_t bytes) {
+    struct descriptor *entry = descriptor_find(fd);
+    struct view *view = entry ? load_relaxed(entry->view) : NULL;
+    struct call *call = thread.call;
+    if (!view)
+        return read(fd, buffer, bytes);
+    if (!call_is_quiet_on(call, view))
+        return read_view(fd, entry->event, buffer, bytes);
+    call->quiet.was_read = true;
+    return answer(view, entry->event, call->quiet.counts, buffer, bytes);
+}

@@ -1,0 +1,82 @@
+/* Thread-local storage: the lease, which is all that a hot call needs, and a few pointers. */
+#pragma once
+
+#include "arch/arch.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct call;
+struct owner;
+struct set;
+struct view;
+
+/* A lease's key is its set's number plus these bits, so that one comparison with the number rules
+ * out every special case. */
+#define KEY_STOPPED (UINT64_C(1) << 60)
+#define KEY_UNPAIRED (UINT64_C(1) << 61)  /* Anything but two counters that are its two values. */
+#define KEY_TELL_PAPI (UINT64_C(1) << 62) /* With KEY_STOPPED: a start must run through PAPI. */
+#define KEY_NONE UINT64_MAX
+
+enum shape {
+    SHAPE_COUNTERS, /* Value i is user-space counter i. */
+    SHAPE_DERIVED,  /* The values follow from user-space counters by the set's plan. */
+    SHAPE_KERNEL,   /* Value i is word i of the group's read(). */
+    SHAPE_ANY,
+    SHAPE_NO_PLAN, /* Only PAPI can tell the values. */
+};
+
+enum after_stop { AFTER_STOP_DISABLE = 1, AFTER_STOP_TELL_PAPI = 2 };
+
+enum { PAIR = 2, FLIP = PAIR * sizeof(uint64_t) };
+
+/* Only its thread writes a lease, except that another thread may set `revoked` and clear `key`.
+ * A call writes what nobody reads yet, commits with one store to `running` or `flip`, and then
+ * looks at `revoked`. lease.h has the protocol. */
+struct lease {
+    /* A read, accum or reset of one or two counters needs nothing beyond this cache line. */
+    uint64_t key;
+    uint8_t flip; /* 0 or FLIP: which of two copies of the baselines is current. */
+    bool running;
+    bool revoked;
+    uint8_t spare_bits;
+    uint8_t count;
+    uint8_t shape;      /* enum shape */
+    uint8_t after_stop; /* enum after_stop */
+    control_page *pages[PAIR];
+    uint64_t baselines[2][PAIR];
+
+    struct view *view;
+    struct set *set;
+};
+
+struct thread {
+    struct lease lease;
+    struct owner *owner; /* NULL before the first open, and after the thread's exit began. */
+    struct call *call;   /* The innermost call into PAPI. */
+    pid_t tid;           /* 0 until it is needed. */
+    bool exiting;
+} __attribute__((aligned(64)));
+
+extern INTERNAL THREAD_LOCAL struct thread thread;
+
+/* The ways in that may use a lease at once. */
+enum gate { GATE_EXPORTS, GATE_ENTRIES, GATES };
+
+/* The kernel zeroes this in every kind of forked child, where no control page is mapped. */
+extern INTERNAL struct unforked {
+    ptrdiff_t gates[GATES]; /* From the thread pointer to `thread`, or 0 when closed. */
+    bool ready;
+    bool code_touched; /* A fork does not copy those page tables. */
+} __attribute__((aligned(ARCH_LARGEST_PAGE))) unforked;
+
+/* Behind a closed gate lies the thread's control block. Its first word is a pointer, which matches
+ * no key: so the hot path notices a fork, and the statistics, without a test of its own. */
+ALWAYS_INLINE struct lease *lease_behind(ptrdiff_t gate) {
+    static const struct lease none = {.key = KEY_NONE};
+    if (!ARCH_THREAD_POINTER_IS_DATA)
+        return gate ? &thread.lease : (struct lease *)&none;
+    return (struct lease *)(arch_thread_pointer() + gate);
+}
