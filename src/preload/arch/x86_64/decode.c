@@ -77,7 +77,7 @@ static void take_prefixes(struct reader *reader) {
         reader->rex = take(reader);
 }
 
-static char take_in_map(struct reader *reader, unsigned map) {
+static int take_in_map(struct reader *reader, unsigned map) {
     reader->opcode = take(reader);
     if (map == 1)
         return two_byte_forms[reader->opcode];
@@ -85,16 +85,16 @@ static char take_in_map(struct reader *reader, unsigned map) {
 }
 
 /* VEX and EVEX, which a build for one machine's CPU can start a function with. */
-static char take_vector_opcode(struct reader *reader, uint8_t escape) {
+static int take_vector_opcode(struct reader *reader, uint8_t escape) {
     unsigned map = escape == 0xc5 ? 1 : peek(reader) & (escape == 0xc4 ? 0x1f : 0x0f);
     reader->at += escape == 0xc5 ? 1 : escape == 0xc4 ? 2 : 3;
     reader->vector = true;
-    char form = take_in_map(reader, map);
+    int form = take_in_map(reader, map);
     bool vzeroupper = map == 1 && reader->opcode == 0x77;
     return form == 'm' || form == 'B' || vzeroupper ? form : '.';
 }
 
-static char group_form(uint8_t opcode, unsigned member) {
+static int group_form(uint8_t opcode, unsigned member) {
     switch (opcode) {
     case 0xc6:
         return "B......."[member];
@@ -111,7 +111,7 @@ static char group_form(uint8_t opcode, unsigned member) {
     }
 }
 
-static char take_opcode(struct reader *reader) {
+static int take_opcode(struct reader *reader) {
     uint8_t first = reader->opcode = take(reader);
     if (first == 0xc4 || first == 0xc5 || first == 0x62)
         return take_vector_opcode(reader, first);
@@ -120,7 +120,7 @@ static char take_opcode(struct reader *reader) {
         reader->at += map != 1;
         return take_in_map(reader, map);
     }
-    char form = one_byte_forms[first];
+    int form = (uint8_t)one_byte_forms[first];
     return form == 'g' ? group_form(first, peek(reader) >> 3 & 7) : form;
 }
 
@@ -136,7 +136,7 @@ static void take_operand(struct reader *reader, struct instruction *result) {
     reader->at += mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0;
 }
 
-static size_t immediate_bytes(const struct reader *reader, char form) {
+static size_t immediate_bytes(const struct reader *reader, int form) {
     switch (form) {
     case 'b':
     case 'B':
@@ -155,7 +155,7 @@ static size_t immediate_bytes(const struct reader *reader, char form) {
     }
 }
 
-static enum instruction_kind kind_of(const struct reader *reader, char form, bool relative) {
+static enum instruction_kind kind_of(const struct reader *reader, int form, bool relative) {
     if (form == 'j' || form == 'J') {
         if (reader->opcode == 0xe8)
             return INSTRUCTION_CALL;
@@ -173,7 +173,7 @@ struct instruction instruction_decode(const uint8_t *code, size_t available) {
     if (peek(&reader) == 0xcc)
         return (struct instruction){.kind = INSTRUCTION_BREAKPOINT};
     take_prefixes(&reader);
-    char form = take_opcode(&reader);
+    int form = take_opcode(&reader);
 
     struct instruction result = {.may_use_r11 = reader.rex & REX_B && (reader.opcode & 7) == 3};
     bool branches = form == 'j' || form == 'J';
