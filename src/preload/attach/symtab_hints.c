@@ -67,18 +67,26 @@ bool symtab_may_hold_papi(const struct object *object) {
     return found != 0;
 }
 
-bool symtab_image_mentions_papi(const struct object *object) {
+/* Not memmem: a host's AddressSanitizer would intercept it, and report the gaps between strings. */
+__attribute__((no_sanitize_address)) static bool holds_message(const char *bytes, size_t size) {
     static const char text[] =
         "Event exists, but cannot be counted due to hardware resource limits";
+    for (size_t at = 0; at + sizeof text <= size; at++) {
+        size_t matched = 0;
+        while (text[matched] && bytes[at + matched] == text[matched])
+            matched++;
+        if (!text[matched] && bytes + at != text)
+            return true;
+    }
+    return false;
+}
+
+bool symtab_image_mentions_papi(const struct object *object) {
     for (size_t i = 0; i < object->header_count; i++) {
         const ElfW(Phdr) *header = &object->headers[i];
-        if (header->p_type != PT_LOAD || (header->p_flags & (PF_R | PF_W)) != PF_R)
-            continue;
-        const char *next = (const char *)(object->base + header->p_vaddr);
-        const char *end = next + header->p_filesz;
-        for (; (next = memmem(next, (size_t)(end - next), text, sizeof text - 1)); next++)
-            if (next != text)
-                return true;
+        if (header->p_type == PT_LOAD && (header->p_flags & (PF_R | PF_W)) == PF_R &&
+            holds_message((const char *)(object->base + header->p_vaddr), header->p_filesz))
+            return true;
     }
     return false;
 }
