@@ -3,7 +3,7 @@ gtest_main = dependency('gtest_main')
 # Test drivers only start other programs: unoptimised, they compile several times faster.
 test_options = ['optimization=0', 'debug=false']
 
-foreach part : ['support', 'rigs', 'programs', 'preload', 'guest']
+foreach part : ['support', 'rigs', 'programs', 'preload', 'redirect', 'guest']
   subdir(part)
 endforeach
 
