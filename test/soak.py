@@ -81,7 +81,7 @@ def compare(options: argparse.Namespace, seed: int) -> Counter[str]:
     simulator = options.build / "test/rigs/simpmu/libsimpmu.so"
     library = options.build / "src/preload/libpapifast.so"
     command = [str(program), "-f", features, str(seed), str(options.steps), *EVENTS]
-    shared = {"LIBPFM_FORCE_PMU": "skl", **MOODS[seed % len(MOODS)]}
+    shared = {"LIBPFM_FORCE_PMU": "skl", "SIMPMU_PATCH": "1", **MOODS[seed % len(MOODS)]}
     if "v" in features:
         shared.pop("SIMPMU_PAGES", None)  # Stock PAPI crashes on a profile that it could not map.
     if "LD_LIBRARY_PATH" in os.environ:

@@ -1,6 +1,7 @@
 /* rdpmc, and rdtsc where the clock is simulated. Both arrive as faults. */
 #define _GNU_SOURCE
 #include "entry.h"
+#include "patch.h"
 
 #include <signal.h>
 #include <sys/auxv.h>
@@ -13,10 +14,11 @@ static void complete(greg_t *registers, uint64_t value, int length) {
     registers[REG_RIP] += length;
 }
 
-static void interrupt_reader(struct simpmu_interruption *interruption) {
+/* Returns the signal that is due, or 0. */
+static int interrupt_reader(struct simpmu_interruption *interruption) {
     if (interruption->after > 0) {
         interruption->after--;
-        return;
+        return 0;
     }
     if (interruption->reschedules > 0) {
         interruption->reschedules--;
@@ -25,33 +27,54 @@ static void interrupt_reader(struct simpmu_interruption *interruption) {
         else
             pmu_schedule(caller.id);
     }
-    if (interruption->signal)
-        raise(interruption->signal);
+    int due = interruption->signal;
     interruption->signal = 0;
+    return due;
 }
 
-static bool run_rdpmc(greg_t *registers) {
-    if (!machine->rdpmc_allowed || process->rdpmc_mappings == 0)
-        return false;
-    COUNT(rdpmcs);
-    interrupt_reader(&caller.interruption);
-    int counter = (int)registers[REG_RCX];
+static bool read_counter(int counter, uint64_t *value) {
     if (!pmu_has_counter(caller.id, counter))
         return false;
     if (machine->tick)
         pmu_run(caller.id, machine->tick, machine->tick);
-    uint64_t value;
-    if (!pmu_read_counter(caller.id, counter, &value))
+    if (!pmu_read_counter(caller.id, counter, value))
         COUNT(foreign_rdpmcs);
-    complete(registers, value + machine->lie, 2);
+    *value += machine->lie;
     return true;
 }
 
-bool simulate_rdpmc(greg_t *registers) {
+static bool run_rdpmc(int counter, uint64_t *value) {
+    int due = 0;
     enter_trap();
-    bool allowed = run_rdpmc(registers);
+    bool allowed = machine->rdpmc_allowed && process->rdpmc_mappings > 0;
+    if (allowed) {
+        COUNT(rdpmcs);
+        due = interrupt_reader(&caller.interruption);
+        allowed = read_counter(counter, value);
+    }
     leave_trap();
+    if (due)
+        raise(due);
     return allowed;
+}
+
+bool simulate_rdpmc(greg_t *registers) {
+    if (hurried && machine->patch && patch_rdpmc((unsigned char *)registers[REG_RIP]))
+        return true;
+    uint64_t value;
+    if (!run_rdpmc((int)registers[REG_RCX], &value))
+        return false;
+    complete(registers, value, 2);
+    return true;
+}
+
+uint64_t patched_rdpmc(int counter) {
+    uint64_t value = 0;
+    if (!run_rdpmc(counter, &value)) {
+        signal(SIGSEGV, SIG_DFL);
+        raise(SIGSEGV);
+    }
+    return value;
 }
 
 static uint64_t real_ticks(void) {

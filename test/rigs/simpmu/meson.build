@@ -11,6 +11,7 @@ rig_targets += [
       'intercept.c',
       'kernel.c',
       'mappings.c',
+      'patch.c',
       'pmu.c',
     ],
     dependencies: simulator_dependencies,

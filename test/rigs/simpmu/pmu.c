@@ -46,6 +46,7 @@ void pmu_create(void) {
     machine->stale_pages = setting("SIMPMU_STALE_PAGES", 0);
     machine->clock = (enum page_clock)setting("SIMPMU_USER_TIME", CLOCK_IN_OFFSET);
     machine->page_limit = setting("SIMPMU_PAGES", MAX_EVENTS);
+    machine->patch = setting("SIMPMU_PATCH", 0);
     machine->tick = setting("SIMPMU_TICK", 0);
     machine->lie = setting("SIMPMU_LIE", 0);
     machine->now = 1ULL << 50; /* Late enough that ticks times TIME_MULT outgrow 64 bits. */

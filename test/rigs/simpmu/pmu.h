@@ -47,7 +47,7 @@ struct machine {
     int used;
     int counters, stolen, width;
     unsigned rotation;
-    bool rdpmc_allowed, on_other_core, hybrid, stale_pages;
+    bool rdpmc_allowed, on_other_core, hybrid, stale_pages, patch;
     enum page_clock clock;
     pid_t migrant; /* The thread that an interruption has left on the other kind of core. */
     long page_limit, tick, lie;

@@ -26,6 +26,7 @@
  * And for tests of the tools:
  *   SIMPMU_TICK=N        work done at every rdpmc and read(), for programs that script nothing
  *   SIMPMU_LIE=N         add N to what rdpmc returns
+ *   SIMPMU_PATCH=1       after hurry(), rewrite each rdpmc as a jump, to spare it the fault
  *   SIMPMU_REPORT=1      print the calls seen to stderr at exit
  */
 #pragma once
