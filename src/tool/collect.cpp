@@ -1,9 +1,10 @@
 // papifast collect: turns the segments of dead processes into logs, and frees them.
 #include "command.hpp"
+#include "input/settings.hpp"
+#include "render/format.hpp"
 #include "render/terminal.hpp"
 #include "render/text.hpp"
 #include "sidecar/segment.hpp"
-#include "sidecar/settings.hpp"
 
 #include <unistd.h>
 

@@ -3,8 +3,8 @@
 #include "compare/gather.hpp"
 #include "compare/present.hpp"
 #include "compare/sources.hpp"
+#include "render/format.hpp"
 #include "render/terminal.hpp"
-#include "render/text.hpp"
 
 #include <fmt/core.h>
 

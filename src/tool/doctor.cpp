@@ -1,8 +1,7 @@
 // papifast doctor: will it work here, and by how much?
 #include "command.hpp"
-#include "doctor/machine.hpp"
-#include "doctor/program.hpp"
-#include "doctor/self_test.hpp"
+#include "doctor/diagnosis.hpp"
+#include "render/format.hpp"
 #include "render/json.hpp"
 #include "render/terminal.hpp"
 #include "render/text.hpp"
@@ -10,50 +9,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <csignal>
 
 namespace papifast::doctor {
 namespace {
 
 // The exit statuses are those of a Nagios check.
 constexpr int cannot_tell = 3;
-
-struct Meaning {
-    const char *name;
-    int exit_status;
-    const char *verdict;
-};
-
-Meaning meaning(Status status) {
-    switch (status) {
-    case Status::failure:
-        return {"failure", 2, "papifast will not work here until the failures are mended."};
-    case Status::warning:
-        return {"warning", 1, "papifast works here, within the limits that the warnings name."};
-    default:
-        return {status == Status::note ? "note" : "ok", 0, "papifast works here at full speed."};
-    }
-}
-
-struct Section {
-    const char *id;
-    const char *title;
-    Findings findings;
-};
-
-struct Diagnosis {
-    std::vector<Section> sections;
-    SelfTest test;
-
-    [[nodiscard]] Meaning overall() const {
-        Status worst = Status::ok;
-        for (const Section &section : sections)
-            for (const Finding &finding : section.findings)
-                if (finding.status != Status::note)
-                    worst = std::max(worst, finding.status);
-        return meaning(worst);
-    }
-};
 
 std::string finding_as_text(const Finding &finding) {
     constexpr std::size_t indent = 11;
@@ -142,15 +103,8 @@ class Doctor : public Command {
     }
 
     int run() override {
-        std::signal(SIGCHLD, SIG_DFL); // A daemon may leave it ignored, which hides exit statuses.
-        // First, so that a mistyped name is refused at once.
-        const Findings program = program_given_ ? check_program(program_) : Findings();
-        const Trial probed = probe(papi_);
-        Diagnosis diagnosis{{{"machine", "Machine", check_machine(probed)}},
-                            run_self_test(probed, papi_)};
-        diagnosis.sections.push_back({"self_test", "Self-test", diagnosis.test.findings});
-        if (program_given_)
-            diagnosis.sections.push_back({"program", "Program", program});
+        const Diagnosis diagnosis =
+            diagnose(program_given_ ? std::optional(program_) : std::nullopt, papi_);
         print(format_ == "json" ? as_json(diagnosis) : as_text(diagnosis));
         return diagnosis.overall().exit_status;
     }

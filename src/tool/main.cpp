@@ -1,5 +1,7 @@
 // Parses the command line, and hands over to one subcommand.
 #include "command.hpp"
+#include "input/duration.hpp"
+#include "render/format.hpp"
 #include "render/terminal.hpp"
 #include "render/text.hpp"
 

@@ -15,7 +15,7 @@ if cxx.get_id() == 'gcc' and cxx.version().startswith('12.')
   )
 endif
 
-foreach part : ['render', 'log', 'analysis', 'report', 'sidecar', 'compare', 'doctor']
+foreach part : ['input', 'render', 'log', 'analysis', 'report', 'sidecar', 'compare', 'doctor']
   subdir(part)
 endforeach
 

@@ -1,5 +1,6 @@
 // papifast run: preloads the library, and stays beside the program while it records statistics.
 #include "command.hpp"
+#include "input/settings.hpp"
 #include "render/terminal.hpp"
 #include "sidecar/launch.hpp"
 #include "sidecar/sidecar.hpp"
@@ -21,22 +22,6 @@ constexpr int own_failure_status = 125;
 constexpr std::uint64_t ns_per_second = 1'000'000'000;
 constexpr const char *blanks = " \t\r\n";
 
-bool is_set(const std::optional<std::string> &variable) {
-    return variable && variable->find_first_not_of(blanks) != std::string::npos;
-}
-
-void check_fields(const std::string &pattern) {
-    for (auto at = pattern.find('%'); at != std::string::npos; at = pattern.find('%', at + 2)) {
-        const auto close = pattern.find('}', at);
-        if (pattern.compare(at, 3, "%q{") == 0 && close != std::string::npos && close > at + 3)
-            at = close - 1;
-        else if (std::string_view("hpr%").find(pattern[at + 1]) == std::string_view::npos)
-            throw UsageError(fmt::format(
-                "--stats: in '{}', % must start %h, %p, %r or %q{{VAR}}; write %% for itself",
-                pattern));
-    }
-}
-
 std::string escaped(std::string_view text, std::string_view special, char escape) {
     std::string result;
     for (const char letter : text) {
@@ -52,7 +37,10 @@ std::string escaped(std::string_view text, std::string_view special, char escape
 std::string stats_setting(const std::string &directory) {
     if (directory.empty())
         throw UsageError("--stats: the directory is empty; give one, such as logs");
-    check_fields(directory);
+    if (!is_stats_pattern(directory))
+        throw UsageError(fmt::format(
+            "--stats: in '{}', % must start %h, %p, %r or %q{{VAR}}; write %% for itself",
+            directory));
     std::string setting = directory;
     char current[PAPIFAST_PATH_SIZE];
     if (!setting.starts_with('/') && !setting.starts_with("%q") && getcwd(current, sizeof current))
@@ -223,7 +211,7 @@ class Run : public Command {
                             tags_setting(tags_, environment.get("PAPIFAST_TAGS").value_or("")));
         environment.preload(locate_library());
         try {
-            if (is_set(environment.get("PAPIFAST_STATS")))
+            if (stats_given_ || !setting("PAPIFAST_STATS").empty())
                 return run_beside(launch);
             if (interval_given_ || !tags_.empty())
                 warn("nothing is recorded without --stats DIR, so --interval and --tag are unused");

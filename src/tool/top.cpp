@@ -1,10 +1,11 @@
 // papifast top: the PAPI calls of running processes, live.
 #include "command.hpp"
+#include "input/settings.hpp"
 #include "log/histogram.hpp"
+#include "render/format.hpp"
 #include "render/terminal.hpp"
 #include "render/text.hpp"
 #include "sidecar/segment.hpp"
-#include "sidecar/settings.hpp"
 
 #include <algorithm>
 #include <csignal>

@@ -223,6 +223,8 @@ TEST(Numbers, GiveTheCleanFilesValues) {
              "1,500\n1\u202f234,25\n"s,
              "1.5\n1'234.25\n"s,
              "1.5 s\n1234250ms\n"s,
+             "1.5 \u00b5s\n1234250 ns\n"s,
+             "1.5 h\n74055 min\n"s,
          })
         EXPECT_EQ(read(text), (Series{1.5, 1234.25})) << text;
     EXPECT_EQ(read("1.234\n\u22122.500\n.125\n"), (Series{1.234, -2.5, 0.125}));
@@ -244,6 +246,7 @@ TEST(Numbers, NameTheLineAndTheCause) {
         {"1;2.5\n", "line 1: \"1;2.5\" has several columns"},
         {"1 234\n", "line 1: \"1 234\" may be one number or two"},
         {"1.2x\n1.3\n", "line 1: \"1.2x\" is not a number"},
+        {"1.2M\n1.3M\n", "line 1: \"1.2M\" is not a number"},
         {"1\n2\ntotal 3\n", "line 3: \"total 3\" is not a number"},
         {"real 1.5\nreal 1.6\n", "line 1: \"real 1.5\" is not a number"},
         {"about 2.9\n3.1\n", "line 1: \"about 2.9\" may be a title or a run"},

@@ -117,20 +117,20 @@ TEST(SimulatedPmu, WithoutRdpmcFallsToTheSyscallTier) {
 }
 
 void build_doctor(guest::Boot &boot) {
-    Arguments arguments{"-std=c++20",
-                        "-O0",
-                        "-DFMT_HEADER_ONLY",
-                        "-I" + source_path("src/tool"),
-                        "-I" + build_path("src/tool"),
-                        "-I" + source_path("include")};
+    // As one unit, so that the C++ library's headers are read once.
+    const TempDir scratch;
+    std::string unit;
     for (const std::string name :
-         {"doctor", "doctor/dependencies", "doctor/elf_file", "doctor/machine", "doctor/program",
-          "doctor/self_test", "render/json", "render/terminal", "render/text", "sidecar/launch",
-          "sidecar/settings"})
-        arguments.insert(arguments.end(), {"-include", source_path("src/tool/" + name + ".cpp")});
-    arguments.insert(arguments.end(), {source_path("test/doctor/guest_main.cpp"),
-                                       "-l:libstdc++.so.6", "-shared-libgcc", "-l:libelf.so.1"});
-    boot.compile("papifast", arguments);
+         {"doctor/dependencies", "doctor/diagnosis", "doctor/elf_file", "doctor/machine",
+          "doctor/program", "doctor/self_test", "input/settings", "render/format", "sidecar/launch",
+          "../../test/doctor/guest_main"})
+        unit += "#include \"" + name + ".cpp\"\n";
+    write_file(scratch / "doctor.cpp", unit);
+    boot.compile("papifast",
+                 {"-std=c++20", "-O0", "-DFMT_HEADER_ONLY", "-I" + source_path("src/tool"),
+                  "-I" + build_path("src/tool"), "-I" + source_path("src/preload"),
+                  scratch / "doctor.cpp", source_path("src/preload/config/parse.c"),
+                  "-l:libstdc++.so.6", "-shared-libgcc", "-l:libelf.so.1"});
     boot.compile("papifast-selftest", {source_path("src/tool/doctor/selftest.c")});
     // As in a build directory.
     boot.prepare(

@@ -1,19 +1,21 @@
-// `papifast doctor [PROGRAM]` alone, for the guest: the whole command takes minutes to
-// cross-compile. The test adds doctor's own sources to this file with -include.
-#include "command.hpp"
-#include "render/terminal.hpp"
+// Prints what `papifast doctor [PROGRAM]` finds, for the guest: the whole command takes minutes to
+// cross-compile. The test compiles this together with doctor's own sources.
+#include "doctor/diagnosis.hpp"
+
+#include <cstdio>
+
+using namespace papifast::doctor;
 
 int main(int argc, char **argv) try {
-    papifast::Command &doctor = *papifast::registered_commands().front();
-    const papifast::Option program = doctor.describe().options.front();
-    if (argc > 1) {
-        *std::get<std::string *>(program.target) = argv[1];
-        *program.given = true;
-    }
-    const int status = doctor.run();
-    papifast::flush_output();
-    return status;
+    const Diagnosis diagnosis =
+        diagnose(argc > 1 ? std::optional<std::string>(argv[1]) : std::nullopt, "");
+    for (const Section &section : diagnosis.sections)
+        for (const Finding &finding : section.findings)
+            std::printf("  %-9s%-21s%s\n%s\nFix: %s\n", meaning(finding.status).name,
+                        finding.id.c_str(), finding.value.c_str(), finding.detail.c_str(),
+                        finding.fix.c_str());
+    return diagnosis.overall().exit_status;
 } catch (const std::exception &error) {
-    papifast::warn(error.what());
+    std::fprintf(stderr, "%s\n", error.what());
     return 3;
 }

@@ -1,10 +1,16 @@
 // The reader, the histograms, the timeline and the text helpers, called directly.
+#include "input/duration.hpp"
 #include "log/log.hpp"
 #include "log_writer.hpp"
+#include "render/format.hpp"
 #include "render/svg.hpp"
 #include "render/terminal.hpp"
 #include "render/text.hpp"
 #include "report/timeline.hpp"
+
+extern "C" {
+#include "config/parse.h"
+}
 
 #include <gtest/gtest.h>
 
@@ -188,6 +194,9 @@ TEST(Text, DurationsNeedANumberAndAKnownUnit) {
                                                     {"1.5ms", 1'500'000},
                                                     {"2", 2'000'000'000},
                                                     {"1m", 60'000'000'000},
+                                                    {".5H", 1'800'000'000'000},
+                                                    {"3 seconds", 3'000'000'000},
+                                                    {"1 us usec", -1},
                                                     {"", -1},
                                                     {"ms", -1},
                                                     {"-1s", -1},
@@ -195,7 +204,18 @@ TEST(Text, DurationsNeedANumberAndAKnownUnit) {
                                                     {"nan", -1},
                                                     {"1e30s", -1}};
     for (const auto &[text, ns] : cases)
-        EXPECT_EQ(parse_duration(text).value_or(std::chrono::nanoseconds(-1)).count(), ns) << text;
+        EXPECT_EQ(papifast::parse_duration(text).value_or(std::chrono::nanoseconds(-1)).count(), ns)
+            << text;
+}
+
+TEST(Text, DurationsAreReadAsTheLibraryReadsThem) {
+    for (const std::string number : {"0", "7", "20.", "1000.0", "86400"})
+        for (const char *unit : {"ns", "us", "\u00b5s", "\u03bcS", " MS", "\ts\n"}) {
+            const std::string time = number + unit;
+            std::uint64_t ns = 1;
+            ASSERT_TRUE(::parse_duration(parse_trim(time.c_str()), &ns)) << time;
+            EXPECT_EQ(papifast::parse_duration(time), std::chrono::nanoseconds(ns)) << time;
+        }
 }
 
 TEST(Axis, AnyRangeGetsAFewTicks) {

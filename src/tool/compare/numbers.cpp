@@ -37,30 +37,14 @@ std::string lowered(std::string_view text) {
     return lower;
 }
 
-TimeUnit find_unit(std::string_view word) {
-    static constexpr std::pair<TimeUnit, std::string_view> units[] = {
-        {{"ns", 1}, " ns nsec nanoseconds "},
-        {{"us", 1e3}, " us usec microseconds "},
-        {{"ms", 1e6}, " ms msec milliseconds "},
-        {{"s", 1e9}, " s sec secs second seconds "},
-        {{"min", 6e10}, " min minutes "}};
-    if (word.empty() || word.size() > 12)
-        return {};
-    const std::string key = " " + lowered(word) + " ";
-    for (const auto &[unit, words] : units)
-        if (words.find(key) != npos)
-            return unit;
-    return {};
-}
-
-// As in "time (ms)", "time [s]" and "time_us". A bare "min" is more likely a minimum.
+// As in "time (ms)", "time [s]" and "time_us". A bare "min" or "h" is more likely something else.
 TimeUnit unit_of_header(std::string_view header) {
     header = trim(header, "", ")]");
     const std::size_t start = header.find_last_of("([_/ ") + 1;
-    const TimeUnit unit = find_unit(header.substr(start));
+    const TimeUnit unit = find_time_unit(header.substr(start));
     const bool bracketed = start > 0 && (header[start - 1] == '(' || header[start - 1] == '[');
     const bool rate = header.find('/') != npos || header.find("per") != npos;
-    return rate || (unit.name == "min" && !bracketed) ? TimeUnit{} : unit;
+    return rate || (unit.nanoseconds > 1e9 && !bracketed) ? TimeUnit{} : unit;
 }
 
 // What spreadsheets and scripts write where a run has no value.
@@ -104,7 +88,7 @@ std::optional<Token> tokenise(std::string_view cell, std::size_t line) {
         rest.remove_prefix(end);
     }
     rest = trim(rest, " _", "");
-    token.unit = find_unit(rest);
+    token.unit = find_time_unit(rest);
     if (!rest.empty() && token.unit.name.empty())
         return std::nullopt;
     return token;

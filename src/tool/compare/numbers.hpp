@@ -1,6 +1,8 @@
 // Files of numbers, one run a line, as people and spreadsheets save them.
 #pragma once
 
+#include "input/duration.hpp"
+
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -12,11 +14,6 @@ inline constexpr std::size_t most_number_bytes = std::size_t(32) << 20;
 inline constexpr std::size_t most_numbers = 1'000'000;
 
 enum class DecimalMark { detect, point, comma };
-
-struct TimeUnit {
-    std::string_view name; // Empty when the file names none.
-    double nanoseconds = 0;
-};
 
 struct Numbers {
     std::vector<double> values;

@@ -1,5 +1,6 @@
 #include "compare/present.hpp"
 
+#include "render/format.hpp"
 #include "render/html.hpp"
 #include "render/json.hpp"
 #include "render/terminal.hpp"

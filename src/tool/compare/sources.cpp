@@ -2,8 +2,8 @@
 
 #include "log/files.hpp"
 #include "log/runs.hpp"
+#include "render/format.hpp"
 #include "render/terminal.hpp"
-#include "render/text.hpp"
 
 #include <fmt/core.h>
 

@@ -35,9 +35,9 @@ std::string from_utf16(std::string_view bytes, bool big_endian) {
 
 std::string normalise(std::string_view bytes) {
     static constexpr std::pair<std::string_view, std::string_view> spellings[] = {
-        {"\r\r\n", "\n"}, {"\r\n", "\n"},  {"\r", "\n"},    {"\x1a", ""},     {"\ufeff", ""},
-        {"\u200b", ""},   {"\u00a0", "_"}, {"\u202f", "_"}, {"\u2009", "_"},  {"\u2019", "'"},
-        {"\u2212", "-"},  {"\u00b5", "u"}, {"\u03bc", "u"}, {"\u201c", "\""}, {"\u201d", "\""}};
+        {"\r\r\n", "\n"}, {"\r\n", "\n"},   {"\r", "\n"},    {"\x1a", ""},    {"\ufeff", ""},
+        {"\u200b", ""},   {"\u00a0", "_"},  {"\u202f", "_"}, {"\u2009", "_"}, {"\u2019", "'"},
+        {"\u2212", "-"},  {"\u201c", "\""}, {"\u201d", "\""}};
     std::string decoded;
     if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff"))
         bytes = decoded = from_utf16(bytes, bytes[0] == '\xfe');

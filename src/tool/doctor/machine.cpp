@@ -1,7 +1,7 @@
 #include "doctor/machine.hpp"
 
-#include "render/text.hpp"
-#include "sidecar/settings.hpp"
+#include "input/settings.hpp"
+#include "render/format.hpp"
 
 #include <fmt/core.h>
 
@@ -13,7 +13,6 @@
 #include <fstream>
 #include <linux/magic.h>
 #include <sched.h>
-#include <strings.h>
 #include <sys/resource.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -250,7 +249,7 @@ Finding check_settings() {
     for (const auto &[name, slow] : {std::pair{"PAPIFAST_MODE", "off"},
                                      {"PAPIFAST_MODE", "verify"},
                                      {"PAPIFAST_STOP", "real"}})
-        if (strcasecmp(setting(name).c_str(), slow) == 0)
+        if (setting_is(name, slow))
             return {"settings", Status::warning, fmt::format("{}={}", name, slow),
                     "Programs in this environment lose speed. The self-test ignores the setting.",
                     fmt::format("unset {}", name)};

@@ -7,5 +7,12 @@ doctor_helper = executable(
   install_dir: get_option('libdir') / 'papifast',
 )
 
-tool_sources += files('dependencies.cpp', 'elf_file.cpp', 'machine.cpp', 'program.cpp', 'self_test.cpp')
+tool_sources += files(
+  'dependencies.cpp',
+  'diagnosis.cpp',
+  'elf_file.cpp',
+  'machine.cpp',
+  'program.cpp',
+  'self_test.cpp',
+)
 tool_dependencies += dependency('libelf', include_type: 'system')

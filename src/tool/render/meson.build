@@ -1,1 +1,1 @@
-tool_sources += files('html.cpp', 'json.cpp', 'svg.cpp', 'terminal.cpp', 'text.cpp')
+tool_sources += files('format.cpp', 'html.cpp', 'json.cpp', 'svg.cpp', 'terminal.cpp', 'text.cpp')

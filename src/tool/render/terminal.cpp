@@ -1,5 +1,6 @@
 #include "render/terminal.hpp"
 
+#include "render/format.hpp"
 #include "render/text.hpp"
 
 #include <fmt/core.h>

@@ -3,12 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
-#include <charconv>
 #include <clocale>
-#include <cmath>
 #include <cwchar>
-#include <initializer_list>
 
 namespace papifast {
 namespace {
@@ -53,25 +49,6 @@ std::size_t character_width(char32_t code) {
     const int width = wcwidth(static_cast<wchar_t>(code));
     uselocale(previous);
     return width < 0 ? 1 : static_cast<std::size_t>(width);
-}
-
-struct Unit {
-    double size;
-    std::string_view name;
-};
-
-// Three significant digits in the largest unit that the rounded value reaches.
-std::string in_units(double value, std::initializer_list<Unit> units) {
-    if (!std::isfinite(value))
-        return "-";
-    Unit best = *units.begin();
-    for (const Unit &unit : units)
-        if (std::abs(value) >= unit.size * 0.9995)
-            best = unit;
-    const double scaled = value / best.size;
-    if (std::abs(scaled) >= 100 && std::abs(scaled) < 1e6)
-        return fmt::format("{:.0f}{}", scaled, best.name);
-    return fmt::format("{:.3g}{}", scaled, best.name);
 }
 
 std::string_view trim(std::string_view text) {
@@ -153,51 +130,6 @@ std::string wrap_words(std::string_view text, std::size_t width, std::size_t ind
         text = trim(text.substr(word.size()));
     }
     return wrapped;
-}
-
-std::string format_duration(double nanoseconds) {
-    if (std::abs(nanoseconds) >= 120e9)
-        return in_units(nanoseconds, {{60e9, " min"}, {3600e9, " h"}});
-    return in_units(nanoseconds, {{1, " ns"}, {1e3, " us"}, {1e6, " ms"}, {1e9, " s"}});
-}
-
-std::string format_count(std::uint64_t count) {
-    std::string digits = std::to_string(count);
-    for (std::size_t end = digits.size(); end > 3; end -= 3)
-        digits.insert(end - 3, 1, ',');
-    return digits;
-}
-
-std::string format_quantity(double value) {
-    return in_units(value, {{1, ""}, {1e3, "k"}, {1e6, "M"}, {1e9, "G"}, {1e12, "T"}, {1e15, "P"}});
-}
-
-std::string format_bytes(double bytes) {
-    return in_units(
-        bytes, {{1, " B"}, {0x1p10, " KiB"}, {0x1p20, " MiB"}, {0x1p30, " GiB"}, {0x1p40, " TiB"}});
-}
-
-std::string format_counted(std::uint64_t count, std::string_view noun, std::string_view plural) {
-    if (count != 1 && !plural.empty())
-        return fmt::format("{} {}", format_count(count), plural);
-    return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
-}
-
-std::optional<std::chrono::nanoseconds> parse_duration(std::string_view text) {
-    constexpr Unit units[] = {{1, "ns"}, {1e3, "us"}, {1e3, "µs"},   {1e6, "ms"},  {1e9, "s"},
-                              {1e9, ""}, {60e9, "m"}, {60e9, "min"}, {3600e9, "h"}};
-    text = trim(text);
-    double value = 0;
-    const auto parsed = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (parsed.ec != std::errc())
-        return std::nullopt;
-    std::string name(trim(text.substr(static_cast<std::size_t>(parsed.ptr - text.data()))));
-    for (char &letter : name)
-        letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-    for (const Unit &unit : units)
-        if (unit.name == name && value >= 0 && value * unit.size < 0x1p63)
-            return std::chrono::nanoseconds(std::llround(value * unit.size));
-    return std::nullopt;
 }
 
 } // namespace papifast

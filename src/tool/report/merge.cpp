@@ -1,7 +1,7 @@
 #include "report/report.hpp"
 
 #include "log/runs.hpp"
-#include "render/text.hpp"
+#include "render/format.hpp"
 
 #include <fmt/core.h>
 

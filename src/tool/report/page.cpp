@@ -1,6 +1,6 @@
 // The report as one HTML page. A call has the same colour in every chart.
+#include "render/format.hpp"
 #include "render/html.hpp"
-#include "render/text.hpp"
 #include "report/tables.hpp"
 
 #include <fmt/core.h>

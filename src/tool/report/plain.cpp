@@ -1,4 +1,5 @@
 // The report for a terminal.
+#include "render/format.hpp"
 #include "render/text.hpp"
 #include "report/tables.hpp"
 

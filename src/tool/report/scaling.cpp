@@ -1,6 +1,6 @@
 #include "report/scaling.hpp"
 
-#include "render/text.hpp"
+#include "render/format.hpp"
 
 #include <fmt/core.h>
 

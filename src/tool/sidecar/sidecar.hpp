@@ -1,8 +1,8 @@
 // Watches the processes of one `papifast run`: takes their intervals, and collects the dead.
 #pragma once
 
+#include "input/settings.hpp"
 #include "sidecar/segment.hpp"
-#include "sidecar/settings.hpp"
 
 #include <map>
 #include <set>
