@@ -54,12 +54,7 @@ struct ProcessRows {
 std::string short_command(const Segment &segment) {
     std::string command = segment.command();
     command.erase(0, command.substr(0, command.find(' ')).rfind('/') + 1);
-    if (command.size() <= longest_command)
-        return command;
-    std::size_t end = longest_command - 3;
-    while (end > 0 && (command[end] & 0xc0) == 0x80) // Inside a UTF-8 character.
-        --end;
-    return command.substr(0, end) + "...";
+    return shortened(command, longest_command);
 }
 
 ProcessRows describe_process(Segment &segment, Previous &previous) {

@@ -214,6 +214,7 @@ TEST(Numbers, GiveTheCleanFilesValues) {
              "time\n1.5\ntime\n1234.25\n"s,
              "# comment\n1.5 # warm\n+1234.25\n"s,
              "```\n\uff11.\uff15\n1234.25\n```\n"s,
+             "\u200e1.5\u3000\n1234.25\u200b\n"s,
              "15e-1\n1.23425E+03\n"s,
              "0.15D+01\n1234.25\n"s,
              "1,5\n1234,25\n"s,
@@ -254,6 +255,9 @@ TEST(Numbers, NameTheLineAndTheCause) {
         {"1\n#N/A\n", "line 2: \"#N/A\" is not a finite number"},
         {"1\n1e999\n", "line 2: \"1e999\" is out of range"},
         {"1 ms\n2\n", "line 2: \"2\" and line 1 do not both have a unit"},
+        {"1\n10\u00b2\n", "line 2: \"10\u00b2\" is not a number"},
+        {"\xfe\xff\0\x31\0\n\xd8\x3d\xde\x00"s, "line 2: \"\U0001f600\" is not a number"},
+        {"1\r\r\n\r\nx", "line 3: \"x\" is not a number"},
         {"time\n", "holds no numbers"},
         {"\x1f\x8b\0\0"s, "neither a papifast log nor text"},
     };

@@ -1,6 +1,11 @@
 #include "compare/text_file.hpp"
 
 #include <fmt/core.h>
+#include <unicode/errorcode.h>
+#include <unicode/normalizer2.h>
+#include <unicode/uchar.h>
+#include <unicode/ucnv.h>
+#include <unicode/uniset.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -13,52 +18,54 @@
 namespace papifast::compare {
 namespace {
 
-// Windows' "Unicode text". Characters outside the basic plane can only be in a title.
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-    std::string text;
-    for (std::size_t i = 0; i + 1 < bytes.size(); i += 2) {
-        const unsigned high = static_cast<unsigned char>(bytes[i + (big_endian ? 0 : 1)]);
-        const unsigned code =
-            high << 8 | static_cast<unsigned char>(bytes[i + (big_endian ? 1 : 0)]);
-        if (code < 0x80)
-            text += char(code);
-        else if (code < 0x800)
-            text += {char(0xc0 | code >> 6), char(0x80 | (code & 0x3f))};
-        else
-            text += {char(0xe0 | code >> 12), char(0x80 | (code >> 6 & 0x3f)),
-                     char(0x80 | (code & 0x3f))};
-    }
-    return text;
+// UTF-8, unless a byte-order mark says otherwise. Bad bytes become U+FFFD.
+icu::UnicodeString decode(std::string_view bytes, icu::ErrorCode &status) {
+    const auto size = static_cast<std::int32_t>(bytes.size());
+    const char *marked = ucnv_detectUnicodeSignature(bytes.data(), size, nullptr, status);
+    return {bytes.data(), size, marked != nullptr ? marked : "UTF-8"};
+}
+
+// Only the full-width forms: all of NFKC would turn 10² into 102.
+icu::UnicodeString narrowed(const icu::UnicodeString &text, icu::ErrorCode &status) {
+    const icu::UnicodeSet wide(u"[:Decomposition_Type=Wide:]", status);
+    const icu::Normalizer2 *nfkc = icu::Normalizer2::getNFKCInstance(status);
+    icu::UnicodeString narrow;
+    if (status.isSuccess())
+        icu::FilteredNormalizer2(*nfkc, wide).normalize(text, narrow, status);
+    return narrow;
+}
+
+// What a character stands for in or around a number.
+char16_t plain_sign(char16_t character) {
+    constexpr std::u16string_view typeset = u"\u00a0\u202f\u2009\u2019\u2212\u201c\u201d";
+    constexpr std::u16string_view plain = u"___'-\"\"";
+    const std::size_t at = typeset.find(character);
+    return at == typeset.npos ? character : plain[at];
 }
 
 } // namespace
 
 std::string normalise(std::string_view bytes) {
-    static constexpr std::pair<std::string_view, std::string_view> spellings[] = {
-        {"\r\r\n", "\n"}, {"\r\n", "\n"},   {"\r", "\n"},    {"\x1a", ""},    {"\ufeff", ""},
-        {"\u200b", ""},   {"\u00a0", "_"},  {"\u202f", "_"}, {"\u2009", "_"}, {"\u2019", "'"},
-        {"\u2212", "-"},  {"\u201c", "\""}, {"\u201d", "\""}};
-    std::string decoded;
-    if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff"))
-        bytes = decoded = from_utf16(bytes, bytes[0] == '\xfe');
-    std::string text;
-    while (!bytes.empty()) {
-        // U+FF01 to U+FF3F are the full-width forms of "!" to "_", digits among them.
-        if (bytes.size() > 2 && bytes.starts_with("\xef\xbc")) {
-            text += char(' ' + (bytes[2] & 0x3f));
-            bytes.remove_prefix(3);
-            continue;
+    constexpr char16_t dos_end_of_file = 0x1a;
+    icu::ErrorCode status;
+    const icu::UnicodeString decoded = narrowed(decode(bytes, status), status);
+    icu::UnicodeString plain;
+    for (std::int32_t at = 0; at < decoded.length(); ++at) {
+        const char16_t character = decoded[at];
+        if (character == u'\r') {
+            // A second conversion to DOS line ends doubles the return.
+            if (decoded[at + (decoded[at + 1] == u'\r' ? 2 : 1)] != u'\n')
+                plain += u'\n';
+        } else if (character != dos_end_of_file &&
+                   !u_hasBinaryProperty(character, UCHAR_DEFAULT_IGNORABLE_CODE_POINT)) {
+            plain += plain_sign(character);
         }
-        const auto *found = std::end(spellings);
-        if (bytes[0] < ' ' || bytes[0] > '~')
-            found = std::find_if(std::begin(spellings), found, [&](const auto &spelling) {
-                return bytes.starts_with(spelling.first);
-            });
-        const bool known = found != std::end(spellings);
-        text += known ? found->second : bytes.substr(0, 1);
-        bytes.remove_prefix(known ? found->first.size() : 1);
     }
-    return text;
+    // With its data linked in, ICU can only run out of memory.
+    if (status.isFailure() || decoded.isBogus() || plain.isBogus())
+        throw std::bad_alloc();
+    std::string text;
+    return plain.toUTF8String(text);
 }
 
 std::string read_bounded(const std::string &path, std::size_t most_bytes) {

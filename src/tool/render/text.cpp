@@ -1,54 +1,34 @@
 #include "render/text.hpp"
 
 #include <fmt/core.h>
+#include <unicode/uchar.h>
+#include <unicode/utf8.h>
 
 #include <algorithm>
-#include <clocale>
-#include <cwchar>
 
 namespace papifast {
 namespace {
 
-struct Character {
-    char32_t code;
-    std::size_t length;
-};
-
-// A byte that starts no valid UTF-8 sequence decodes as NUL.
-Character decode(std::string_view text) {
-    constexpr Character invalid{0, 1};
-    const auto lead = static_cast<unsigned char>(text[0]);
-    if (lead < 0x80)
-        return {lead, 1};
-    const std::size_t length = lead >= 0xf0 ? 4 : (lead >= 0xe0 ? 3 : 2);
-    if (lead < 0xc2 || lead > 0xf4 || text.size() < length)
-        return invalid;
-    char32_t code = lead & (0x7fU >> length);
-    for (std::size_t i = 1; i < length; ++i) {
-        const auto byte = static_cast<unsigned char>(text[i]);
-        if ((byte & 0xc0U) != 0x80)
-            return invalid;
-        code = code << 6U | (byte & 0x3fU);
-    }
-    const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
-    const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return overlong || surrogate || code > 0x10ffff ? invalid : Character{code, length};
+// Removes the first character. Bytes that are not UTF-8 give a negative code.
+UChar32 take_character(std::string_view &text) {
+    const auto *bytes = reinterpret_cast<const std::uint8_t *>(text.data());
+    std::size_t length = 0;
+    UChar32 code = 0;
+    U8_NEXT(bytes, length, text.size(), code);
+    text.remove_prefix(length);
+    return code;
 }
 
-bool is_printable(char32_t code) {
-    const bool control = code < 0x20 || (code >= 0x7f && code < 0xa0);
-    const bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-    return !control && !reorders;
+bool is_printable(UChar32 code) {
+    return code >= 0 && (U_GET_GC_MASK(code) & (U_GC_CC_MASK | U_GC_ZL_MASK | U_GC_ZP_MASK)) == 0 &&
+           !u_hasBinaryProperty(code, UCHAR_BIDI_CONTROL);
 }
 
-std::size_t character_width(char32_t code) {
-    static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-    if (code < 0x80 || utf8 == nullptr)
-        return 1;
-    const locale_t previous = uselocale(utf8);
-    const int width = wcwidth(static_cast<wchar_t>(code));
-    uselocale(previous);
-    return width < 0 ? 1 : static_cast<std::size_t>(width);
+std::size_t character_width(UChar32 code) {
+    if ((U_GET_GC_MASK(code) & (U_GC_MN_MASK | U_GC_ME_MASK | U_GC_CF_MASK)) != 0)
+        return 0;
+    const int width = u_getIntPropertyValue(code, UCHAR_EAST_ASIAN_WIDTH);
+    return width == U_EA_WIDE || width == U_EA_FULLWIDTH ? 2 : 1;
 }
 
 std::string_view trim(std::string_view text) {
@@ -61,13 +41,14 @@ std::string_view trim(std::string_view text) {
 std::string escape_terminal(std::string_view text) {
     std::string escaped;
     while (!text.empty()) {
-        const auto [code, length] = decode(text);
-        if (is_printable(code))
-            escaped += text.substr(0, length);
-        else
-            for (const char byte : text.substr(0, length))
+        const char *start = text.data();
+        const bool printable = is_printable(take_character(text));
+        for (const char byte : std::string_view(start, text.data())) {
+            if (printable)
+                escaped += byte;
+            else
                 escaped += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
-        text.remove_prefix(length);
+        }
     }
     return escaped;
 }
@@ -105,12 +86,20 @@ std::string escape_csv(std::string_view text) {
 
 std::size_t display_width(std::string_view text) {
     std::size_t width = 0;
-    while (!text.empty()) {
-        const auto [code, length] = decode(text);
-        width += character_width(code);
-        text.remove_prefix(length);
-    }
+    while (!text.empty())
+        width += character_width(take_character(text));
     return width;
+}
+
+std::string shortened(std::string_view text, std::size_t width) {
+    constexpr std::string_view dots = "...";
+    if (display_width(text) <= width)
+        return std::string(text);
+    std::string_view rest = text;
+    const char *end = text.data();
+    for (std::size_t used = dots.size(); (used += character_width(take_character(rest))) <= width;)
+        end = rest.data();
+    return std::string(text.data(), end).append(dots);
 }
 
 std::string wrap_words(std::string_view text, std::size_t width, std::size_t indent) {

@@ -15,6 +15,8 @@ std::string escape_csv(std::string_view text);
 
 // Columns that UTF-8 text takes on a terminal.
 std::size_t display_width(std::string_view text);
+// Cut between characters, and ended with "...", if it is wider than `width`.
+std::string shortened(std::string_view text, std::size_t width);
 // Breaks at spaces into lines of `width` columns, and indents all but the first.
 std::string wrap_words(std::string_view text, std::size_t width, std::size_t indent = 0);
 

@@ -108,14 +108,7 @@ std::string command_line(const Report &report) {
         const bool needs_quotes = word.empty() || word.find(' ') != std::string::npos;
         text += (text.empty() ? "" : " ") + (needs_quotes ? "'" + word + "'" : word);
     }
-    if (text.size() > longest) {
-        std::size_t end = longest;
-        while (end > 0 && (static_cast<unsigned char>(text[end]) & 0xc0U) == 0x80)
-            --end; // Not inside a UTF-8 character.
-        text = text.substr(0, end) + " ...";
-    }
-    if (text.empty())
-        text = first.executable;
+    text = text.empty() ? first.executable : shortened(text, longest);
     if (report.commands.size() > 1)
         text +=
             fmt::format(" (and {})", format_counted(report.commands.size() - 1, "other command"));
