@@ -50,28 +50,27 @@ std::string as_text(const Diagnosis &diagnosis) {
 }
 
 std::string as_json(const Diagnosis &diagnosis) {
-    const auto or_null = [](const std::string &text) { return text.empty() ? Json() : Json(text); };
     Json findings = Json::array();
     for (const Section &section : diagnosis.sections)
         for (const Finding &finding : section.findings)
-            findings.push(Json::object({{"section", section.id},
-                                        {"id", finding.id},
-                                        {"status", meaning(finding.status).name},
-                                        {"value", finding.value},
-                                        {"detail", or_null(finding.detail)},
-                                        {"fix", or_null(finding.fix)}}));
+            findings.push_back(Json::object({{"section", section.id},
+                                             {"id", finding.id},
+                                             {"status", meaning(finding.status).name},
+                                             {"value", finding.value},
+                                             {"detail", text_or_null(finding.detail)},
+                                             {"fix", text_or_null(finding.fix)}}));
     Json speeds = Json::array();
     for (const auto &[call, stock, fast] : diagnosis.test.speeds)
-        speeds.push(Json::object({{"call", call},
-                                  {"stock_ns", stock},
-                                  {"papifast_ns", fast},
-                                  {"speedup", stock / fast}}));
-    return Json::object({{"version", 1},
-                         {"status", diagnosis.overall().name},
-                         {"tier", diagnosis.test.tier},
-                         {"findings", findings},
-                         {"speed", speeds}})
-        .dump();
+        speeds.push_back(Json::object({{"call", call},
+                                       {"stock_ns", stock},
+                                       {"papifast_ns", fast},
+                                       {"speedup", stock / fast}}));
+    const Json document{{"version", 1},
+                        {"status", diagnosis.overall().name},
+                        {"tier", diagnosis.test.tier},
+                        {"findings", findings},
+                        {"speed", speeds}};
+    return json_text(document, 2) + '\n';
 }
 
 class Doctor : public Command {

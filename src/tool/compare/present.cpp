@@ -172,11 +172,11 @@ std::vector<std::string> verdict_lines(const Findings &findings) {
     return lines;
 }
 
-Json to_json(const std::optional<Interval> &interval) {
-    return interval ? Json::array().push(interval->low).push(interval->high) : Json();
+Json json_of(const std::optional<Interval> &interval) {
+    return interval ? Json::array({interval->low, interval->high}) : Json();
 }
 
-Json to_json(const Side &side) {
+Json json_of(const Side &side) {
     const Summary &s = side.summary;
     return Json::object({{"runs", s.count},
                          {"min", s.min},
@@ -186,21 +186,21 @@ Json to_json(const Side &side) {
                          {"max", s.max},
                          {"mean", s.mean},
                          {"stddev", s.count > 1 ? Json(s.stddev) : Json()},
-                         {"median_ci", to_json(s.median_interval)},
-                         {"mean_ci", to_json(s.mean_interval)},
+                         {"median_ci", json_of(s.median_interval)},
+                         {"mean_ci", json_of(s.mean_interval)},
                          {"shapiro_p", side.shapiro_p}});
 }
 
-Json to_json(const Comparison &c) {
+Json json_of(const Comparison &c) {
     return Json::object({{"name", c.name},
                          {"kind", key_of(c.kind)},
                          {"unit", c.unit},
-                         {"a", to_json(c.a)},
-                         {"b", to_json(c.b)},
+                         {"a", json_of(c.a)},
+                         {"b", json_of(c.b)},
                          {"median_speedup", c.median.speedup},
-                         {"median_speedup_ci", to_json(c.median.interval)},
+                         {"median_speedup_ci", json_of(c.median.interval)},
                          {"mean_speedup", c.mean.speedup},
-                         {"mean_speedup_ci", to_json(c.mean.interval)},
+                         {"mean_speedup_ci", json_of(c.mean.interval)},
                          {"welch_t", c.welch ? Json(c.welch->t) : Json()},
                          {"welch_df", c.welch ? Json(c.welch->degrees_of_freedom) : Json()},
                          {"welch_p", c.mean.p},
@@ -301,16 +301,16 @@ std::string as_text(const Findings &findings) {
 std::string as_json(const Findings &findings) {
     Json comparisons = Json::array();
     for (const Comparison &comparison : findings.comparisons)
-        comparisons.push(to_json(comparison));
-    return Json::object({{"version", 1},
-                         {"a", findings.label_a},
-                         {"b", findings.label_b},
-                         {"confidence", findings.criteria.confidence},
-                         {"correction", "holm"},
-                         {"regression", findings.regression()},
-                         {"notes", findings.notes},
-                         {"comparisons", std::move(comparisons)}})
-        .dump();
+        comparisons.push_back(json_of(comparison));
+    const Json document{{"version", 1},
+                        {"a", findings.label_a},
+                        {"b", findings.label_b},
+                        {"confidence", findings.criteria.confidence},
+                        {"correction", "holm"},
+                        {"regression", findings.regression()},
+                        {"notes", findings.notes},
+                        {"comparisons", std::move(comparisons)}};
+    return json_text(document, 2) + '\n';
 }
 
 std::string as_html(const Findings &findings) {

@@ -49,10 +49,6 @@ void print_trends_csv(const Trends &trends) {
     }
 }
 
-Json text_or_null(const std::string &text) {
-    return text.empty() ? Json() : Json(text);
-}
-
 Json rank_or_null(std::int32_t rank) {
     return rank < 0 ? Json() : Json(rank);
 }
@@ -63,31 +59,30 @@ Json call_json(CallAndTier key, const Histogram &histogram) {
                              {"calls", histogram.calls},
                              {"timed", histogram.timed}});
     for (const auto &[field, fraction] : quantile_fields)
-        row.set(field, tenths(histogram.quantile(fraction)));
-    row.set("mean_ns", tenths(histogram.mean()));
-    row.set("total_ns", histogram.timed > 0 ? Json(tenths(histogram.total_ns)) : Json());
+        row[field] = tenths(histogram.quantile(fraction));
+    row["mean_ns"] = tenths(histogram.mean());
+    row["total_ns"] = histogram.timed > 0 ? Json(tenths(histogram.total_ns)) : Json();
     return row;
 }
 
 Json bins_json(const Histogram &histogram) {
     Json bins = Json::array();
     for (const Histogram::Bin &bin : histogram.bins)
-        bins.push(Json::array().push(bin.ns).push(bin.count));
+        bins.push_back(Json::array({bin.ns, bin.count}));
     return bins;
 }
 
 void add_group(Json &row, const Report &report, const Group &group) {
     const Split split = report.options.split;
     if (split >= Split::rank)
-        row.set("rank", rank_or_null(group.rank));
+        row["rank"] = rank_or_null(group.rank);
     if (split >= Split::process)
-        row.set("host", group.host).set("pid", group.pid);
+        row.update({{"host", group.host}, {"pid", group.pid}});
     if (split == Split::thread)
-        row.set("tid", group.tid)
-            .set("thread_name", group.thread_name)
-            .set("threads", group.threads);
+        row.update(
+            {{"tid", group.tid}, {"thread_name", group.thread_name}, {"threads", group.threads}});
     if (report.options.phases)
-        row.set("phase", name(group.phase));
+        row["phase"] = name(group.phase);
 }
 
 Json process_json(const ProcessSummary &one) {
@@ -97,7 +92,7 @@ Json process_json(const ProcessSummary &one) {
     };
     Json tags = Json::object();
     for (const auto &[name, value] : one.tags)
-        tags.set(name, value);
+        tags[name] = value;
     const double tick_ns = 1e9 / static_cast<double>(process.ticks_per_second);
     return Json::object(
         {{"log", one.path},
@@ -131,8 +126,8 @@ Json process_json(const ProcessSummary &one) {
 Json set_json(const SetKey &set, const SetTotals &sum) {
     Json totals = Json::array();
     for (const long double total : sum.totals)
-        totals.push(std::abs(total) < 0x1p63L ? Json(static_cast<std::int64_t>(total))
-                                              : Json(static_cast<double>(total)));
+        totals.push_back(std::abs(total) < 0x1p63L ? Json(static_cast<std::int64_t>(total))
+                                                   : Json(static_cast<double>(total)));
     return Json::object({{"events", set.events},
                          {"totals", totals},
                          {"tier", papifast_tier_name(set.tier)},
@@ -143,12 +138,12 @@ Json set_json(const SetKey &set, const SetTotals &sum) {
 Json slow_call_json(const LocatedCall &call, const Identity &owner) {
     Json stack = Json::array();
     for (const Location &where : call.stack)
-        stack.push(Json::object({{"function", text_or_null(where.function)},
-                                 {"file", text_or_null(where.file)},
-                                 {"line", where.line > 0 ? Json(where.line) : Json()},
-                                 {"inlined", where.inlined},
-                                 {"module", text_or_null(where.module)},
-                                 {"address", fmt::format("{:#x}", where.address)}}));
+        stack.push_back(Json::object({{"function", text_or_null(where.function)},
+                                      {"file", text_or_null(where.file)},
+                                      {"line", where.line > 0 ? Json(where.line) : Json()},
+                                      {"inlined", where.inlined},
+                                      {"module", text_or_null(where.module)},
+                                      {"address", fmt::format("{:#x}", where.address)}}));
     return Json::object({{"call", papifast_call_name(call.record.call)},
                          {"tier", papifast_tier_name(call.record.tier)},
                          {"ns", tenths(call.ns)},
@@ -165,7 +160,7 @@ Json slow_call_json(const LocatedCall &call, const Identity &owner) {
 Json slot_json(const Timeline::Slot &slot) {
     Json calls = Json::array();
     for (const auto &[key, histogram] : slot.histograms)
-        calls.push(call_json(key, histogram));
+        calls.push_back(call_json(key, histogram));
     double rate = 0;
     for (unsigned call = 0; call < PAPIFAST_CALLS; ++call)
         rate += slot.calls_per_second(call);
@@ -183,13 +178,14 @@ Json quantity_json(const Quantity &quantity) {
 }
 
 Json spread_json(const Spread &spread, const Ranks &ranks) {
-    return quantity_json(spread.quantity)
-        .set("ranks", spread.ranks.size())
-        .set("min", tenths(spread.least()))
-        .set("median", tenths(spread.median))
-        .set("max", tenths(spread.most()))
-        .set("worst_rank", spread.worst_rank())
-        .set("worst_host", ranks.host(spread.worst_rank()));
+    Json row = quantity_json(spread.quantity);
+    row.update({{"ranks", spread.ranks.size()},
+                {"min", tenths(spread.least())},
+                {"median", tenths(spread.median)},
+                {"max", tenths(spread.most())},
+                {"worst_rank", spread.worst_rank()},
+                {"worst_host", ranks.host(spread.worst_rank())}});
+    return row;
 }
 
 Json phase_json(Phase phase, const PhaseTotals &totals) {
@@ -201,21 +197,22 @@ Json phase_json(Phase phase, const PhaseTotals &totals) {
          {"peak_resident_bytes", totals.peak_resident_bytes}});
 }
 
-Json with_fit(Json object, const analysis::Fit &fit) {
-    return object.set("model", name(fit.model))
-        .set("r_squared", fit.r_squared)
-        .set("p", fit.p)
-        .set("coefficients", std::vector(fit.coefficients.begin(), fit.coefficients.end()));
+Json fit_json(const analysis::Fit &fit) {
+    return Json::object({{"model", name(fit.model)},
+                         {"r_squared", fit.r_squared},
+                         {"p", fit.p},
+                         {"coefficients", fit.coefficients}});
 }
 
 Json trend_json(const FittedTrend &trend, const std::string &tag) {
     Json fits = Json::array();
     for (const analysis::Fit &fit : trend.fits)
-        fits.push(with_fit(Json::object(), fit));
-    return with_fit(quantity_json(trend.quantity).set("tag", tag), trend.best)
-        .set("fits", fits)
-        .set("x", trend.x)
-        .set("y", trend.y);
+        fits.push_back(fit_json(fit));
+    Json row = quantity_json(trend.quantity);
+    row["tag"] = tag;
+    row.update(fit_json(trend.best));
+    row.update({{"fits", fits}, {"x", trend.x}, {"y", trend.y}});
+    return row;
 }
 
 // A member of the top-level object that is a list, with one item a line.
@@ -223,7 +220,7 @@ class List {
 public:
     explicit List(const char *key) { print(fmt::format(",\n  \"{}\": [", key)); }
     void add(const Json &item) {
-        print((empty_ ? "\n    " : ",\n    ") + item.dump_line());
+        print((empty_ ? "\n    " : ",\n    ") + json_text(item));
         empty_ = false;
     }
     void close() const { print(empty_ ? "]" : "\n  ]"); }
@@ -269,8 +266,10 @@ void print_json(const Report &report) {
     print(fmt::format("{{\n  \"version\": {}", json_version));
     print_list("errors", report.reading.errors, as_text);
     print_list("notes", report.notes, as_text);
-    print_list("calls", report.histograms, [](const auto &item) -> Json {
-        return call_json(item.first, item.second).set("histogram", bins_json(item.second));
+    print_list("calls", report.histograms, [](const auto &item) {
+        Json row = call_json(item.first, item.second);
+        row["histogram"] = bins_json(item.second);
+        return row;
     });
     List groups("groups");
     for (const auto &[group, packed] : report.groups)
