@@ -1,6 +1,5 @@
 // papifast collect: turns the segments of dead processes into logs, and frees them.
-#include "command.hpp"
-#include "input/settings.hpp"
+#include "commands.hpp"
 #include "render/format.hpp"
 #include "render/terminal.hpp"
 #include "render/text.hpp"
@@ -21,69 +20,44 @@ void remove_stray_journals(const std::string &directory) {
     }
 }
 
-class Collect : public Command {
-    std::string stats_;
-    bool stats_given_ = false;
-    std::string segments_ = default_segment_directory();
-    std::size_t collected_ = 0;
-    std::size_t running_ = 0;
-
-    Description describe() override {
-        return {.name = "collect",
-                .summary = "Turn the statistics of your dead processes on this host into logs",
-                .footer = "Prints the path of each log, and leaves running processes alone.\n\n"
-                          "Exit status: 0, or 1 if a segment could not be collected; it is kept.",
-                .options = {{.name = "--stats",
-                             .target = &stats_,
-                             .help = "Write the logs here, and not where each process would have",
-                             .value_name = "DIR",
-                             .given = &stats_given_},
-                            {.name = "--segments",
-                             .target = &segments_,
-                             .help = "Where the processes kept their segments",
-                             .value_name = "DIR"}}};
-    }
-
-    void collect(const std::string &path) {
-        const auto segment = Segment::open(path);
-        if (!segment)
-            return Segment::discard_if_abandoned(path);
-        const Segment::State state = segment->state();
-        running_ += state == Segment::State::running ? 1 : 0;
-        if (state != Segment::State::dead)
-            return;
-        const std::string log = segment->store(segment->head().process,
-                                               stats_given_ ? stats_ : segment->log_directory());
-        if (log.empty())
-            return;
-        ++collected_;
+// Returns whether it wrote a log.
+bool store(Segment &segment, const CollectCommand &command) {
+    const std::string log =
+        segment.store(segment.head().process, command.stats.value_or(segment.log_directory()));
+    if (!log.empty())
         print(escape_terminal(log) + "\n");
-    }
-
-    int run() override {
-        if (stats_given_ && stats_.empty())
-            throw UsageError("--stats: the directory is empty; give one, such as logs");
-        int status = 0;
-        for (const std::string &path : list_segment_files(segments_)) {
-            try {
-                collect(path);
-            } catch (const std::runtime_error &error) {
-                warn(error.what());
-                status = 1;
-            }
-        }
-        remove_stray_journals(segments_);
-        flush_output();
-        std::string summary =
-            "collected " + format_counted(collected_, "log") + " from " + segments_;
-        if (running_ > 0)
-            summary += "; left " + format_counted(running_, "running process", "running processes");
-        warn(summary);
-        return status;
-    }
-};
-
-const Registration<Collect> registration;
+    return !log.empty();
+}
 
 } // namespace
+
+int execute(const CollectCommand &command) {
+    if (command.stats == "")
+        throw UsageError("--stats: the directory is empty; give one, such as logs");
+    int status = 0;
+    std::size_t collected = 0;
+    std::size_t running = 0;
+    for (const std::string &path : list_segment_files(command.segments)) {
+        try {
+            const auto segment = Segment::open(path);
+            const Segment::State state = segment ? segment->state() : Segment::State::gone;
+            if (!segment)
+                Segment::discard_if_abandoned(path);
+            running += state == Segment::State::running ? 1 : 0;
+            collected += state == Segment::State::dead && store(*segment, command) ? 1 : 0;
+        } catch (const std::runtime_error &error) {
+            warn(error.what());
+            status = CollectCommand::trouble_status;
+        }
+    }
+    remove_stray_journals(command.segments);
+    flush_output();
+    std::string summary =
+        "collected " + format_counted(collected, "log") + " from " + command.segments;
+    if (running > 0)
+        summary += "; left " + format_counted(running, "running process", "running processes");
+    warn(summary);
+    return status;
+}
+
 } // namespace papifast

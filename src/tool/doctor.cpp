@@ -1,5 +1,5 @@
 // papifast doctor: will it work here, and by how much?
-#include "command.hpp"
+#include "commands.hpp"
 #include "doctor/diagnosis.hpp"
 #include "render/format.hpp"
 #include "render/json.hpp"
@@ -10,11 +10,10 @@
 
 #include <algorithm>
 
-namespace papifast::doctor {
+namespace papifast {
 namespace {
 
-// The exit statuses are those of a Nagios check.
-constexpr int cannot_tell = 3;
+using namespace doctor;
 
 std::string finding_as_text(const Finding &finding) {
     constexpr std::size_t indent = 11;
@@ -73,48 +72,12 @@ std::string as_json(const Diagnosis &diagnosis) {
     return json_text(document, 2) + '\n';
 }
 
-class Doctor : public Command {
-    Description describe() override {
-        return {
-            .name = "doctor",
-            .summary = "Check whether papifast works here, and by how much",
-            .usage = "[OPTIONS] [PROGRAM]",
-            .footer = "Examples:\n"
-                      "  papifast doctor\n"
-                      "  papifast doctor ./app\n"
-                      "  papifast doctor --format json\n\n"
-                      "Exit status: 0 all is well, 1 a warning, 2 a failure, 3 doctor cannot tell.",
-            .options = {{.name = "PROGRAM",
-                         .target = &program_,
-                         .help = "Also check this executable or shared library; it is never run",
-                         .given = &program_given_},
-                        {.name = "--format",
-                         .target = &format_,
-                         .help = "Output format",
-                         .value_name = "FORMAT",
-                         .choices = {"text", "json"}},
-                        {.name = "--papi",
-                         .target = &papi_,
-                         .help = "Self-test this libpapi, not the one on the loader's path",
-                         .value_name = "LIBRARY"}},
-            .usage_status = cannot_tell,
-            .failure_status = cannot_tell};
-    }
-
-    int run() override {
-        const Diagnosis diagnosis =
-            diagnose(program_given_ ? std::optional(program_) : std::nullopt, papi_);
-        print(format_ == "json" ? as_json(diagnosis) : as_text(diagnosis));
-        return diagnosis.overall().exit_status;
-    }
-
-    std::string program_;
-    bool program_given_ = false;
-    std::string format_ = "text";
-    std::string papi_;
-};
-
-const Registration<Doctor> registration;
-
 } // namespace
-} // namespace papifast::doctor
+
+int execute(const DoctorCommand &command) {
+    const Diagnosis diagnosis = diagnose(command.program, command.papi);
+    print(command.format == "json" ? as_json(diagnosis) : as_text(diagnosis));
+    return diagnosis.overall().exit_status;
+}
+
+} // namespace papifast

@@ -1,281 +1,316 @@
 // Parses the command line, and hands over to one subcommand.
-#include "command.hpp"
+#include "commands.hpp"
 #include "input/duration.hpp"
 #include "render/format.hpp"
 #include "render/terminal.hpp"
-#include "render/text.hpp"
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
-#include <cstdio>
-#include <sstream>
 
 namespace papifast {
 namespace {
 
+using namespace std::chrono_literals;
 using Arguments = std::vector<std::string>;
 using std::chrono::nanoseconds;
 
 constexpr int usage_status = 2;
-constexpr std::size_t help_indent = 26;
-constexpr std::size_t help_width = 80;
 
-bool is_positional(const Option &option) {
-    return !option.name.starts_with('-');
+// CLI11 would read a padded number, as `seq -w` prints it, as octal.
+std::string as_decimal(std::string digits) {
+    while (digits.size() > 1 && digits[0] == '0')
+        digits.erase(0, 1);
+    return digits;
 }
 
-bool has_name(const Option &option, const std::string &name) {
-    return ("," + option.name + ",").find("," + name + ",") != std::string::npos;
+// Binding the optional itself would take an empty value for none.
+CLI::Option *add_text(CLI::App &app, const char *name, std::optional<std::string> &target,
+                      const char *help) {
+    return app.add_option_function<std::string>(
+        name, [&target](const std::string &text) { target = text; }, help);
 }
 
-std::string long_name(const Option &option) {
-    return option.name.substr(option.name.find_last_of(',') + 1);
+void add_interval(CLI::App &app, std::optional<nanoseconds> &target, nanoseconds least,
+                  const char *help) {
+    const auto store = [&target, least](const std::string &text) {
+        target = parse_duration(text);
+        if (!target || *target < least || *target > 24h)
+            throw CLI::ValidationError(
+                "--interval",
+                fmt::format("'{}' is not a time from {} to 24 h, such as 500ms or 1m", text,
+                            format_duration(static_cast<double>(least.count()))));
+    };
+    app.add_option_function<std::string>("--interval", store, help)
+        ->type_name("T")
+        ->default_str("1s");
 }
 
-[[noreturn]] void reject(const Option &option, const std::string &text, std::string_view expected) {
-    throw UsageError(fmt::format("{}: '{}' is not {}", long_name(option), text, expected));
+CLI::Option *add_choice(CLI::App &app, const char *name, std::string &target, const char *help,
+                        const Arguments &choices) {
+    return app.add_option(name, target, help)->check(CLI::IsMember(choices))->capture_default_str();
 }
 
-template <typename Show>
-void check_bounds(const Option &option, const std::string &text, double value, Show show) {
-    if (value < option.minimum)
-        reject(option, text, "allowed; give at least " + show(option.minimum));
-    if (value > option.maximum)
-        reject(option, text, "allowed; give at most " + show(option.maximum));
+void add_segments(CLI::App &app, std::string &target) {
+    app.add_option("--segments", target, "Where processes keep their segments")
+        ->type_name("DIR")
+        ->capture_default_str();
 }
 
-// Checks one value and stores it in the option's target.
-struct Store {
-    const Option &option;
-    const std::string &text;
+void declare(CLI::App &app, RunCommand &command) {
+    app.description("Run a program, and record what its PAPI calls cost");
+    app.positionals_at_end();
+    app.add_option("PROGRAM", command.program, "The program and its arguments")->take_all();
+    add_text(app, "--stats", command.stats,
+             "Write a log for each process into DIR, in which\n"
+             "%h is the host, %p the pid, %r the rank and\n%q{VAR} a variable")
+        ->type_name("DIR");
+    add_interval(app, command.interval, 1ms, "Log histograms and resident memory this often");
+    app.add_option("--tag", command.tags, "Label the logs, for 'papifast report --trend'")
+        ->type_name("NAME=VALUE")
+        ->allow_extra_args(false)
+        ->take_all();
+    app.footer(R"(Examples:
+  papifast run -- ./app
+  papifast run --stats logs --interval 100ms --tag size=1024 -- ./app 1024
+  mpirun -n 4 papifast run --stats logs -- ./app
 
-    void operator()(bool *) const {}
-    void operator()(std::string *target) const { *target = chosen(); }
-    void operator()(Arguments *target) const { target->push_back(chosen()); }
-    void operator()(std::int64_t *target) const { number(*target, "a whole number"); }
-    void operator()(double *target) const { number(*target, "a number"); }
-    void operator()(nanoseconds *target) const {
-        const auto value = parse_duration(text);
-        if (!value)
-            reject(option, text, "a duration, such as 500ms, 2s or 1m");
-        check_bounds(option, text, static_cast<double>(value->count()), format_duration);
-        *target = *value;
+Exit status: the program's; 125 if papifast fails, 126 if the program
+cannot be run, 127 if it is not found.)");
+}
+
+void declare(CLI::App &app, ReportCommand &command) {
+    app.description("Show what the PAPI calls in statistics logs cost");
+    // Those after "--" are there already.
+    const auto add_paths = [&all = command.paths](const Arguments &paths) {
+        all.insert(all.end(), paths.begin(), paths.end());
+    };
+    app.add_option_function<Arguments>("PATH", add_paths,
+                                       "A log, a directory of logs, or - for standard input")
+        ->take_all();
+    add_choice(app, "--format", command.format, "What to print",
+               {"table", "csv", "json", "hlog", "html"});
+    add_choice(app, "--by", command.by, "Split the calls", {"thread", "process", "rank"});
+    add_choice(app, "--weight", command.weight, "What the histograms show", {"count", "time"});
+    app.add_option("--slow", command.slow, "List the N slowest calls")
+        ->type_name("N")
+        ->transform(as_decimal)
+        ->check(CLI::Range(0, 10'000).description(""))
+        ->capture_default_str();
+    app.add_flag("--phases", command.phases, "Report warm-up and steady state apart");
+    add_text(app, "--trend", command.trend, "Fit latencies and event totals against a tag")
+        ->type_name("NAME");
+    app.footer(R"(Examples:
+  papifast report logs
+  papifast report --by rank --format csv logs > ranks.csv
+  papifast report --phases --format html logs > report.html
+
+Exit status: 0 if every log was read; 1 if one was not, though the others are
+still reported; 2 for a bad command line.)");
+}
+
+void declare(CLI::App &app, TopCommand &command) {
+    app.description("Show the PAPI calls of your running processes, live");
+    add_interval(app, command.interval, 10ms, "Refresh this often");
+    app.add_option("--count", command.count,
+                   "Stop after N refreshes; the default is 1 if the\noutput is not a terminal")
+        ->type_name("N")
+        ->transform(as_decimal)
+        ->check(CLI::Range(std::int64_t{1}, INT64_MAX).description(""));
+    add_segments(app, command.segments);
+    app.footer("Shows the processes that record statistics, the busiest first. CALLS is\n"
+               "the total; the columns after it are since the last refresh. q quits.");
+}
+
+void declare(CLI::App &app, CollectCommand &command) {
+    app.description("Turn the statistics of your dead processes into logs");
+    add_text(app, "--stats", command.stats, "Write the logs here, not where each process would")
+        ->type_name("DIR");
+    add_segments(app, command.segments);
+    app.footer("Prints the path of each log, and leaves running processes alone.\n\n"
+               "Exit status: 0, or 1 if a segment could not be collected; it is kept.");
+}
+
+void declare(CLI::App &app, CompareCommand &command) {
+    using compare::DecimalMark;
+    app.description("Say whether two sets of runs really differ");
+    app.add_option("PATH", command.paths, "A, the baseline, and B; or give -- PROGRAM [ARGS...]")
+        ->take_all();
+    add_choice(app, "--format", command.format, "What to print", {"table", "json", "html"});
+    app.add_option("--confidence", command.criteria.confidence, "Of intervals and tests")
+        ->type_name("LEVEL")
+        ->check(CLI::Range(0.5, 0.9999).description(""))
+        ->capture_default_str();
+    app.add_flag("--fail-on-regression", command.fail_on_regression,
+                 "Exit with 1 if B is significantly slower");
+    app.add_option("--tolerance", command.criteria.tolerance_percent,
+                   "A slowdown of up to this is no regression")
+        ->type_name("PERCENT")
+        ->check(CLI::Range(0.0, HUGE_VAL).description(""));
+    add_choice(app, "--latency", command.loading.latency, "What stands for the calls of one run",
+               {"median", "mean", "p99"});
+    app.add_flag("--higher-is-better", command.criteria.higher_is_better,
+                 "The numbers are rates, not times");
+    const auto set_mark = [&command](const std::string &mark) {
+        command.loading.decimal_mark = mark == "comma" ? DecimalMark::comma : DecimalMark::point;
+    };
+    app.add_option_function<std::string>("--decimal", set_mark,
+                                         "The decimal mark, for numbers like 1,234")
+        ->check(CLI::IsMember(Arguments{"point", "comma"}));
+    app.add_option("--runs", command.plan.runs, "How often to run PROGRAM on each side")
+        ->type_name("N")
+        ->transform(as_decimal)
+        ->check(CLI::Range(1, 100'000).description(""))
+        ->capture_default_str()
+        ->each([&command](const std::string &) { command.runs_given = true; });
+    app.add_flag("--times-only", command.plan.times_only,
+                 "Skip the runs that record latencies and totals");
+    app.add_option("--keep", command.plan.directory,
+                   "Keep PROGRAM's times and logs in a new directory")
+        ->type_name("DIR");
+    app.footer(R"(A and B are two logs or directories of logs, or two files with one number a line
+(at most 1,000,000 lines and 32 MiB; - is standard input). With a PROGRAM, A is
+stock PAPI and B is papifast.
+
+Examples:
+  papifast compare -- ./app input.dat
+  papifast compare --fail-on-regression before.txt after.txt
+  papifast compare --format html old-logs new-logs > comparison.html
+
+Exit status: 0, 1 for a regression under --fail-on-regression, 2 for trouble.)");
+}
+
+void declare(CLI::App &app, DoctorCommand &command) {
+    app.description("Check whether papifast works here, and by how much");
+    add_text(app, "PROGRAM", command.program,
+             "Also check this program or library; it is never run");
+    add_choice(app, "--format", command.format, "What to print", {"text", "json"});
+    app.add_option("--papi", command.papi, "Self-test this libpapi, not the loader's")
+        ->type_name("LIBRARY");
+    app.footer(R"(Examples:
+  papifast doctor
+  papifast doctor ./app
+  papifast doctor --format json
+
+Exit status: 0 all is well, 1 a warning, 2 a failure, 3 doctor cannot tell.)");
+}
+
+// CLI11 takes "[a,b]" for a list of two, and "++" for the end of a subcommand. A final NUL, which
+// no argument holds, keeps them whole until the option takes it off.
+void keep_values_whole(CLI::App &app, Arguments &arguments) {
+    for (std::string &argument : arguments)
+        if (argument.ends_with(']') || argument == "++")
+            argument += '\0';
+    for (CLI::App *command : app.get_subcommands({}))
+        for (CLI::Option *option : command->get_options())
+            option->transform([option](const std::string &value) {
+                if (value == "--" && option->nonpositional()) // As in `--stats $UNSET -- ./app`.
+                    throw CLI::ValidationError("needs a value");
+                return value.substr(0, value.find('\0'));
+            });
+}
+
+// Takes off what follows "--". CLI11 would hand that back to the parent of the subcommand.
+Arguments after_dashes(Arguments &arguments) {
+    const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
+    Arguments rest(dashes + (dashes == arguments.end() ? 0 : 1), arguments.end());
+    arguments.erase(dashes, arguments.end());
+    return rest;
+}
+
+class CommandLine {
+public:
+    CommandLine() {
+        app_.set_version_flag("--version", "papifast " PAPIFAST_VERSION);
+        app_.require_subcommand(0, 1);
+        app_.option_defaults()->take_last();
+        app_.get_formatter()->column_width(27);
+        app_.get_formatter()->label("SUBCOMMAND", "COMMAND");
+        add("run", run_);
+        add("report", report_);
+        add("top", top_);
+        add("collect", collect_);
+        add("compare", compare_);
+        add("doctor", doctor_);
+        app_.footer("Example:\n  papifast run --stats logs -- ./app\n  papifast report logs\n\n"
+                    "See 'papifast COMMAND --help', papifast(1) and papifast(7).");
     }
 
-    const std::string &chosen() const {
-        const auto &choices = option.choices;
-        if (!choices.empty() && std::find(choices.begin(), choices.end(), text) == choices.end())
-            reject(option, text, fmt::format("one of {}", fmt::join(choices, ", ")));
-        return text;
-    }
-
-    template <typename Number> void number(Number &target, std::string_view expected) const {
-        const char *end = text.data() + text.size();
-        const auto parsed = std::from_chars(text.data(), end, target);
-        const auto value = static_cast<double>(target);
-        if (parsed.ec != std::errc() || parsed.ptr != end || !std::isfinite(value))
-            reject(option, text, expected);
-        check_bounds(option, text, value, [](double bound) { return fmt::format("{}", bound); });
-    }
-};
-
-// The default as --help shows it; empty and zero stand for "none".
-struct ShowDefault {
-    std::string operator()(const void *) const { return {}; }
-    std::string operator()(std::string *value) const { return *value; }
-    std::string operator()(std::int64_t *value) const {
-        return *value > 0 ? fmt::format("{}", *value) : "";
-    }
-    std::string operator()(double *value) const {
-        return *value > 0 ? fmt::format("{}", *value) : "";
-    }
-    std::string operator()(nanoseconds *value) const {
-        return value->count() > 0 ? format_duration(static_cast<double>(value->count())) : "";
-    }
-};
-
-std::string help_entry(const std::string &term, const std::string &text) {
-    std::string entry = "  " + term;
-    if (entry.size() + 2 > help_indent)
-        entry += "\n" + std::string(help_indent, ' ');
-    else
-        entry.resize(help_indent, ' ');
-    return entry + wrap_words(text, help_width - help_indent, help_indent) + "\n";
-}
-
-std::string help_entry(const Option &option) {
-    std::string term = option.name;
-    if (const auto comma = term.find(','); comma != std::string::npos)
-        term.insert(comma + 1, " ");
-    if (!is_positional(option) && !std::holds_alternative<bool *>(option.target))
-        term += " " + (option.value_name.empty() ? "VALUE" : option.value_name);
-    std::string text = option.help;
-    if (!option.choices.empty())
-        text += fmt::format(": {}", fmt::join(option.choices, ", "));
-    if (const auto value = std::visit(ShowDefault{}, option.target); !value.empty())
-        text += " (default: " + value + ")";
-    return help_entry(term, text);
-}
-
-std::string help(const Description &command) {
-    std::string text = wrap_words(command.summary, help_width) + "\n\n";
-    std::istringstream forms(command.usage.empty() ? "[OPTIONS]" : command.usage);
-    const char *lead = "Usage:";
-    for (std::string form; std::getline(forms, form); lead = "")
-        text += fmt::format("{:6} papifast {} {}\n", lead, command.name, form);
-    std::string positionals;
-    std::string options;
-    for (const Option &option : command.options)
-        (is_positional(option) ? positionals : options) += help_entry(option);
-    if (!positionals.empty())
-        text += "\nArguments:\n" + positionals;
-    text += "\nOptions:\n" + options + help_entry("-h, --help", "Show this help");
-    if (!command.footer.empty())
-        text += "\n" + command.footer + (command.footer.ends_with('\n') ? "" : "\n");
-    return text;
-}
-
-std::string overview() {
-    std::string text = "Make unmodified PAPI programs fast, and see what measuring cost.\n\n"
-                       "Usage: papifast COMMAND [OPTIONS]\n\nCommands:\n";
-    for (const auto &command : registered_commands()) {
-        const Description description = command->describe();
-        text += help_entry(description.name, description.summary);
-    }
-    return text + "\nOptions:\n" + help_entry("-h, --help", "Show this help") +
-           help_entry("--version", "Show the version") +
-           "\nExample:\n  papifast run --stats logs -- ./app\n  papifast report logs\n\n"
-           "See 'papifast COMMAND --help', papifast(1) and papifast(7).\n";
-}
-
-// The parser never sees the program's arguments, so it cannot take or reshape any.
-void split_off_program(const Description &command, Arguments &arguments) {
-    const auto &options = command.options;
-    const bool needs_dashes = std::any_of(options.begin(), options.end(), is_positional);
-    auto start = arguments.begin();
-    while (start != arguments.end() && *start != "--" &&
-           (needs_dashes || start->starts_with('-'))) {
-        const bool takes_value = std::any_of(options.begin(), options.end(), [&](auto &option) {
-            return has_name(option, *start) && !std::holds_alternative<bool *>(option.target);
-        });
-        if (++start != arguments.end() && takes_value) {
-            if (*start == "--")
-                throw UsageError(*(start - 1) + " needs a value");
-            ++start;
+    int run(Arguments arguments) {
+        if (arguments.empty()) {
+            std::fputs(app_.help().c_str(), stderr);
+            return usage_status;
+        }
+        if (arguments[0] == "help")
+            arguments = {arguments.size() > 1 ? arguments[1] : "--help", "--help"};
+        const std::string name = arguments[0];
+        const auto found = trouble_statuses_.find(name);
+        const bool known = found != trouble_statuses_.end();
+        const int trouble_status = known ? found->second : 1;
+        try {
+            if (!known && name != "-h" && name != "--help" && name != "--version")
+                throw UsageError(fmt::format(
+                    "'{}' is not a command; use one of run, report, top, collect, compare, doctor",
+                    name));
+            parse_and_execute(std::move(arguments));
+            flush_output();
+            return status_;
+        } catch (const UsageError &error) {
+            warn(error.what());
+            fmt::print(stderr, "Try 'papifast {}--help'.\n", known ? name + " " : "");
+            return std::max(trouble_status, usage_status);
+        } catch (const std::exception &error) {
+            warn(error.what());
+            return trouble_status;
         }
     }
-    const bool dashes = start != arguments.end() && *start == "--";
-    command.program->assign(start + (dashes ? 1 : 0), arguments.end());
-    arguments.erase(start, arguments.end());
-}
 
-void add_option(CLI::App &parser, const Option &option) {
-    const auto store = [&option](const CLI::results_t &values) {
-        for (const std::string &text : values)
-            std::visit(Store{option, text.substr(0, text.find('\0'))}, option.target);
-        if (option.given != nullptr)
-            *option.given = true;
-        return true;
-    };
-    if (bool *const *flag = std::get_if<bool *>(&option.target)) {
-        parser.add_flag_callback(option.name, [flag = *flag] { *flag = true; });
-        return;
+private:
+    template <typename Command> void add(const char *name, Command &command) {
+        CLI::App &app = *app_.add_subcommand(name)->group("Commands");
+        declare(app, command);
+        app.callback([this, &command] { status_ = execute(command); });
+        trouble_statuses_[name] = Command::trouble_status;
     }
-    CLI::Option *added = parser.add_option(option.name, store)->required(option.required);
-    if (!std::holds_alternative<Arguments *>(option.target))
-        added->take_last();
-    else if (is_positional(option))
-        added->expected(1, -1)->allow_extra_args();
-    else
-        added->take_all();
-}
 
-// Returns false if the user asked for help.
-bool parse(const Description &command, Arguments arguments) {
-    if (command.program != nullptr)
-        split_off_program(command, arguments);
-    CLI::App parser;
-    for (const Option &option : command.options)
-        add_option(parser, option);
-    // CLI11 takes "[a,b]" for a list of two. A NUL, which no argument holds, keeps it whole.
-    for (std::string &argument : arguments)
-        if (argument.ends_with(']'))
-            argument += '\0';
-    std::reverse(arguments.begin(), arguments.end());
-    try {
-        parser.parse(arguments);
-    } catch (const CLI::CallForHelp &) {
-        return false;
-    } catch (const CLI::ExtrasError &) {
-        const std::string extra = parser.remaining().at(0);
-        throw UsageError(fmt::format(
-            "{} '{}'", extra.starts_with('-') ? "unknown option" : "unexpected argument",
-            extra.c_str()));
-    } catch (const CLI::ParseError &error) {
-        throw UsageError(error.what());
+    void parse_and_execute(Arguments arguments) {
+        if (arguments[0] == "compare")
+            compare_.plan.program = after_dashes(arguments);
+        else if (arguments[0] == "report")
+            report_.paths = after_dashes(arguments);
+        keep_values_whole(app_, arguments);
+        try {
+            app_.parse(Arguments(arguments.rbegin(), arguments.rend()));
+        } catch (const CLI::Success &request) {
+            std::ostringstream text;
+            app_.exit(request, text);
+            print(text.str());
+        } catch (const CLI::ParseError &error) {
+            throw UsageError(error.what());
+        }
     }
-    return true;
-}
 
-int run(Command &command, const Arguments &arguments) {
-    const Description description = command.describe();
-    try {
-        const std::string text = help(description); // Before parsing changes the defaults.
-        int status = 0;
-        if (parse(description, arguments))
-            status = command.run();
-        else
-            print(text);
-        flush_output();
-        return status;
-    } catch (const UsageError &error) {
-        warn(error.what());
-        fmt::print(stderr, "Try 'papifast {} --help'.\n", description.name);
-        return description.usage_status;
-    } catch (const std::exception &error) {
-        warn(error.what());
-        return description.failure_status;
-    }
-}
-
-int dispatch(Arguments arguments) {
-    if (arguments.empty()) {
-        std::fputs(overview().c_str(), stderr);
-        return usage_status;
-    }
-    if (arguments[0] == "help" && arguments.size() > 1)
-        arguments = {arguments[1], "--help"};
-    const std::string name = arguments[0];
-    if (name == "--help" || name == "-h" || name == "help" || name == "--version") {
-        print(name == "--version" ? "papifast " PAPIFAST_VERSION "\n" : overview());
-        flush_output();
-        return 0;
-    }
-    Arguments names;
-    for (const auto &command : registered_commands()) {
-        names.push_back(command->describe().name);
-        if (names.back() == name)
-            return run(*command, {arguments.begin() + 1, arguments.end()});
-    }
-    warn(fmt::format("'{}' is not a command; use one of {}", name, fmt::join(names, ", ")));
-    std::fputs("Try 'papifast --help'.\n", stderr);
-    return usage_status;
-}
+    CLI::App app_{"Make unmodified PAPI programs fast, and see what measuring cost.", "papifast"};
+    RunCommand run_;
+    ReportCommand report_;
+    TopCommand top_;
+    CollectCommand collect_;
+    CompareCommand compare_;
+    DoctorCommand doctor_;
+    std::map<std::string, int> trouble_statuses_;
+    int status_ = 0;
+};
 
 } // namespace
 } // namespace papifast
 
-int main(int argc, char **argv) {
-    try {
-        return papifast::dispatch({argv + std::min(argc, 1), argv + argc});
-    } catch (const std::exception &error) {
-        papifast::warn(error.what());
-        return 1;
-    }
+int main(int argc, char **argv) try {
+    return papifast::CommandLine().run({argv + std::min(argc, 1), argv + argc});
+} catch (const std::exception &error) {
+    papifast::warn(error.what());
+    return 1;
 }

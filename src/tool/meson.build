@@ -31,7 +31,6 @@ tool_dependency = declare_dependency(
   dependencies: tool_dependencies,
 )
 
-# A subcommand registers itself when the program starts, so it cannot go in the archive.
 subcommand_sources = []
 foreach name : ['run', 'report', 'top', 'collect', 'compare', 'doctor']
   subcommand_sources += files(name + '.cpp')

@@ -1,5 +1,5 @@
 // papifast run: preloads the library, and stays beside the program while it records statistics.
-#include "command.hpp"
+#include "commands.hpp"
 #include "input/settings.hpp"
 #include "render/terminal.hpp"
 #include "sidecar/launch.hpp"
@@ -18,7 +18,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int own_failure_status = 125;
 constexpr std::uint64_t ns_per_second = 1'000'000'000;
 constexpr const char *blanks = " \t\r\n";
 
@@ -158,88 +157,45 @@ int end_like(int status) {
     return 128 + WTERMSIG(status);
 }
 
-class Run : public Command {
-    std::string stats_;
-    bool stats_given_ = false;
-    std::chrono::nanoseconds interval_ = 1s;
-    bool interval_given_ = false;
-    std::vector<std::string> tags_;
-    std::vector<std::string> program_;
+int run_beside(Launch &launch, std::chrono::nanoseconds interval) {
+    const std::string session = new_session();
+    launch.environment.set("PAPIFAST_SESSION", session);
+    launch.dies_with_parent = true; // The only way to pass on SIGKILL.
+    std::signal(SIGCHLD, SIG_DFL);  // If it is ignored, the child's status is thrown away.
+    const sigset_t signals = relayed_signals();
+    sigprocmask(SIG_BLOCK, &signals, &launch.signal_mask.emplace());
+    const pid_t child = spawn(launch);
+    release_streams();
 
-    Description describe() override {
-        return {
-            .name = "run",
-            .summary = "Run a program with papifast, and record what its PAPI calls cost",
-            .usage = "[--stats DIR] [--interval T] [--tag NAME=VALUE]... -- PROGRAM [ARGS...]",
-            .footer = "Examples:\n"
-                      "  papifast run -- ./app\n"
-                      "  papifast run --stats logs --interval 100ms --tag size=1024 -- ./app 1024\n"
-                      "  mpirun -n 4 papifast run --stats logs -- ./app\n\n"
-                      "Exit status: the program's; 125 if papifast fails, 126 if the program\n"
-                      "cannot be run, 127 if it is not found.",
-            .options = {{.name = "--stats",
-                         .target = &stats_,
-                         .help = "Write a log for each process into DIR, in which %h is the host, "
-                                 "%p the pid, %r the rank and %q{VAR} a variable",
-                         .value_name = "DIR",
-                         .given = &stats_given_},
-                        {.name = "--interval",
-                         .target = &interval_,
-                         .help = "Log histograms and resident memory this often",
-                         .value_name = "T",
-                         .minimum = 1e6,
-                         .maximum = 24 * 3600e9,
-                         .given = &interval_given_},
-                        {.name = "--tag",
-                         .target = &tags_,
-                         .help = "Label the logs, for 'papifast report --trend'; can be repeated",
-                         .value_name = "NAME=VALUE"}},
-            .program = &program_,
-            .usage_status = own_failure_status,
-            .failure_status = own_failure_status};
-    }
-
-    int run() override {
-        if (program_.empty())
-            throw UsageError("give the program to run, as in 'papifast run -- ./app'");
-        Launch launch{.arguments = program_};
-        Environment &environment = launch.environment;
-        if (stats_given_)
-            environment.set("PAPIFAST_STATS", stats_setting(stats_));
-        if (!tags_.empty())
-            environment.set("PAPIFAST_TAGS",
-                            tags_setting(tags_, environment.get("PAPIFAST_TAGS").value_or("")));
-        environment.preload(locate_library());
-        try {
-            if (stats_given_ || !setting("PAPIFAST_STATS").empty())
-                return run_beside(launch);
-            if (interval_given_ || !tags_.empty())
-                warn("nothing is recorded without --stats DIR, so --interval and --tag are unused");
-            become(launch);
-        } catch (const LaunchError &error) {
-            warn(error.what());
-            return error.status;
-        }
-    }
-
-    int run_beside(Launch &launch) const {
-        const std::string session = new_session();
-        launch.environment.set("PAPIFAST_SESSION", session);
-        launch.dies_with_parent = true; // The only way to pass on SIGKILL.
-        std::signal(SIGCHLD, SIG_DFL);  // If it is ignored, the child's status is thrown away.
-        const sigset_t signals = relayed_signals();
-        sigprocmask(SIG_BLOCK, &signals, &launch.signal_mask.emplace());
-        const pid_t child = spawn(launch);
-        release_streams();
-
-        Sidecar sidecar(session, child);
-        const int status = supervise(child, sidecar, interval_.count());
-        sidecar.finish(status);
-        return end_like(status);
-    }
-};
-
-const Registration<Run> registration;
+    Sidecar sidecar(session, child);
+    const int status = supervise(child, sidecar, interval.count());
+    sidecar.finish(status);
+    return end_like(status);
+}
 
 } // namespace
+
+int execute(const RunCommand &command) {
+    if (command.program.empty())
+        throw UsageError("give the program to run, as in 'papifast run -- ./app'");
+    Launch launch{.arguments = command.program};
+    Environment &environment = launch.environment;
+    if (command.stats)
+        environment.set("PAPIFAST_STATS", stats_setting(*command.stats));
+    if (!command.tags.empty())
+        environment.set("PAPIFAST_TAGS",
+                        tags_setting(command.tags, environment.get("PAPIFAST_TAGS").value_or("")));
+    environment.preload(locate_library());
+    try {
+        if (command.stats || !setting("PAPIFAST_STATS").empty())
+            return run_beside(launch, command.interval.value_or(1s));
+        if (command.interval || !command.tags.empty())
+            warn("nothing is recorded without --stats DIR, so --interval and --tag are unused");
+        become(launch);
+    } catch (const LaunchError &error) {
+        warn(error.what());
+        return error.status;
+    }
+}
+
 } // namespace papifast

@@ -1,6 +1,5 @@
 // papifast top: the PAPI calls of running processes, live.
-#include "command.hpp"
-#include "input/settings.hpp"
+#include "commands.hpp"
 #include "log/histogram.hpp"
 #include "render/format.hpp"
 #include "render/terminal.hpp"
@@ -149,99 +148,67 @@ private:
     pollfd events_[2] = {{-1, POLLIN, 0}, {-1, POLLIN, 0}};
 };
 
-class Top : public Command {
-    std::chrono::nanoseconds interval_ = 1s;
-    std::int64_t count_ = 0;
-    std::string segments_ = default_segment_directory();
-    std::map<std::string, Previous> previous_;
+std::string table_of(std::vector<ProcessRows> &processes) {
+    std::stable_sort(processes.begin(), processes.end(), [](const auto &a, const auto &b) {
+        return a.calls_per_second > b.calls_per_second;
+    });
+    constexpr auto right = Table::right;
+    Table table{{{"PID", right},
+                 {"RANK", right},
+                 {"THREADS", right},
+                 {"CALL"},
+                 {"TIER"},
+                 {"CALLS", right},
+                 {"CALLS/S", right},
+                 {"P50", right},
+                 {"P99", right},
+                 {"MAX", right},
+                 {"COMMAND"}}};
+    for (ProcessRows &process : processes)
+        for (auto &row : process.rows)
+            table.add(std::move(row));
+    return table.text();
+}
 
-    Description describe() override {
-        return {.name = "top",
-                .summary = "Show the PAPI calls of your running processes on this host, live",
-                .footer =
-                    "Shows the processes that record statistics, the busiest first. CALLS is\n"
-                    "the total; the columns after it are since the last refresh. q quits.",
-                .options = {{.name = "--interval",
-                             .target = &interval_,
-                             .help = "Refresh this often",
-                             .value_name = "T",
-                             .minimum = 1e7,
-                             .maximum = 24 * 3600e9},
-                            {.name = "--count",
-                             .target = &count_,
-                             .help = "Stop after N refreshes; the default is 1 if the output is "
-                                     "not a terminal",
-                             .value_name = "N",
-                             .minimum = 1},
-                            {.name = "--segments",
-                             .target = &segments_,
-                             .help = "Where the processes keep their segments",
-                             .value_name = "DIR"}}};
-    }
-
-    static std::string table_of(std::vector<ProcessRows> &processes) {
-        std::stable_sort(processes.begin(), processes.end(), [](const auto &a, const auto &b) {
-            return a.calls_per_second > b.calls_per_second;
-        });
-        constexpr auto right = Table::right;
-        Table table{{{"PID", right},
-                     {"RANK", right},
-                     {"THREADS", right},
-                     {"CALL"},
-                     {"TIER"},
-                     {"CALLS", right},
-                     {"CALLS/S", right},
-                     {"P50", right},
-                     {"P99", right},
-                     {"MAX", right},
-                     {"COMMAND"}}};
-        for (ProcessRows &process : processes)
-            for (auto &row : process.rows)
-                table.add(std::move(row));
-        return table.text();
-    }
-
-    std::string frame() {
-        std::vector<ProcessRows> processes;
-        std::map<std::string, Previous> kept;
-        std::size_t dead = 0;
-        std::string notes;
-        for (const std::string &path : list_segment_files(segments_)) {
-            try {
-                const auto segment = Segment::open(path);
-                const auto state = segment ? segment->state() : Segment::State::gone;
-                dead += state == Segment::State::dead ? 1 : 0;
-                if (state == Segment::State::running)
-                    processes.push_back(
-                        describe_process(*segment, kept[path] = std::move(previous_[path])));
-            } catch (const std::runtime_error &error) {
-                notes += escape_terminal(error.what()) + "\n";
-            }
+std::string frame(const std::string &segments, std::map<std::string, Previous> &previous) {
+    std::vector<ProcessRows> processes;
+    std::map<std::string, Previous> kept;
+    std::size_t dead = 0;
+    std::string notes;
+    for (const std::string &path : list_segment_files(segments)) {
+        try {
+            const auto segment = Segment::open(path);
+            const auto state = segment ? segment->state() : Segment::State::gone;
+            dead += state == Segment::State::dead ? 1 : 0;
+            if (state == Segment::State::running)
+                processes.push_back(
+                    describe_process(*segment, kept[path] = std::move(previous[path])));
+        } catch (const std::runtime_error &error) {
+            notes += escape_terminal(error.what()) + "\n";
         }
-        previous_ = std::move(kept);
-        if (dead > 0)
-            notes += fmt::format("'papifast collect' would save the statistics of {}.\n",
-                                 format_counted(dead, "dead process", "dead processes"));
-        if (processes.empty())
-            return "No process of yours is recording statistics. Start one with\n"
-                   "'papifast run --stats DIR -- PROGRAM', or with PAPIFAST_STATS set.\n" +
-                   notes;
-        return format_counted(processes.size(), "process", "processes") + " recording\n" + notes +
-               "\n" + table_of(processes);
     }
-
-    int run() override {
-        if (count_ == 0 && isatty(STDOUT_FILENO) == 0)
-            count_ = 1;
-        Screen screen;
-        do
-            screen.draw(frame());
-        while (--count_ != 0 && screen.wait(interval_));
-        return 0;
-    }
-};
-
-const Registration<Top> registration;
+    previous = std::move(kept);
+    if (dead > 0)
+        notes += fmt::format("'papifast collect' would save the statistics of {}.\n",
+                             format_counted(dead, "dead process", "dead processes"));
+    if (processes.empty())
+        return "No process of yours is recording statistics. Start one with\n"
+               "'papifast run --stats DIR -- PROGRAM', or with PAPIFAST_STATS set.\n" +
+               notes;
+    return format_counted(processes.size(), "process", "processes") + " recording\n" + notes +
+           "\n" + table_of(processes);
+}
 
 } // namespace
+
+int execute(const TopCommand &command) {
+    std::int64_t count = command.count == 0 && isatty(STDOUT_FILENO) == 0 ? 1 : command.count;
+    std::map<std::string, Previous> previous;
+    Screen screen;
+    do
+        screen.draw(frame(command.segments, previous));
+    while (--count != 0 && screen.wait(command.interval.value_or(1s)));
+    return 0;
+}
+
 } // namespace papifast

@@ -43,10 +43,9 @@ class Documented(ToolCase):
             options = self.run_here(TOOL, name, "--help").stdout.split("Options:\n")[1]
             commands[name] = {}
             for entry in re.split(r"\n(?=  -)", options.split("\n\n")[0]):
-                words = " ".join(entry.split())
-                choices = re.search(r": (\w+(?:, \w+)+)( \(default.*)?$", words)
-                flag = re.search(r"--[\w-]+", words)[0]
-                commands[name][flag] = choices[1].split(", ") if choices else []
+                choices = re.search(r":\{(.*?)\}", entry)
+                flag = re.search(r"--[\w-]+", entry)[0]
+                commands[name][flag] = choices[1].split(",") if choices else []
             del commands[name]["--help"]
         self.assertIn("html", commands["compare"]["--format"])
         return commands

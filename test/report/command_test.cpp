@@ -226,14 +226,18 @@ TEST_F(Report, TenThousandRanksFitIn200MegabytesAndShowProgress) {
 
 TEST_F(Report, ExplainsMistakesOnTheCommandLine) {
     const std::vector<std::pair<Arguments, std::string>> cases{
-        {{}, "Usage: papifast COMMAND"},
+        {{}, "Usage: papifast [OPTIONS] [COMMAND]"},
         {{"reprot"}, "'reprot' is not a command"},
         {{"report"}, "PATH is required"},
-        {{"report", "x", "--colour"}, "unknown option '--colour'"},
-        {{"report", "x", "--format", "xml"},
-         "--format: 'xml' is not one of table, csv, json, hlog, html"},
-        {{"report", "x", "--slow", "3x"}, "'3x' is not a whole number"},
-        {{"report", "x", "--slow", "-1"}, "give at least 0"},
+        {{"report", "x", "--colour"}, "not expected: --colour"},
+        {{"report", "x", "--format", "xml"}, "--format: xml not in {table,csv,json,hlog,html}"},
+        {{"report", "x", "--slow", "3x"}, "--slow: Value 3x not in range 0 to 10000"},
+        {{"report", "x", "--slow", "-1"}, "--slow: Value -1 not in range 0 to 10000"},
+        {{"report", "x", "--slow", "010001"}, "Value 10001 not in range"},
+        {{"compare", "x", "y", "--tolerance", "nan"}, "NaN is not one"},
+        {{"top", "--interval", "1ms"}, "'1ms' is not a time from 10 ms to 24 h"},
+        {{"collect", "--stats", "--"}, "--stats: needs a value"},
+        {{"--"}, "'--' is not a command"},
         {{"report", "x", "--trend", ""}, "needs the name of a tag"},
         {{"report", "x", "--phases", "--by", "thread"}, "does not tell threads apart"},
     };
@@ -242,15 +246,21 @@ TEST_F(Report, ExplainsMistakesOnTheCommandLine) {
         EXPECT_TRUE(outcome.status == 2 && outcome.out.empty()) << outcome;
         expect_words(outcome.err, {message});
     }
-    expect_words(papifast({"help", "report"}).out, {"Usage: papifast report", "(default: table)"});
+    expect_words(papifast({"help", "report"}).out, {"Usage: papifast report", "hlog,html}=table"});
     expect_words(papifast({"--version"}).out, {"papifast 0."});
 }
 
 TEST_F(Report, TakesAnyFileName) {
     for (const char *name : {"[a,b]", "-x", "run", "++"}) {
         write_file(logs_ / name, example().bytes());
-        const Outcome outcome = run({{tool_path(), "report", "--", name}, {}, "", logs_.path()});
-        EXPECT_TRUE(outcome.ok()) << name << outcome;
+        std::vector<Arguments> forms{{tool_path(), "report", "--", name},
+                                     {tool_path(), "report", "./" + std::string(name), "--", name}};
+        if (name[0] != '-')
+            forms.push_back({tool_path(), "report", name});
+        for (const Arguments &arguments : forms) {
+            const Outcome outcome = run({arguments, {}, "", logs_.path()});
+            EXPECT_TRUE(outcome.ok()) << name << outcome;
+        }
     }
 }
 

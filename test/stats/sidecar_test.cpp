@@ -105,6 +105,12 @@ TEST_F(Sidecar, RunPassesOnStreamsArgumentsAndStatus) {
     }
 }
 
+TEST_F(Sidecar, RunLeavesTheProgramsArgumentsAlone) {
+    const Arguments program{"printf", "<%s>", "--", "-h", "[a,b]", "++", "", "report"};
+    for (const Arguments &prefix : {Arguments{"run"}, Arguments{"run", "--"}})
+        EXPECT_EQ(run(tool(joined(prefix, program))).out, "<--><-h><[a,b]><++><><report>");
+}
+
 TEST_F(Sidecar, RunKeepsOtherPreloadsAndAddsItsOwnOnce) {
     Command command = tool({"run", "--", "printenv", "LD_PRELOAD"});
     command.environment["LD_PRELOAD"] = library_path() + " libm.so.6";

@@ -9,7 +9,7 @@ namespace papifast::compare {
 
 struct Plan {
     std::vector<std::string> program;
-    std::size_t runs = 0;
+    std::size_t runs = 31;
     bool times_only = false;
     std::string directory; // New or empty; a temporary one is made if this is empty.
 };
