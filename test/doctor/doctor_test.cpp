@@ -121,9 +121,9 @@ void build_doctor(guest::Boot &boot) {
     const TempDir scratch;
     std::string unit;
     for (const std::string name :
-         {"doctor/dependencies", "doctor/diagnosis", "doctor/elf_file", "doctor/machine",
-          "doctor/program", "doctor/self_test", "input/settings", "render/format", "sidecar/launch",
-          "../../test/doctor/guest_main"})
+         {"doctor/capture", "doctor/dependencies", "doctor/diagnosis", "doctor/elf_file",
+          "doctor/machine", "doctor/program", "doctor/self_test", "input/settings", "render/format",
+          "sidecar/launch", "../../test/doctor/guest_main"})
         unit += "#include \"" + name + ".cpp\"\n";
     write_file(scratch / "doctor.cpp", unit);
     boot.compile("papifast",

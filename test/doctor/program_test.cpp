@@ -45,6 +45,36 @@ TEST_F(Program, IsReadAndNeverRun) {
     EXPECT_TRUE(finds(examine(tool_path()), "note", "program_papi", "none linked"));
 }
 
+TEST_F(Program, RunsNoneOfItsCodeWhenTheLoaderListsIt) {
+    write_file(dir / "mark.c", R"(#include <fcntl.h>
+        __attribute__((constructor)) static void mark(void) { creat("ran", 0600); }
+        unsigned la_version(unsigned version) { return version; }
+        static void *resolve(void) { __builtin_trap(); }
+        int use(void) __attribute__((ifunc("resolve")));)");
+    shell(R"(cc -shared -fPIC -o libmark.so mark.c
+             echo 'int creat(); int main(void) { return creat("ran", 0600); }' >loader.c
+             cc -static -o loader loader.c
+             cc -o marked main.c ./libmark.so -Wl,--no-as-needed -lpapi
+             cc -o interpreted main.c use.c -lpapi -Wl,--dynamic-linker=./loader
+             cc -o audited main.c use.c -lpapi -Wl,--audit=./libmark.so)");
+    const Environment relocating{{"LD_WARN", "1"}, {"LD_BIND_NOW", "1"}};
+    EXPECT_TRUE(finds(examine("marked", relocating), "ok", "program_papi", "/libpapi.so."));
+    EXPECT_TRUE(finds(examine("marked", relocating), "ok", "linking"));
+    EXPECT_TRUE(finds(examine("interpreted"), "ok", "program_papi", "/libpapi.so."));
+    EXPECT_TRUE(finds(examine("audited"), "note", "linking", "auditor"));
+    EXPECT_FALSE(contains(examine("audited").out, "none linked"));
+    EXPECT_TRUE(finds(examine("loader"), "failure", "linking", "static"));
+    EXPECT_FALSE(std::filesystem::exists(dir / "ran"));
+}
+
+TEST_F(Program, WithADamagedLibraryIsRefusedByTheLoader) {
+    shell("cc -shared -fPIC -o libuse.so use.c -lpapi; cc -o app main.c ./libuse.so; echo "
+          ">libuse.so");
+    const Outcome outcome = examine("app");
+    EXPECT_TRUE(finds(outcome, "failure", "linking", "refused by the loader"));
+    EXPECT_TRUE(contains(outcome.out, "libuse.so:")) << outcome;
+}
+
 TEST_F(Program, GetsThePapiThatTheLoaderWouldLoad) {
     shell(R"(mkdir own env tool; papi=$(cc -print-file-name=libpapi.so)
              soname=$(readelf -d "$papi" | sed -n 's/.*soname: \[\(.*\)]/\1/p')

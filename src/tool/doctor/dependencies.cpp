@@ -1,135 +1,59 @@
 #include "doctor/dependencies.hpp"
 
-#include <cstdint>
-#include <cstring>
-#include <filesystem>
-#include <fstream>
-#include <map>
-#include <set>
+#include "doctor/capture.hpp"
+
 #include <sstream>
 
 namespace papifast::doctor {
 namespace {
 
-using Paths = std::vector<std::string>;
-
-// Paths by soname, from what ldconfig wrote. An older table may precede the one that we read.
-std::multimap<std::string, std::string> read_loader_cache() {
-    constexpr std::size_t count_at = 20, entries_at = 48, entry_size = 24, name_at = 4, path_at = 8;
-    std::ostringstream content;
-    content << std::ifstream("/etc/ld.so.cache").rdbuf();
-    std::string cache = content.str();
-    cache.erase(0, cache.find("glibc-ld.so.cache1.1"));
-
-    const auto word = [&](std::size_t offset) {
-        std::uint32_t value = 0;
-        if (offset + sizeof value <= cache.size())
-            std::memcpy(&value, &cache[offset], sizeof value);
-        return std::min<std::size_t>(value, cache.size());
-    };
-    std::multimap<std::string, std::string> paths;
-    for (std::size_t index = 0; index < word(count_at); index++) {
-        const std::size_t entry = entries_at + index * entry_size;
-        paths.emplace(&cache[word(entry + name_at)], &cache[word(entry + path_at)]);
-    }
-    return paths;
+// Other LD_ variables make the loader relocate, which runs a library's IFUNC resolvers, or audit.
+Environment for_listing(bool secure) {
+    const Environment inherited;
+    Environment environment;
+    for (const std::string &entry : inherited.entries())
+        if (entry.starts_with("LD_") && (secure || !entry.starts_with("LD_LIBRARY_PATH=")))
+            environment.unset(entry.substr(0, entry.find('=')));
+    environment.set("LD_TRACE_LOADED_OBJECTS", "1");
+    return environment;
 }
 
-void replace_token(std::string &text, const std::string &name, const std::string &value) {
-    for (const std::string &token : {"${" + name + "}", "$" + name})
-        for (std::size_t at = 0; (at = text.find(token, at)) != std::string::npos;
-             at += value.size())
-            text.replace(at, token.size(), value);
+// "\tNAME => PATH (0xADDRESS)", "\tPATH (0xADDRESS)" or "\tNAME => not found"
+void add_listed(Dependencies &found, const std::string &line) {
+    constexpr std::string_view arrow = " => ";
+    if (!line.starts_with('\t'))
+        return;
+    const std::size_t name_end = line.find(arrow);
+    const std::size_t start = name_end == std::string::npos ? 1 : name_end + arrow.size();
+    if (line.ends_with(" => not found"))
+        found.missing.push_back(line.substr(1, name_end - 1));
+    else if (const auto library = read_elf(line.substr(start, line.rfind(" (0x") - start)))
+        found.libraries.push_back(*library);
 }
-
-class Search {
-public:
-    Search(const ElfFile &program, bool secure)
-        : architecture_(program.architecture),
-          multiarch_(architecture_ == "arm64" ? "lib/aarch64-linux-gnu" : "lib/x86_64-linux-gnu") {
-        const char *library_path = std::getenv("LD_LIBRARY_PATH");
-        if (library_path != nullptr && !secure)
-            library_path_ = expand(library_path, program);
-    }
-
-    [[nodiscard]] Paths expand(const std::string &list, const ElfFile &owner) const {
-        const std::string lib =
-            std::filesystem::exists("/usr/" + multiarch_) ? multiarch_ : "lib64";
-        Paths directories = split_path(list);
-        for (std::string &directory : directories) {
-            replace_token(directory, "LIB", lib);
-            replace_token(directory, "ORIGIN", std::filesystem::path(owner.path).parent_path());
-        }
-        return directories;
-    }
-
-    // `rpaths` are those of `user` and of the files that led to it.
-    [[nodiscard]] std::optional<ElfFile> find(const std::string &name, const ElfFile &user,
-                                              const Paths &rpaths) const {
-        const bool is_path = name.find('/') != std::string::npos;
-        for (const std::string &path :
-             is_path ? expand(name, user) : candidates(name, user, rpaths))
-            if (auto library = read_elf(path); library && library->architecture == architecture_)
-                return library;
-        return std::nullopt;
-    }
-
-private:
-    [[nodiscard]] Paths candidates(const std::string &name, const ElfFile &user,
-                                   const Paths &rpaths) const {
-        Paths paths;
-        const auto look_in = [&](const Paths &directories) {
-            for (const std::string &directory : directories)
-                paths.push_back(std::filesystem::path(directory) / name);
-        };
-        if (user.runpath.empty())
-            look_in(rpaths);
-        look_in(library_path_);
-        look_in(expand(user.runpath, user));
-        for (auto [entry, end] = cache_.equal_range(name); entry != end; ++entry)
-            paths.push_back(entry->second);
-        look_in(
-            {"/" + multiarch_, "/usr/" + multiarch_, "/lib64", "/usr/lib64", "/lib", "/usr/lib"});
-        return paths;
-    }
-
-    std::string architecture_;
-    std::string multiarch_;
-    Paths library_path_;
-    std::multimap<std::string, std::string> cache_ = read_loader_cache();
-};
 
 } // namespace
 
-Paths split_path(const std::string &list) {
-    Paths directories;
-    std::istringstream stream(list.empty() ? list : list + ":");
-    for (std::string directory; std::getline(stream, directory, ':');)
-        directories.push_back(directory.empty() ? "." : directory);
-    return directories;
-}
-
 Dependencies find_dependencies(const ElfFile &program, bool secure) {
-    const Search search(program, secure);
     Dependencies found;
-    std::set<std::string> seen;
-    // Breadth first; each file comes with the DT_RPATH directories that it inherits.
-    std::vector<std::pair<ElfFile, Paths>> queue{{program, {}}};
-    for (std::size_t next = 0; next < queue.size(); next++) {
-        const auto [user, inherited] = queue[next];
-        Paths rpaths = search.expand(user.runpath.empty() ? user.rpath : "", user);
-        rpaths.insert(rpaths.end(), inherited.begin(), inherited.end());
-        for (const std::string &name : user.needed) {
-            if (!seen.insert(name).second)
-                continue;
-            if (const auto library = search.find(name, user, rpaths)) {
-                found.libraries.push_back(*library);
-                queue.emplace_back(*library, rpaths);
-            } else {
-                found.missing.push_back(name);
-            }
-        }
+    // Even to list, the loader runs the auditors that a program names; some versions of it
+    // run a static program.
+    if (program.needed.empty() || program.has_auditors || program.uses_musl()) {
+        found.listed = program.needed.empty();
+        return found;
     }
+    // Our own loader, since the one that the program names could be any code.
+    const auto self = read_elf("/proc/self/exe");
+    if (!self)
+        throw std::runtime_error("cannot find the dynamic loader: /proc/self/exe is unreadable");
+    const auto [status, output, errors] =
+        capture({{self->interpreter, program.path}, for_listing(secure)});
+    std::istringstream lines(output);
+    for (std::string line; std::getline(lines, line);)
+        add_listed(found, line);
+    found.listed = status == 0;
+    if (status != 0)
+        found.refusal = errors.empty() ? "It " + describe_wait_status(status)
+                                       : errors.substr(0, errors.find('\n'));
     return found;
 }
 

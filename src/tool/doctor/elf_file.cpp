@@ -110,10 +110,8 @@ private:
                 file.needed.push_back(text_at(names, value));
             else if (entry.d_tag == DT_SONAME)
                 file.soname = text_at(names, value);
-            else if (entry.d_tag == DT_RPATH)
-                file.rpath = text_at(names, value);
-            else if (entry.d_tag == DT_RUNPATH)
-                file.runpath = text_at(names, value);
+            else if (entry.d_tag == DT_AUDIT || entry.d_tag == DT_DEPAUDIT)
+                file.has_auditors = true;
             else if (entry.d_tag == DT_FLAGS_1)
                 executable = (value & DF_1_PIE) != 0;
         }

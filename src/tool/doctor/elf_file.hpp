@@ -14,10 +14,13 @@ struct ElfFile {
     std::string interpreter = {};
     std::string soname = {};
     std::vector<std::string> needed = {};
-    std::string rpath = {};
-    std::string runpath = {};
+    bool has_auditors = false;  // DT_AUDIT or DT_DEPAUDIT
     bool contains_papi = false; // PAPI's own code is in this file...
     bool exports_papi = false;  // ...and the loader sees its functions.
+
+    [[nodiscard]] bool uses_musl() const {
+        return interpreter.find("ld-musl") != std::string::npos;
+    }
 };
 
 // Nothing if the file cannot be opened, or is not an intact executable or shared library.

@@ -8,6 +8,7 @@ doctor_helper = executable(
 )
 
 tool_sources += files(
+  'capture.cpp',
   'dependencies.cpp',
   'diagnosis.cpp',
   'elf_file.cpp',

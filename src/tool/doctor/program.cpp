@@ -7,6 +7,7 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
@@ -26,7 +27,8 @@ std::string locate_program(const std::string &name) {
     std::string path = name;
     const char *search = std::getenv("PATH");
     if (name.find('/') == std::string::npos && search != nullptr) {
-        for (const std::string &directory : split_path(search)) {
+        std::istringstream directories(search + std::string(":"));
+        for (std::string directory; std::getline(directories, directory, ':');) {
             const auto candidate = std::filesystem::path(directory) / name;
             std::error_code ignored;
             if (is_regular_file(candidate, ignored) && access(candidate.c_str(), X_OK) == 0) {
@@ -68,9 +70,12 @@ Finding check_linking(const ElfFile &program, const Dependencies &dependencies) 
     if (program.is_static)
         return {"linking", Status::failure, "static", "Nothing can be preloaded into it.",
                 "Link again without -static, against libpapi.so."};
-    if (program.interpreter.find("ld-musl") != std::string::npos)
+    if (program.uses_musl())
         return {"linking", Status::failure, "dynamic, with musl", "This papifast needs glibc.",
                 "Link again with glibc."};
+    if (!dependencies.refusal.empty())
+        return {"linking", Status::failure, "refused by the loader", dependencies.refusal,
+                "Build or copy the program, or the library that the loader names, again."};
     if (!dependencies.missing.empty())
         return {"linking", Status::failure, "needs " + dependencies.missing.front(),
                 "The loader would not find that library, so the program cannot start.",
@@ -80,6 +85,11 @@ Finding check_linking(const ElfFile &program, const Dependencies &dependencies) 
             return {"linking", Status::warning, "dynamic, with AddressSanitizer",
                     "The sanitizer stops a program unless it is the first library.",
                     fmt::format("Put {} before libpapifast.so in LD_PRELOAD.", name)};
+    if (program.has_auditors)
+        return {
+            "linking", Status::note, "dynamic, with an auditor",
+            "Its libraries were not checked: to list them, the loader would run the auditor.",
+            "Run doctor on the library that calls PAPI, or the program with PAPIFAST_VERBOSE=1."};
     return {"linking", Status::ok, "dynamic"};
 }
 
@@ -147,7 +157,7 @@ Findings check_papi_use(const ElfFile &program, const Dependencies &dependencies
         if (name.find("libpapi.so") != std::string::npos)
             findings.push_back({id, Status::failure, name + " not found", "",
                                 "Load PAPI's module, or add its directory to LD_LIBRARY_PATH."});
-    if (findings.empty())
+    if (findings.empty() && dependencies.listed)
         findings.push_back({id, Status::note, "none linked",
                             "A PAPI that it loads later, with a plugin or a tool, is accelerated.",
                             "Run doctor on that plugin, or the program with PAPIFAST_VERBOSE=1."});

@@ -1,6 +1,6 @@
 #include "doctor/self_test.hpp"
 
-#include "sidecar/launch.hpp"
+#include "doctor/capture.hpp"
 #include "sidecar/layout.h"
 
 #include <fmt/core.h>
@@ -9,7 +9,6 @@
 #include <cstdio>
 #include <filesystem>
 #include <sstream>
-#include <sys/mman.h>
 #include <unistd.h>
 
 namespace papifast::doctor {
@@ -18,28 +17,6 @@ namespace {
 constexpr double count_tolerance = 0.02; // For the calls around the workload, and interrupts.
 constexpr const char *report_it =
     "Do not preload papifast on this machine, and report this output as a bug.";
-
-// Collects one of a child's streams.
-class Capture {
-public:
-    Capture() : descriptor_(memfd_create("papifast-doctor", MFD_CLOEXEC)) {
-        if (descriptor_ < 0)
-            throw std::system_error(errno, std::generic_category(), "cannot start the self-test");
-    }
-    Capture(const Capture &) = delete;
-    Capture &operator=(const Capture &) = delete;
-    ~Capture() { close(descriptor_); }
-
-    [[nodiscard]] int descriptor() const { return descriptor_; }
-    [[nodiscard]] std::string text() const {
-        std::string content(1 << 16, '\0');
-        content.resize(std::max<ssize_t>(0, pread(descriptor_, content.data(), content.size(), 0)));
-        return content;
-    }
-
-private:
-    int descriptor_;
-};
 
 std::string locate_helper() {
     const auto home = std::filesystem::read_symlink("/proc/self/exe").parent_path();
@@ -75,20 +52,14 @@ Environment with_papifast(const std::string &library, const char *mode) {
 }
 
 Trial run_helper(const char *job, const std::string &papi, const Environment &environment) {
-    const Capture output;
-    const Capture errors;
-    Launch launch{.arguments = {locate_helper(), job},
-                  .environment = environment,
-                  .output = output.descriptor(),
-                  .error = errors.descriptor(),
-                  .dies_with_parent = true};
+    Launch launch{{locate_helper(), job}, environment};
     if (!papi.empty())
         launch.arguments.push_back(papi);
-    const int status = wait_for(spawn(launch));
+    const auto [status, output, errors] = capture(launch);
 
     Trial trial;
-    trial.messages = errors.text();
-    std::istringstream lines(output.text());
+    trial.messages = errors;
+    std::istringstream lines(output);
     for (std::string name, value; std::getline(lines, name, ' ') && std::getline(lines, value);)
         trial.facts[name] = value;
     if (status != 0)

@@ -13,12 +13,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { TIME_LIMIT_S = 60, NEWEST_MAJOR = 9, OLDEST_MAJOR = 5, MINORS = 10 };
+enum { NEWEST_MAJOR = 9, OLDEST_MAJOR = 5, MINORS = 10 };
 
 /* As in a linked program, a preloaded library's definition comes first. */
 #define FIND(name) ((__typeof__(&(name)))find(#name))
@@ -275,8 +274,6 @@ int main(int argc, char **argv) {
         return 2;
     }
     setvbuf(stdout, NULL, _IOLBF, 0); /* What was learnt must survive a fault. */
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    alarm(TIME_LIMIT_S);
 
     bool probing = strcmp(argv[1], "probe") == 0;
     if (probing)

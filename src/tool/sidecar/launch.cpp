@@ -58,6 +58,7 @@ void prepare_child(const Launch &launch, pid_t parent) {
             fcntl(stream, F_SETFD, 0);
     if (launch.dies_with_parent && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() != parent)
         raise(SIGKILL);
+    alarm(launch.time_limit_seconds);
     if (launch.signal_mask)
         sigprocmask(SIG_SETMASK, &*launch.signal_mask, nullptr);
 }

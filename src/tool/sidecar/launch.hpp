@@ -43,6 +43,7 @@ struct Launch {
     int error = -1;
     std::optional<sigset_t> signal_mask = {}; // Ours, if there is none.
     bool dies_with_parent = false;
+    unsigned time_limit_seconds = 0; // Then it gets SIGALRM; 0 is no limit.
 };
 
 // The program could not be started. `status` is env(1)'s: 127 if it was not found, or else 126.
