@@ -263,6 +263,10 @@ public:
             warn(error.what());
             fmt::print(stderr, "Try 'papifast {}--help'.\n", known ? name + " " : "");
             return std::max(trouble_status, usage_status);
+        } catch (const std::bad_alloc &) {
+            warn(name +
+                 " ran out of memory; give it less, or raise the limit (ulimit -v, or the job's)");
+            return trouble_status;
         } catch (const std::exception &error) {
             warn(error.what());
             return trouble_status;

@@ -103,6 +103,24 @@ class Numbers(ToolCase):
             self.assertIn(message, self.compare(*arguments, status=2).stderr)
 
 
+class OutOfMemory(ToolCase):
+    def limited(self, *arguments):
+        return self.run_here("sh", "-c", 'ulimit -v 100000; exec "$@"', "sh", TOOL, *arguments)
+
+    def test_names_the_file_and_the_fix(self):
+        if self.limited("--version").returncode != 0:
+            self.skipTest("this build cannot start in 100 MB of address space")
+        (self.dir / "many").write_text("1.00000000000000000000000000\n" * 10**6)
+        size = 200 << 20
+        with open(self.dir / "large.pflog", "wb") as log:
+            log.write(b"PAPIFAST" + struct.pack("<2IQ2I", 1, 0, size, 0, 0))
+            log.truncate(size)
+        for arguments, status in [(["compare", "many", "many"], 2), (["report", "large.pflog"], 1)]:
+            result = self.limited(*arguments)
+            self.assertEqual(result.returncode, status, result.stderr)
+            self.assertRegex(result.stderr, arguments[1] + ": out of memory while .*ulimit -v")
+
+
 class Logs(ToolCase):
     serials = itertools.count(1)
 

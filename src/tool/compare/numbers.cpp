@@ -329,8 +329,11 @@ Numbers parse_numbers(std::string_view bytes, const std::string &name, DecimalMa
     return Parser(name, mark).parse(normalise(bytes));
 }
 
-Numbers read_numbers(const std::string &path, DecimalMark mark) {
+Numbers read_numbers(const std::string &path, DecimalMark mark) try {
     return parse_numbers(read_bounded(path, most_number_bytes), path, mark);
+} catch (const std::bad_alloc &) {
+    throw std::runtime_error(path + ": out of memory while reading these numbers; give fewer runs, "
+                                    "or raise the memory limit (ulimit -v, or the job's)");
 }
 
 } // namespace papifast::compare

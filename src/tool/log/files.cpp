@@ -124,6 +124,11 @@ Reading for_each_log(const std::vector<std::string> &paths,
             }
         } catch (const LogError &error) {
             skip(reading, path, error.what());
+        } catch (const std::bad_alloc &) {
+            throw std::runtime_error(fmt::format(
+                "{}: out of memory while reading this log, after {} others; give fewer logs, or "
+                "raise the memory limit (ulimit -v, or the job's)",
+                path, reading.logs));
         }
         progress.advance();
     }
