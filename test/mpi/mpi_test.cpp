@@ -26,7 +26,7 @@ protected:
 
     bool is_open_mpi() const { return launcher.ends_with("openmpi"); }
 
-    // Shared memory and the loopback interface only. The Slurm rank is a decoy.
+    // Shared memory and the loopback interface only. The ranks from Slurm are decoys.
     Command mpirun(const Arguments &arguments) const {
         const Arguments options = words(
             is_open_mpi() ? "--allow-run-as-root --oversubscribe --host localhost:4 --mca pml ob1 "
@@ -36,6 +36,7 @@ protected:
         return {joined(joined({launcher, "-n", "4"}, options), arguments),
                 without_preload() +
                     Environment{{"SLURM_PROCID", "0"},
+                                {"PMIX_RANK", "0"},
                                 {"UCX_TLS", "self,sm"},
                                 {"HWLOC_COMPONENTS", "-gl,-opencl"},
                                 {"TMPDIR", scratch.path()},

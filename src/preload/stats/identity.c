@@ -41,8 +41,10 @@ static int32_t number_in(const char *name) {
     return number;
 }
 
+/* MPICH's launcher, known by MPI_LOCALRANKID, has srun start one proxy a host, and each rank
+ * inherits its proxy's PMIX_RANK. Elsewhere it is PMI_RANK that may be left from an outer step. */
 static int32_t find_rank(void) {
-    int32_t rank = -1;
+    int32_t rank = number_in("MPI_LOCALRANKID") >= 0 ? number_in("PMI_RANK") : -1;
     for (const char *const *name = rank_variables; *name && rank < 0; name++)
         rank = number_in(*name);
     return rank;
