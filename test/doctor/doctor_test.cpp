@@ -230,4 +230,40 @@ TEST(Machine, ReadsTheKernelsSwitches) {
     }
 }
 
+TEST(Machine, FollowsWhatEachPapiDoesAboveParanoid2) {
+    const struct {
+        const char *papi;
+        const char *level;
+        bool kernel_allows;
+        bool papi_allows;
+        Status status;
+        const char *detail;
+    } cases[] = {
+        {"5.5.1", "3", true, true, Status::warning, "ordinary users may not"},
+        {"5.5.1", "3", false, false, Status::failure, "kernels then deny"},
+        {"5.6.0", "3", true, false, Status::failure, "At 3, PAPI 5.6 to 7.2 refuses"},
+        {"7.1.0", "4", true, true, Status::warning, "ordinary users may not"},
+        {"7.1.0", "4", false, false, Status::failure, "kernels then deny"},
+        {"7.2.0", "3", true, false, Status::failure, "PAPI 7.2 refuses to count, even for root"},
+        {"7.2.0", "4", true, false, Status::failure, "PAPI 7.2 refuses to count, even for root"},
+        {"7.3.0", "3", true, true, Status::warning, "ordinary users may not"},
+        {"7.10.0", "4", true, false, Status::failure, "only for root, or with CAP_PERFMON"},
+    };
+    const TempDir root;
+    std::filesystem::create_directories(root / "proc/sys/kernel");
+    for (const auto &[papi, level, kernel_allows, papi_allows, status, detail] : cases) {
+        SCOPED_TRACE(testing::Message() << papi << " at " << level);
+        write_file(root / "proc/sys/kernel/perf_event_paranoid", level);
+        papifast::doctor::Trial probed;
+        probed.facts = {{"software_errno", kernel_allows ? "0" : "13"},
+                        {"hardware_errno", "2"},
+                        {"papi_version", papi}};
+        if (!papi_allows)
+            probed.facts["papi_disabled"] = "refused";
+        const auto found = papifast::doctor::check_machine(probed, root.path()).at(1);
+        EXPECT_EQ(found.status, status);
+        EXPECT_TRUE(contains(found.detail, detail)) << found.detail;
+    }
+}
+
 } // namespace

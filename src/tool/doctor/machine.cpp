@@ -46,6 +46,18 @@ double usable_cpus() {
                : static_cast<double>(sysconf(_SC_NPROCESSORS_ONLN));
 }
 
+// At a perf_event_paranoid of 3 or more. `papi` is a version, or empty.
+const char *who_refuses(long level, const std::string &papi) {
+    const auto from = [&](const char *version) { return strverscmp(papi.c_str(), version) >= 0; };
+    if (from("7.2.1"))
+        return "From 3 up, this PAPI counts only for root, or with CAP_PERFMON or CAP_SYS_ADMIN.";
+    if (from("7.2.0"))
+        return "From 3 up, PAPI 7.2 refuses to count, even for root.";
+    if (level == 3 && (from("5.6.0") || papi.empty()))
+        return "At 3, PAPI 5.6 to 7.2 refuses to count, even for root.";
+    return "Debian's and Ubuntu's kernels then deny perf events to ordinary users.";
+}
+
 class Machine {
 public:
     Machine(const Trial &probed, const std::string &root) : probed_(probed), root_(root) {
@@ -93,11 +105,16 @@ public:
         const std::string value = std::to_string(*level);
         if (*level <= 2)
             return {id, Status::ok, value};
+        // What this PAPI did settles it, since distributions patch both PAPI and the kernel.
+        const bool papi_counts =
+            probed_.has("papi_version") ? !probed_.has("papi_disabled") : *level != 3;
         const char *fix = "sysctl -w kernel.perf_event_paranoid=2";
-        if (*level == 3)
-            return {id, Status::failure, value, "PAPI refuses to count at 3, even for root.", fix};
-        return {id, may_count() ? Status::warning : Status::failure, value,
-                "Debian's and Ubuntu's kernels then deny perf events to ordinary users.", fix};
+        if (papi_counts && may_count())
+            return {
+                id, Status::warning, value,
+                "This user may count; on Debian's and Ubuntu's kernels, ordinary users may not.",
+                fix};
+        return {id, Status::failure, value, who_refuses(*level, probed_.text("papi_version")), fix};
     }
 
     [[nodiscard]] Finding pmu() const {
