@@ -246,6 +246,11 @@ class Program(ToolCase):
         self.assertEqual(self.comparisons("100%p/stock", "100%p/fast"), found)
         self.assertIn("not empty", self.compare("--keep", "100%p", "--", "true", status=2).stderr)
 
+    def test_keeps_to_syscall_mode(self):
+        self.env.update(PAPIFAST_MODE=" Syscall")
+        self.compare("--runs", 1, "--", "sh", "-c", 'echo "$PAPIFAST_MODE" >>trace')
+        self.assertEqual(self.trace()[1:], ["syscall", "off", "syscall"])
+
     def test_a_program_without_papi(self):
         self.assertIn("recorded no PAPI call", self.compare("--runs", 2, "--", "true").stdout)
 

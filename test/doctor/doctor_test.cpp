@@ -56,6 +56,15 @@ TEST(Host, SelfTestIgnoresASiteModule) {
     EXPECT_TRUE(list_directory(logs.path()).empty());
 }
 
+TEST(Host, NamesTheSettingsThatCostSpeed) {
+    const auto with = [](const char *name, const char *value) {
+        return doctor({"--papi", "/nonexistent"}, {{name, value}});
+    };
+    EXPECT_TRUE(finds(with("PAPIFAST_MODE", "SYSCALL"), "warning", "settings", "MODE=syscall"));
+    EXPECT_TRUE(finds(with("PAPIFAST_PATCH", " no"), "warning", "settings", "PATCH=off"));
+    EXPECT_TRUE(finds(with("PAPIFAST_PATCH", "1"), "ok", "settings"));
+}
+
 TEST(Host, ChecksTheTmpfsThatTheLibraryWouldUse) {
     const Outcome outcome = doctor({"--papi", "/nonexistent"}, {{"PAPIFAST_SEGMENTS", "relative"}});
     EXPECT_TRUE(contains(outcome.out, "/dev/shm") && !contains(outcome.out, "relative")) << outcome;

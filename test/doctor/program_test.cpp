@@ -101,18 +101,44 @@ TEST_F(Program, GetsThePapiThatTheLoaderWouldLoad) {
     EXPECT_TRUE(finds(examine("indirect-enable"), "failure", "linking", "libtool.so"));
 }
 
-TEST_F(Program, WithLibpapiAIsFoundEvenWhenStripped) {
-    shell("cc -s -o app main.c use.c -l:libpapi.a -lpfm -lsde");
-    EXPECT_TRUE(finds(examine("app"), "failure", "program_papi", "libpapi.a"));
+TEST_F(Program, WithASharedPapiGetsTheWholeFastPath) {
+    shell("cc -s -o app main.c use.c -lpapi");
+    EXPECT_TRUE(contains(examine("app").out, "A shared PAPI: its entry points are redirected"));
+    EXPECT_TRUE(
+        finds(examine("app", {{"PAPIFAST_PATCH", "off"}}), "note", "program_papi", "/libpapi.so."));
+}
+
+TEST_F(Program, WithLibpapiANeedsItsSymbols) {
+    shell("link='cc main.c use.c -l:libpapi.a -lpfm -lsde'; $link -o app; $link -s -rdynamic -o "
+          "exporting;"
+          "strip -o stripped app; strip --strip-debug -o lean app");
+    for (const std::string name : {"app", "exporting", "lean"})
+        EXPECT_TRUE(finds(examine(name), "ok", "program_papi", "libpapi.a in /")) << name;
+    EXPECT_TRUE(
+        finds(examine("app", {{"PAPIFAST_PATCH", "0"}}), "warning", "program_papi", "libpapi.a"));
+    const Outcome stripped = examine("stripped");
+    EXPECT_TRUE(finds(stripped, "failure", "program_papi", "/stripped, stripped"));
+    EXPECT_TRUE(contains(stripped.out, "Fix: Keep the symbols")) << stripped;
 }
 
 // Debian's libpapi.a cannot go into a shared library, so this one only has its traits.
-TEST_F(Program, WithPapiInsideALibraryDependsOnItsExports) {
+TEST_F(Program, WithPapiInsideALibraryDependsOnItsSymbols) {
     write_file(dir / "papi.c", "const char *PAPI_start(void) { return \"PAPI_CSV_EVENT_FILE\"; }");
-    shell("cc -shared -fPIC -o open.so papi.c; cc -shared -fPIC -fvisibility=hidden -o closed.so "
-          "papi.c");
+    shell("link='cc -shared -fPIC papi.c'; $link -s -o open.so; $link -fvisibility=hidden -o "
+          "hidden.so;"
+          "strip -o closed.so hidden.so; echo 'int main(void) { return 0; }' >empty.c;"
+          "cc -static -o static empty.c papi.c");
     EXPECT_TRUE(finds(examine("open.so"), "ok", "program_papi", "open.so"));
-    EXPECT_TRUE(finds(examine("closed.so"), "failure", "program_papi", "hidden in"));
+    EXPECT_TRUE(finds(examine("hidden.so"), "ok", "program_papi", "libpapi.a in"));
+    EXPECT_TRUE(finds(examine("closed.so"), "failure", "program_papi", "closed.so, stripped"));
+    EXPECT_TRUE(finds(examine("static"), "failure", "program_papi", "libpapi.a in"));
+}
+
+TEST_F(Program, WithMuslRunsAsStock) {
+    shell("cc -o app main.c use.c -lpapi -Wl,--dynamic-linker=/lib/ld-musl-x86_64.so.1");
+    const Outcome outcome = examine("app");
+    EXPECT_TRUE(finds(outcome, "failure", "linking", "musl"));
+    EXPECT_FALSE(finds(outcome, "ok", "program_papi"));
 }
 
 TEST_F(Program, ThatIsStaticCannotBePreloaded) {
@@ -129,6 +155,7 @@ TEST_F(Program, WithPrivilegesIgnoresThePreload) {
         GTEST_SKIP() << dir.path() << " is mounted nosuid";
     shell("cc -o app main.c use.c -lpapi; chmod u+s app");
     EXPECT_TRUE(finds(examine("app"), "failure", "privileges", "setuid"));
+    EXPECT_TRUE(finds(examine("app"), "failure", "program_papi", "/libpapi.so."));
     shell("cc -o mended main.c use.c -L'" + build_path("src/preload") +
           "' -lpapifast -lpapi; chmod u+s mended");
     EXPECT_TRUE(finds(examine("mended"), "ok", "privileges", "linked with papifast"));

@@ -1,6 +1,7 @@
 #include "compare/gather.hpp"
 
 #include "compare/sources.hpp"
+#include "input/settings.hpp"
 #include "render/terminal.hpp"
 #include "sidecar/launch.hpp"
 
@@ -167,11 +168,16 @@ private:
         return environment;
     }
 
+    // A site that forbids user-space reads must not get them from a comparison.
+    static const char *fast_mode() {
+        return setting_is("PAPIFAST_MODE", "syscall") ? "syscall" : "fast";
+    }
+
     void time_one(bool fast) {
         Launch launch{plan_.program, without_papifast()};
         if (fast) {
             launch.environment.preload(library_);
-            launch.environment.set("PAPIFAST_MODE", "fast");
+            launch.environment.set("PAPIFAST_MODE", fast_mode());
         }
         const double seconds = execute(launch, fast ? "fast" : "stock");
         const fs::path path = side(fast) / run_times_file;
@@ -186,7 +192,7 @@ private:
         Launch launch{{"/proc/self/exe", "run", "--stats", as_pattern(pending), "--"},
                       without_papifast()};
         launch.arguments.insert(launch.arguments.end(), plan_.program.begin(), plan_.program.end());
-        launch.environment.set("PAPIFAST_MODE", fast ? "fast" : "off");
+        launch.environment.set("PAPIFAST_MODE", fast ? fast_mode() : "off");
         execute(launch, fast ? "fast, with statistics" : "stock, with statistics");
         if (fs::exists(pending) && !fs::is_empty(pending)) {
             fs::rename(pending, side(fast) / fmt::format("run-{:03}", round_));

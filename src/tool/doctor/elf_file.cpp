@@ -100,8 +100,8 @@ private:
                 names_size = next.d_un.d_val;
         }
         names = names.substr(0, names_size);
-        file.exports_papi = names.find(std::string_view("PAPI_start", sizeof "PAPI_start")) !=
-                            std::string_view::npos;
+        file.names_papi = names.find(std::string_view("PAPI_start", sizeof "PAPI_start")) !=
+                          std::string_view::npos;
 
         bool executable = false;
         for (const GElf_Dyn &entry : entries) {
@@ -123,6 +123,23 @@ private:
     std::vector<GElf_Phdr> segments_;
 };
 
+bool symtab_has_papi(Elf *elf) {
+    for (Elf_Scn *section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
+        GElf_Shdr header;
+        if (gelf_getshdr(section, &header) == nullptr || header.sh_type != SHT_SYMTAB)
+            continue;
+        Elf_Data *symbols = elf_getdata(section, nullptr);
+        GElf_Sym symbol;
+        for (int index = 0; gelf_getsym(symbols, index, &symbol) != nullptr; index++) {
+            const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
+            if (symbol.st_shndx != SHN_UNDEF && name != nullptr &&
+                std::strcmp(name, "PAPI_start") == 0)
+                return true;
+        }
+    }
+    return false;
+}
+
 std::optional<ElfFile> read_open_file(int descriptor, const std::string &path) {
     elf_version(EV_CURRENT);
     const std::unique_ptr<Elf, decltype(&elf_end)> elf(
@@ -135,7 +152,8 @@ std::optional<ElfFile> read_open_file(int descriptor, const std::string &path) {
         return std::nullopt;
     ElfFile file{path, architecture_of(header)};
     reader.describe(file, header.e_type == ET_EXEC);
-    file.exports_papi &= file.contains_papi; // Otherwise the name is an import.
+    // In a file without PAPI's code, the name is an import.
+    file.names_papi = file.contains_papi && (file.names_papi || symtab_has_papi(elf.get()));
     return file;
 }
 

@@ -16,7 +16,7 @@ struct ElfFile {
     std::vector<std::string> needed = {};
     bool has_auditors = false;  // DT_AUDIT or DT_DEPAUDIT
     bool contains_papi = false; // PAPI's own code is in this file...
-    bool exports_papi = false;  // ...and the loader sees its functions.
+    bool names_papi = false;    // ...and a symbol table says where its functions are.
 
     [[nodiscard]] bool uses_musl() const {
         return interpreter.find("ld-musl") != std::string::npos;

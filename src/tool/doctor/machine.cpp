@@ -265,11 +265,17 @@ Finding check_tmpfs() {
 Finding check_settings() {
     for (const auto &[name, slow] : {std::pair{"PAPIFAST_MODE", "off"},
                                      {"PAPIFAST_MODE", "verify"},
+                                     {"PAPIFAST_MODE", "syscall"},
                                      {"PAPIFAST_STOP", "real"}})
         if (setting_is(name, slow))
             return {"settings", Status::warning, fmt::format("{}={}", name, slow),
                     "Programs in this environment lose speed. The self-test ignores the setting.",
                     fmt::format("unset {}", name)};
+    if (setting_is_off("PAPIFAST_PATCH"))
+        return {"settings", Status::warning, "PAPIFAST_PATCH=off",
+                "libpapi.a and calls through a dlopen handle gain little or nothing. The self-test "
+                "ignores the setting.",
+                "unset PAPIFAST_PATCH"};
     return {"settings", Status::ok, "none that slows papifast"};
 }
 

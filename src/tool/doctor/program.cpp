@@ -1,6 +1,7 @@
 #include "doctor/program.hpp"
 
 #include "doctor/dependencies.hpp"
+#include "input/settings.hpp"
 
 #include <fmt/core.h>
 
@@ -21,6 +22,7 @@ constexpr const char *own_architecture = "arm64";
 #else
 constexpr const char *own_architecture = "x86-64";
 #endif
+constexpr const char *papi_id = "program_papi";
 
 // The real path, which is also what the loader takes $ORIGIN from.
 std::string locate_program(const std::string &name) {
@@ -69,7 +71,7 @@ Finding check_architecture(const ElfFile &program) {
 Finding check_linking(const ElfFile &program, const Dependencies &dependencies) {
     if (program.is_static)
         return {"linking", Status::failure, "static", "Nothing can be preloaded into it.",
-                "Link again without -static, against libpapi.so."};
+                "Link again without -static; libpapi.a can stay."};
     if (program.uses_musl())
         return {"linking", Status::failure, "dynamic, with musl", "This papifast needs glibc.",
                 "Link again with glibc."};
@@ -123,42 +125,63 @@ bool links_papifast_first(const ElfFile &program) {
     return false;
 }
 
-Finding check_papi_library(const ElfFile &library) {
-    const char *id = "program_papi";
-    const std::string path = std::filesystem::canonical(library.path);
-    if (!library.exports_papi)
-        return {id, Status::failure, "libpapi.a, hidden in " + path,
-                "Its calls never pass through the loader.",
-                "Link that library against libpapi.so."};
+Finding check_shared_papi(const ElfFile &library, const std::string &path) {
     const std::string_view prefix = "libpapi.so.";
     if (library.soname.starts_with(prefix)) {
         const long major = std::strtol(&library.soname[prefix.size()], nullptr, 10);
         if (major < 5 || major > 7)
-            return {id, Status::warning, path, "papifast knows PAPI 5 to 7.",
+            return {papi_id, Status::warning, path, "papifast knows PAPI 5 to 7.",
                     "Test this one with --papi, or use one of those."};
     }
-    return {id, Status::ok, path};
+    if (setting_is_off("PAPIFAST_PATCH"))
+        return {papi_id, Status::note, path,
+                "A shared PAPI. With PAPIFAST_PATCH off, linked calls are accelerated, but those "
+                "through a dlopen handle gain little or nothing.",
+                "unset PAPIFAST_PATCH"};
+    return {papi_id, Status::ok, path,
+            "A shared PAPI: its entry points are redirected, so every call gets the whole fast "
+            "path, however it is reached."};
 }
 
-Findings check_papi_use(const ElfFile &program, const Dependencies &dependencies) {
-    const char *id = "program_papi";
-    const bool executable = program.is_static || !program.interpreter.empty();
+Finding check_linked_in_papi(const ElfFile &file, const std::string &path) {
+    const std::string value = "libpapi.a in " + path;
+    if (!file.names_papi)
+        return {papi_id, Status::failure, value + ", stripped",
+                "Without symbols its PAPI cannot be found, so it runs as stock.",
+                "Keep the symbols (strip --strip-debug does), or link against libpapi.so."};
+    if (setting_is_off("PAPIFAST_PATCH"))
+        return {papi_id, Status::warning, value,
+                "With PAPIFAST_PATCH off, it gains little or nothing.",
+                "unset PAPIFAST_PATCH, or link against libpapi.so."};
+    return {papi_id, Status::ok, value,
+            "It is found by its symbols, redirected and accelerated. Start and stop still run "
+            "through PAPI's code, without system calls; with libpapi.so they skip it."};
+}
+
+Finding check_papi_copy(const ElfFile &file, bool preloadable) {
+    const std::string path = std::filesystem::canonical(file.path);
+    const bool shared = file.names_papi && file.soname.starts_with("libpapi.so");
+    if (!preloadable)
+        return {papi_id, Status::failure, shared ? path : "libpapi.a in " + path,
+                "The preload does not enter this program, so it runs as stock.",
+                "Mend the failure above."};
+    return shared ? check_shared_papi(file, path) : check_linked_in_papi(file, path);
+}
+
+Findings check_papi_use(const ElfFile &program, const Dependencies &dependencies,
+                        bool preloadable) {
     Findings findings;
-    if (program.contains_papi && executable)
-        findings.push_back({id, Status::failure, "libpapi.a, linked in",
-                            "Its calls never pass through the loader.",
-                            "Link again with -lpapi against libpapi.so."});
-    else if (program.contains_papi)
-        findings.push_back(check_papi_library(program));
+    if (program.contains_papi)
+        findings.push_back(check_papi_copy(program, preloadable));
     for (const ElfFile &library : dependencies.libraries)
         if (library.contains_papi)
-            findings.push_back(check_papi_library(library));
+            findings.push_back(check_papi_copy(library, preloadable));
     for (const std::string &name : dependencies.missing)
         if (name.find("libpapi.so") != std::string::npos)
-            findings.push_back({id, Status::failure, name + " not found", "",
+            findings.push_back({papi_id, Status::failure, name + " not found", "",
                                 "Load PAPI's module, or add its directory to LD_LIBRARY_PATH."});
-    if (findings.empty() && dependencies.listed)
-        findings.push_back({id, Status::note, "none linked",
+    if (findings.empty() && dependencies.listed && preloadable)
+        findings.push_back({papi_id, Status::note, "none linked",
                             "A PAPI that it loads later, with a plugin or a tool, is accelerated.",
                             "Run doctor on that plugin, or the program with PAPIFAST_VERBOSE=1."});
     return findings;
@@ -182,7 +205,9 @@ Findings check_program(const std::string &name) {
     if (privileges.status != Status::ok && links_papifast_first(*program))
         findings.back() = {privileges.id, Status::ok,
                            privileges.value + ", but linked with papifast"};
-    for (const Finding &finding : check_papi_use(*program, dependencies))
+    const bool preloadable =
+        !program->is_static && !program->uses_musl() && findings.back().status == Status::ok;
+    for (const Finding &finding : check_papi_use(*program, dependencies, preloadable))
         findings.push_back(finding);
     return findings;
 }

@@ -25,6 +25,11 @@ bool setting_is(const char *name, const char *word) {
     return parse_word(value_of(name), &word, 1, &position);
 }
 
+bool setting_is_off(const char *name) {
+    bool on = true;
+    return parse_boolean(value_of(name), &on) && !on;
+}
+
 bool is_stats_pattern(const std::string &directory) {
     return parse_is_pattern({directory.data(), directory.size()});
 }

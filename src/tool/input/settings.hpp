@@ -10,6 +10,8 @@ std::string setting(const char *name);
 
 // Whether it is this lower-case word, in any case.
 bool setting_is(const char *name, const char *word);
+// For a boolean that is on by default.
+bool setting_is_off(const char *name);
 // Whether every % in a directory starts a field that PAPIFAST_STATS knows.
 bool is_stats_pattern(const std::string &directory);
 
