@@ -3,6 +3,7 @@
 #include "input/settings.hpp"
 #include "render/terminal.hpp"
 #include "sidecar/launch.hpp"
+#include "sidecar/session_logs.hpp"
 #include "sidecar/sidecar.hpp"
 
 #include <cerrno>
@@ -157,7 +158,7 @@ int end_like(int status) {
     return 128 + WTERMSIG(status);
 }
 
-int run_beside(Launch &launch, std::chrono::nanoseconds interval) {
+int run_beside(Launch &launch, const std::string &stats, std::chrono::nanoseconds interval) {
     const std::string session = new_session();
     launch.environment.set("PAPIFAST_SESSION", session);
     launch.dies_with_parent = true; // The only way to pass on SIGKILL.
@@ -170,6 +171,11 @@ int run_beside(Launch &launch, std::chrono::nanoseconds interval) {
     Sidecar sidecar(session, child);
     const int status = supervise(child, sidecar, interval.count());
     sidecar.finish(status);
+    // A program that failed may not have come as far as its first call.
+    if (status == 0 && !sidecar.saw_a_process() && !may_have_log(stats, session))
+        warn(fmt::format("no process on this host started or read a PAPI event set that papifast "
+                         "could see; 'papifast doctor {}' may tell why",
+                         launch.arguments.front()));
     return end_like(status);
 }
 
@@ -180,15 +186,17 @@ int execute(const RunCommand &command) {
         throw UsageError("give the program to run, as in 'papifast run -- ./app'");
     Launch launch{.arguments = command.program};
     Environment &environment = launch.environment;
+    const std::string stats =
+        command.stats ? stats_setting(*command.stats) : setting("PAPIFAST_STATS");
     if (command.stats)
-        environment.set("PAPIFAST_STATS", stats_setting(*command.stats));
+        environment.set("PAPIFAST_STATS", stats);
     if (!command.tags.empty())
         environment.set("PAPIFAST_TAGS",
                         tags_setting(command.tags, environment.get("PAPIFAST_TAGS").value_or("")));
     environment.preload(locate_library());
     try {
-        if (command.stats || !setting("PAPIFAST_STATS").empty())
-            return run_beside(launch, command.interval.value_or(1s));
+        if (!stats.empty())
+            return run_beside(launch, stats, command.interval.value_or(1s));
         if (command.interval || !command.tags.empty())
             warn("nothing is recorded without --stats DIR, so --interval and --tag are unused");
         become(launch);

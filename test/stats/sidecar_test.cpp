@@ -111,6 +111,26 @@ TEST_F(Sidecar, RunLeavesTheProgramsArgumentsAlone) {
         EXPECT_EQ(run(tool(joined(prefix, program))).out, "<--><-h><[a,b]><++><><report>");
 }
 
+TEST_F(Sidecar, RunSaysWhenItSawNoPapiCall) {
+    // These come and go between two samples.
+    const Arguments child = workload("start read 1 stop");
+    const Arguments grandchild = joined({"sh", "-c", R"("$@"; true)", "sh"}, child);
+    for (const std::string directory : {"plain", "[odd]*%%", "%h/%p.%r", "%q{DEEP}"}) {
+        logs = scratch / directory;
+        const auto messages = [&](const Arguments &program) {
+            Command command = beside(program, "--interval 1h");
+            command.environment["DEEP"] = "a/b";
+            const Outcome outcome = run(command);
+            EXPECT_TRUE(outcome.ok()) << outcome;
+            return outcome.err;
+        };
+        EXPECT_TRUE(contains(messages({"true"}), "no process on this host")) << directory;
+        EXPECT_EQ(messages(child) + messages(grandchild), "") << directory;
+        EXPECT_TRUE(contains(messages({"true"}), "'papifast doctor true'")) << directory;
+    }
+    EXPECT_EQ(run(beside({"false"})).err, "");
+}
+
 TEST_F(Sidecar, RunKeepsOtherPreloadsAndAddsItsOwnOnce) {
     Command command = tool({"run", "--", "printenv", "LD_PRELOAD"});
     command.environment["LD_PRELOAD"] = library_path() + " libm.so.6";

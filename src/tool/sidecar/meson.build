@@ -19,7 +19,7 @@ layout = configuration_data()
 layout.set_quoted('PAPIFAST_BIN_TO_LIB', bin_to_lib == '' ? '.' : bin_to_lib)
 configure_file(output: 'layout.h', configuration: layout)
 
-tool_sources += files('launch.cpp', 'segment.cpp', 'sidecar.cpp')
+tool_sources += files('launch.cpp', 'segment.cpp', 'session_logs.cpp', 'sidecar.cpp')
 tool_dependencies += declare_dependency(
   include_directories: include_directories('../../preload/stats'),
   link_with: static_library(

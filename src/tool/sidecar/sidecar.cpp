@@ -132,6 +132,7 @@ void Sidecar::adopt(const std::string &path) {
         ignored_.insert(path);
         return;
     }
+    saw_a_process_ = true;
     const bool child = is_child(*segment);
     const std::uint64_t start_ns = segment->head().start_monotonic_ns;
     Watched &watched =

@@ -44,6 +44,7 @@ public:
     void save_provisionally();
     // Collects what is dead, now that the child has ended with this wait status.
     void finish(int status);
+    [[nodiscard]] bool saw_a_process() const { return saw_a_process_; }
 
 private:
     struct Watched {
@@ -71,6 +72,7 @@ private:
     std::map<std::string, Watched> watched_;
     std::set<std::string> ignored_;
     std::vector<EarlySample> early_samples_; // Of the child, while it has no segment.
+    bool saw_a_process_ = false;
     bool child_found_ = false;
     bool warned_ = false;
 };
