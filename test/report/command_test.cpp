@@ -28,6 +28,101 @@ TEST_F(Report, MergesLogsFromNestedDirectories) {
                   "2 calls took longer than 10 us", "first call, migration app+0x1234"});
 }
 
+TEST_F(Report, OpensWithTheTimeInPapiAndEachSetThatMissedTheUserTier) {
+    Writer log(1);
+    log.set(PAPIFAST_TIER_USER, "fine", {{"PAPI_TOT_INS", 1}});
+    log.set(PAPIFAST_TIER_SYSCALL, "a software event has no counter", {{"FAULTS", 1}});
+    log.set(PAPIFAST_TIER_FORWARD, "child tasks inherit it", {{"A", 1}, {"B", 1}});
+    log.thread(1).reads({{50, 20'000}});
+    log.calls(PAPIFAST_CALL_READ, PAPIFAST_TIER_SYSCALL, {{900, 10'000}});
+    save(log.calls(PAPIFAST_CALL_STOP, PAPIFAST_TIER_FORWARD, {{2000, 10'000}}));
+    const std::string first =
+        "40,000 PAPI calls took 30 ms, 3.0% of the run time. The user tier served 50.0% of them.";
+    const std::string text = report({});
+    EXPECT_TRUE(text.starts_with(first)) << text;
+    const Strings sets{"The set [A, B] is in the forward tier: child tasks inherit it. Its 10,000 "
+                       "calls took 20 ms, "
+                       "2.0% of the run time. Fix: Give each thread its own set",
+                       "The set [FAULTS] is in the syscall tier: a software event has no counter. "
+                       "Its 10,000 calls "
+                       "took 9 ms, 0.9% of the run time. Fix: Keep software events"};
+    expect_words(text.substr(0, text.find("Command")), sets);
+    const std::string page = report({"--format", "html"});
+    expect_words(page.substr(0, page.find("<div class=\"facts")), {first, sets[0], sets[1]});
+    expect_json({}, {{"findings.#", "3"},
+                     {"findings.0.kind", "time_in_papi"},
+                     {"findings.0.text", first},
+                     {"findings.0.share", "0.03"},
+                     {"findings.0.fix", "null"},
+                     {"findings.1.kind", "missed_tier"},
+                     {"findings.1.events.1", "B"},
+                     {"findings.1.tier", "forward"},
+                     {"findings.1.ns", "20000000.0"},
+                     {"findings.1.shared", "false"},
+                     {"findings.2.calls", "10000"}});
+}
+
+TEST_F(Report, DoesNotGiveOneSetTheTimeOfItsWholeTier) {
+    Writer many(1);
+    for (const char *event : {"A", "B", "C", "D", "E", "F", "G"})
+        many.set(PAPIFAST_TIER_SYSCALL, "a new reason", {{event, 1}});
+    save(many.thread(1).calls(PAPIFAST_CALL_READ, PAPIFAST_TIER_SYSCALL, {{1000, 5}}));
+    Writer one(2);
+    one.set(PAPIFAST_TIER_SYSCALL, "a new reason", {{"Z", 1}});
+    save(one.thread(2).calls(PAPIFAST_CALL_READ, PAPIFAST_TIER_SYSCALL, {{1000, 7}}));
+    expect_words(report({}),
+                 {"[Z] is in the syscall tier: a new reason. Its 7 calls took 7 us",
+                  "With those of the tier's other sets, its 5 calls took 5 us",
+                  "Fix: Run 'papifast doctor PROGRAM'", "3 more sets missed the user tier"});
+    expect_json({}, {{"findings.#", "9"}, {"findings.2.shared", "true"}});
+}
+
+TEST_F(Report, NamesSlowTiersThatNoSetAccountsFor) {
+    Writer log(1);
+    log.set(PAPIFAST_TIER_USER, "fine", {{"A", 1}}).thread(1);
+    log.calls(PAPIFAST_CALL_START, PAPIFAST_TIER_FORWARD, {{50'000, 1}});
+    save(log.calls(PAPIFAST_CALL_START, PAPIFAST_TIER_SYSCALL, {{4000, 5000}}));
+    expect_words(report({}),
+                 {"In the syscall tier, where no set was logged, 5,000 calls took 20 ms"});
+    expect_json({}, {{"findings.#", "2"}});
+}
+
+TEST_F(Report, WarnsOfProbesThatComeTooCloseTogether) {
+    // Just under a tenth of the time, and one call that was preempted for half of it.
+    save(Writer(1).thread(1).reads({{50, 1'900'000}, {500'000'000, 1}}));
+    expect_json({}, {{"findings.#", "1"}});
+
+    const Ticks burst{{50, 100'000}};
+    save(Writer(4)
+             .thread(4)
+             .reads(burst)
+             .interval(0, 990'000'000)
+             .interval(990'000'000, 10'000'000)
+             .reads(burst));
+    expect_words(report({}),
+                 {"in the interval from 990 ms, a thread of process 4 made a call every 100 ns"});
+
+    save(Writer(2, 3).thread(2).reads({{50, 10}}).thread(7).reads({{50, 4'000'000}}));
+    expect_words(report({}),
+                 {"distort what is measured: thread 7 of rank 3 made a call every 250 ns, "
+                  "and a typical one took 50 ns, 20.0% of that. Fix: Measure longer"});
+    expect_json({}, {{"findings.1.kind", "distortion"}, {"findings.1.share", "0.2"}});
+}
+
+TEST_F(Report, BlamesTheKernelOnlyWhereOtherCallsAvoidedIt) {
+    for (const std::uint32_t user_calls : {0, 1000}) {
+        Writer log(1 + user_calls);
+        log.thread(1, "a", 1).calls(PAPIFAST_CALL_READ, PAPIFAST_TIER_SYSCALL, {{900, 10}});
+        if (user_calls > 0)
+            log.reads({{20, user_calls}});
+        save(log.slow_read(5'000'000 - user_calls, PAPIFAST_CAUSE_KERNEL | PAPIFAST_CAUSE_MIGRATION,
+                           0, 1, PAPIFAST_TIER_SYSCALL));
+    }
+    expect_json({}, {{"slow_calls.0.causes.#", "1"},
+                     {"slow_calls.0.causes.0", "migration"},
+                     {"slow_calls.1.causes.1", "kernel fallback"}});
+}
+
 TEST_F(Report, WeighsHistogramsByCountOrByTime) {
     save(Writer().thread(1).reads({{20, 900}, {42'000, 1}}));
     expect_words(report({}), {"19 ns - 22.6 ns 900 99.9% ####", "1 0.1% ."});

@@ -121,9 +121,9 @@ public:
     }
 
     Writer &slow_read(std::uint64_t ticks, std::uint16_t causes, std::uint32_t module = 0,
-                      std::uint64_t address = 0x1234) {
-        const papifast_slow_call head{
-            ticks, 5000, process.pid, 1, PAPIFAST_CALL_READ, PAPIFAST_TIER_USER, causes, 1};
+                      std::uint64_t address = 0x1234, std::uint16_t tier = PAPIFAST_TIER_USER) {
+        const papifast_slow_call head{ticks,  5000, process.pid, 1, PAPIFAST_CALL_READ, tier,
+                                      causes, 1};
         return add(PAPIFAST_SECTION_SLOW_CALL, raw(head) + raw(papifast_frame{address, module, 0}));
     }
 

@@ -22,7 +22,6 @@ constexpr std::string_view style_sheet = R"css(
 body { max-width: 1130px; margin: 0 auto; padding: 28px 20px 60px; background: var(--page);
        color: var(--ink); font: 15px/1.5 system-ui, sans-serif; overflow-wrap: break-word }
 h1 { margin: 0; font-size: 26px } h2 { margin: 0 0 8px; font-size: 19px }
-h3 { margin: 22px 0 6px; font-size: 15px }
 p { margin: 8px 0 }
 header > p { margin: 2px 0 10px; color: var(--dim); font-family: ui-monospace, monospace }
 nav { display: flex; flex-wrap: wrap; gap: 2px 18px }
@@ -31,6 +30,7 @@ section, .facts > div { background: var(--card); border: 1px solid var(--rule); 
 section { margin-top: 18px; padding: 18px 22px }
 section:empty { display: none }
 section.opening { padding: 0; border: 0; background: none }
+.lead { font-size: 18px; font-weight: 600 }
 .note { color: var(--dim); font-size: 13.5px }
 .warning { padding: 6px 12px; border-left: 4px solid var(--alert); background: var(--card) }
 .facts { display: grid; grid-template-columns: repeat(auto-fit, minmax(150px, 1fr)); gap: 12px;
@@ -93,8 +93,8 @@ void HtmlPage::section(std::string_view heading) {
         fmt::format("</section>\n<section id=\"section{}\">{}\n", id, element("h2", "", heading));
 }
 
-void HtmlPage::subheading(std::string_view text) {
-    body_ += element("h3", "", text) + '\n';
+void HtmlPage::lead(std::string_view text) {
+    body_ += element("p", "lead", text) + '\n';
 }
 
 void HtmlPage::paragraph(std::string_view text) {

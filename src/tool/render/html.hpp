@@ -30,7 +30,8 @@ public:
 
     // Starts a section, and lists it at the top of the page.
     void section(std::string_view heading);
-    void subheading(std::string_view text);
+    // The sentence that the reader should take away.
+    void lead(std::string_view text);
     void paragraph(std::string_view text);
     void note(std::string_view text);
     void warning(std::string_view text);

@@ -1,6 +1,7 @@
 // The report for programs: CSV and JSON. Both are printed row by row, since rows can be many.
 #include "render/json.hpp"
 #include "render/text.hpp"
+#include "report/findings.hpp"
 #include "report/tables.hpp"
 
 #include <fmt/core.h>
@@ -135,6 +136,22 @@ Json set_json(const SetKey &set, const SetTotals &sum) {
                          {"processes", sum.processes}});
 }
 
+Json finding_json(const ReportFinding &finding) {
+    constexpr const char *kinds[] = {"time_in_papi", "missed_tier", "distortion"};
+    Json row = Json::object({{"kind", kinds[finding.kind]},
+                             {"text", finding.text},
+                             {"fix", text_or_null(finding.fix)},
+                             {"calls", finding.cost.calls},
+                             {"ns", tenths(finding.cost.ns)},
+                             {"share", finding.share}});
+    if (finding.set)
+        row.update({{"events", finding.set->events},
+                    {"tier", papifast_tier_name(finding.set->tier)},
+                    {"reason", text_or_null(finding.set->reason)},
+                    {"shared", finding.shares_cost}});
+    return row;
+}
+
 Json slow_call_json(const LocatedCall &call, const Identity &owner) {
     Json stack = Json::array();
     for (const Location &where : call.stack)
@@ -264,6 +281,7 @@ void print_csv(const Report &report) {
 void print_json(const Report &report) {
     const auto as_text = [](const std::string &text) { return Json(text); };
     print(fmt::format("{{\n  \"version\": {}", json_version));
+    print_list("findings", findings_of(report), finding_json);
     print_list("errors", report.reading.errors, as_text);
     print_list("notes", report.notes, as_text);
     print_list("calls", report.histograms, [](const auto &item) {

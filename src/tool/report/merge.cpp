@@ -14,6 +14,24 @@ bool is_slower(const LocatedCall &a, const LocatedCall &b) {
     return a.ns > b.ns;
 }
 
+void add_tier(Cost &cost, const Histograms &histograms, unsigned tier) {
+    for (const auto &[key, histogram] : histograms)
+        if (key.tier == tier) {
+            cost.calls = saturating_add(cost.calls, histogram.calls);
+            cost.ns += histogram.total_ns;
+        }
+}
+
+// Every call in the syscall tier enters the kernel. That explains a slow one only in a thread
+// whose calls of that function mostly did not.
+bool kernel_sets_it_apart(const papifast_slow_call &call, const Thread &thread) {
+    const auto calls_in = [&](unsigned tier) {
+        const auto found = thread.histograms.find({call.call, tier});
+        return found == thread.histograms.end() ? 0 : found->second.calls;
+    };
+    return call.tier == PAPIFAST_TIER_USER || calls_in(PAPIFAST_TIER_USER) > calls_in(call.tier);
+}
+
 std::string how_it_ended(const papifast_process &process) {
     if (process.ending == PAPIFAST_ENDING_SIGNAL)
         return fmt::format("was killed by signal {}", process.status);
@@ -64,18 +82,56 @@ void Report::add(const Log &log) {
     merge(histograms, log.histograms);
     timeline.add(log.intervals);
     ranks.add(log);
-    for (const EventSet &set : log.sets) {
-        SetTotals &sum = sets[{set.events, set.tier, set.reason}];
-        ++sum.processes;
-        sum.totals.resize(set.totals.size());
-        for (std::size_t i = 0; i < set.totals.size(); ++i)
-            sum.totals[i] += set.totals[i];
-    }
+    add_sets(log);
+    add_stretches(log);
     add_slow_calls(log);
     if (options.phases)
         add_phases(log);
     else if (is_split())
         add_groups(log);
+}
+
+void Report::add_sets(const Log &log) {
+    std::map<unsigned, unsigned> sets_in_tier;
+    for (const EventSet &set : log.sets)
+        ++sets_in_tier[set.tier];
+    for (const EventSet &set : log.sets) {
+        SetTotals &sum = sets[{set.events, set.tier, set.reason}];
+        ++sum.processes;
+        sum.shares_tier |= sets_in_tier[set.tier] > 1;
+        add_tier(sum.tier_cost, log.histograms, set.tier);
+        sum.totals.resize(set.totals.size());
+        for (std::size_t i = 0; i < set.totals.size(); ++i)
+            sum.totals[i] += set.totals[i];
+    }
+    for (const unsigned tier : {PAPIFAST_TIER_SYSCALL, PAPIFAST_TIER_FORWARD})
+        if (!sets_in_tier.contains(tier))
+            add_tier(without_set[tier], log.histograms, tier);
+}
+
+void Report::add_stretches(const Log &log) {
+    constexpr std::uint64_t fewest_calls = 100; // Fewer say more about start-up than about probes.
+    const auto consider = [](Stretch &busiest, Stretch stretch, const Histograms &within) {
+        for (const auto &[key, histogram] : within) {
+            if (histogram.timed == 0)
+                continue;
+            stretch.typical.calls = saturating_add(stretch.typical.calls, histogram.calls);
+            stretch.typical.ns += static_cast<double>(histogram.calls) * histogram.quantile(0.5);
+        }
+        if (stretch.typical.calls >= fewest_calls && stretch.thread_ns > 0 &&
+            stretch.share() > busiest.share())
+            busiest = stretch;
+    };
+    const std::size_t process = processes.size() - 1;
+    for (const Thread &thread : log.threads)
+        consider(busiest_thread, {process, thread.tid, {}, static_cast<double>(log.process.run_ns)},
+                 thread.histograms);
+    const auto threads = static_cast<double>(log.threads.size());
+    for (const Interval &interval : log.intervals)
+        consider(
+            busiest_interval,
+            {process, {}, interval.start_ns, static_cast<double>(interval.duration_ns) * threads},
+            interval.histograms);
 }
 
 Group Report::group_of(const Log &log) const {
@@ -141,6 +197,8 @@ void Report::add_slow_calls(const Log &log) {
                 slow_calls.pop_back();
             }
             slow_calls.push_back({call.ns, call.record, processes.size() - 1, {}});
+            if (!kernel_sets_it_apart(call.record, thread))
+                slow_calls.back().record.causes &= ~PAPIFAST_CAUSE_KERNEL;
             for (const papifast_frame &frame : call.frames)
                 slow_calls.back().frames.emplace_back(
                     frame.module_id == 0 ? Module{} : log.modules.at(frame.module_id),

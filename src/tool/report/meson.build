@@ -1,5 +1,6 @@
 tool_sources += files(
   'data.cpp',
+  'findings.cpp',
   'hlog.cpp',
   'merge.cpp',
   'page.cpp',

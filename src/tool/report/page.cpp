@@ -1,6 +1,7 @@
 // The report as one HTML page. A call has the same colour in every chart.
 #include "render/format.hpp"
 #include "render/html.hpp"
+#include "report/findings.hpp"
 #include "report/tables.hpp"
 
 #include <fmt/core.h>
@@ -27,13 +28,16 @@ Axis latency_axis(const Histograms &histograms) {
 }
 
 void add_opening(HtmlPage &page, const Report &report) {
+    for (const ReportFinding &finding : findings_of(report, most_sets_told)) {
+        if (finding.kind == ReportFinding::time_in_papi)
+            page.lead(finding.text);
+        else
+            page.warning(finding.text + (finding.fix.empty() ? "" : " Fix: " + finding.fix));
+    }
     const Histogram all = merged(report.histograms);
-    double user_calls = 0;
-    for (const auto &[key, histogram] : report.histograms)
-        user_calls += key.tier == PAPIFAST_TIER_USER ? static_cast<double>(histogram.calls) : 0;
     page.facts(
         {{format_count(all.calls), "PAPI calls"},
-         {percentage(user_calls, static_cast<double>(all.calls)), "on the user tier"},
+         {user_tier_share(report), "on the user tier"},
          {format_duration(all.quantile(0.5)), "median call"},
          {format_duration(all.quantile(0.99)), "99th percentile"},
          {format_duration(all.total_ns),

@@ -1,6 +1,7 @@
 // The report for a terminal.
 #include "render/format.hpp"
 #include "render/text.hpp"
+#include "report/findings.hpp"
 #include "report/tables.hpp"
 
 #include <fmt/core.h>
@@ -67,6 +68,16 @@ void print_histogram(const std::string &title, const Histogram &histogram, bool 
     print(table.text(indent));
 }
 
+void print_findings(const Report &report) {
+    const std::size_t width = std::clamp<std::size_t>(terminal_width(), 60, 100);
+    for (const ReportFinding &finding : findings_of(report, most_sets_told)) {
+        print(wrap_words(escape_terminal(finding.text), width) + "\n");
+        if (!finding.fix.empty())
+            print("  " + wrap_words("Fix: " + finding.fix, width - indent, indent) + "\n");
+    }
+    print("\n");
+}
+
 void print_trends(const Trends &trends) {
     heading("Trends");
     sentence(trends_sentence(trends));
@@ -78,6 +89,7 @@ void print_trends(const Trends &trends) {
 } // namespace
 
 void print_text(const Report &report) {
+    print_findings(report);
     Table overview = overview_table(report);
     if (!report.reading.errors.empty())
         overview.add({"Skipped", format_counted(report.reading.errors.size(), "bad path")});

@@ -47,8 +47,17 @@ struct SetKey {
     auto operator<=>(const SetKey &) const = default;
 };
 
+struct Cost {
+    std::uint64_t calls = 0;
+    double ns = 0;
+};
+
 struct SetTotals {
     std::uint64_t processes = 0;
+    // A log times calls by tier and not by set, so this is its tier's, in the processes that had
+    // it.
+    Cost tier_cost;
+    bool shares_tier = false;        // With another set, in one of those processes.
     std::vector<long double> totals; // Exact up to 2^64, and no overflow beyond.
 };
 
@@ -65,6 +74,17 @@ struct PhaseTotals {
     double duration_ns = 0; // These two are sums over the processes.
     double calls = 0;
     std::uint64_t peak_resident_bytes = 0;
+};
+
+// A thread's whole run, or one interval of a process.
+struct Stretch {
+    std::size_t process = 0; // An index into Report::processes.
+    std::optional<std::uint32_t> tid = {};
+    std::optional<std::uint64_t> start_ns = {};
+    double thread_ns = 1;
+    Cost typical = {}; // With every call at the median of its kind, so that outliers do not count.
+
+    double share() const { return typical.ns / thread_ns; }
 };
 
 class Report {
@@ -85,7 +105,9 @@ public:
     Histograms histograms;
     std::map<Group, PackedHistograms> groups; // One, if the report is not split.
     std::map<SetKey, SetTotals> sets;
-    std::vector<LocatedCall> slow_calls; // Slowest first.
+    std::map<unsigned, Cost> without_set; // By tier, in processes that logged no set in that tier.
+    Stretch busiest_thread, busiest_interval; // Where calls took the greatest share.
+    std::vector<LocatedCall> slow_calls;      // Slowest first.
     std::uint64_t slow_calls_seen = 0;
     Timeline timeline;
     std::map<Phase, PhaseTotals> phases;
@@ -96,6 +118,8 @@ public:
 private:
     void add(const Log &log);
     Group group_of(const Log &log) const;
+    void add_sets(const Log &log);
+    void add_stretches(const Log &log);
     void add_groups(const Log &log);
     void add_phases(const Log &log);
     void add_slow_calls(const Log &log);

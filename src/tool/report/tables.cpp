@@ -81,6 +81,13 @@ std::string formula(const FittedTrend &trend, const std::string &x) {
     return fmt::format("{:.4g}", c0) + term(c1, x) + (curved ? term(c2, x + "^2") : "");
 }
 
+std::string time_in_papi(const Report &report) {
+    const Histogram all = merged(report.histograms);
+    return fmt::format("{}{}, {} of the calling threads' run time",
+                       all.timed < all.calls ? "about " : "", format_duration(all.total_ns),
+                       percentage(all.total_ns, report.thread_ns));
+}
+
 } // namespace
 
 std::string percentage(double part, double whole) {
@@ -115,11 +122,14 @@ std::string command_line(const Report &report) {
     return text;
 }
 
-std::string time_in_papi(const Report &report) {
-    const Histogram all = merged(report.histograms);
-    return fmt::format("{}{}, {} of the calling threads' run time",
-                       all.timed < all.calls ? "about " : "", format_duration(all.total_ns),
-                       percentage(all.total_ns, report.thread_ns));
+std::string user_tier_share(const Report &report) {
+    double calls = 0;
+    double user_calls = 0;
+    for (const auto &[key, histogram] : report.histograms) {
+        calls += static_cast<double>(histogram.calls);
+        user_calls += key.tier == PAPIFAST_TIER_USER ? static_cast<double>(histogram.calls) : 0;
+    }
+    return percentage(user_calls, calls);
 }
 
 Table overview_table(const Report &report) {

@@ -8,8 +8,8 @@ namespace papifast {
 
 std::string command_line(const Report &report);
 Table overview_table(const Report &report);
-// "1.2 ms, 3% of the run time"
-std::string time_in_papi(const Report &report);
+// Of the calls, as a percentage.
+std::string user_tier_share(const Report &report);
 std::string percentage(double part, double whole);
 
 std::string group_name(const Report &report, const Group &group);
