@@ -309,10 +309,10 @@ TEST_F(Forwarded, AHotSetIsSwitchedThereAndBack) {
     }
 }
 
-// Start and stop stay real. PAPI disables a sampling event once more, when it is told of the stop.
+// Start and stop stay real. A sampling set is also reset at its start.
 TEST_F(HotPath, SetsWithAnOverflowHandlerReadInUserSpace) {
     for (const auto &[name, ioctls] :
-         {std::pair{"overflow", 4}, {"profile", 4}, {"software_overflow", 2}}) {
+         {std::pair{"overflow", 3}, {"profile", 3}, {"software_overflow", 2}}) {
         SCOPED_TRACE(name);
         const Report fast = compare_fast(scenario(name), simulator().with(verbose)).fast;
         EXPECT_EQ(fast["forwarded.ioctls"], ioctls);

@@ -18,7 +18,8 @@
         ptrdiff_t gate = load_relaxed(unforked.gates[GATE_ENTRIES]);                               \
         if (is_hot_##name(lease_behind(gate), UNPACK arguments))                                   \
             return hot_##name(lease_behind(gate), UNPACK arguments);                               \
-        return gate ? unpaired_##name arguments : recorded_##name(UNPACK arguments, CALLER);       \
+        return gate ? unpaired_##name(lease_behind(gate), UNPACK arguments)                        \
+                    : recorded_##name(UNPACK arguments, CALLER);                                   \
     }
 #include "calls.def"
 
@@ -32,7 +33,7 @@ void *entries_hot(const char *name) {
 
 /* What a function needs of us. */
 enum entry_class {
-    ANYTHING, /* Every master is brought up to date. */
+    ANYTHING, /* Every master is brought up to date, and every set counts as edited. */
     FREE,     /* Nothing, or only what the functions that it calls need. It is not redirected. */
     CLOCK,    /* The same; but among the program's system calls, its own must be told apart. */
     HOT,
@@ -135,6 +136,8 @@ static struct visit prepare(struct need need) {
         lifetime_note_attach(need.set);
     if (need.class == ATTACHES || need.class == EDITS)
         lifetime_note_edit(need.set);
+    for (int set = 0; need.class == ANYTHING && set < table_end(&sets, SETS); set++)
+        lifetime_note_edit(set);
     return visit;
 }
 
@@ -190,9 +193,18 @@ long entries_call(const char *name, void *function, const long arguments[MOST_AR
     return enter(entry_named(name), (any_function *)function, arguments);
 }
 
-static int entry_state(int set, int *state) {
+NOINLINE static int state_of_any(int set, int *state) {
     life_notice_fork();
     return backlog_state(set, state);
+}
+
+/* PAPI's own takes 20 instructions, so that of the running set takes no more. */
+static int entry_state(int set, int *state) {
+    const struct lease *lease = lease_behind(load_relaxed(unforked.gates[GATE_ENTRIES]));
+    if ((load_relaxed(lease->key) & ~KEY_UNPAIRED) != (uint32_t)set || !state || !lease->running)
+        return state_of_any(set, state);
+    *state = load_relaxed(lease->set->options) | PAPI_RUNNING;
+    return PAPI_OK;
 }
 
 /* A jump carries no argument, so each redirected function has a thunk that knows its slot. */
@@ -252,7 +264,7 @@ const char *entries_redirect(struct papi *papi, const struct papi_symbols *symbo
         return refusal;
     for (size_t i = 0; i < count; i++) {
         void **own = papi_call_by_name(&papi->own, names[i]);
-        if (own && slots[i].entry->class != CLOCK)
+        if (own)
             *own = slots[i].original;
     }
     papi->real = papi->own;

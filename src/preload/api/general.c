@@ -18,7 +18,7 @@ ALWAYS_INLINE bool covers(int set, uint64_t state) {
 }
 
 ALWAYS_INLINE void note_attempt(void) {
-    if (thread.lease.shape <= SHAPE_DERIVED)
+    if (lease_shape(&thread.lease) <= SHAPE_FORMULAS)
         trace |= TRACE_RETRIED;
 }
 
@@ -48,7 +48,7 @@ NOINLINE static int finish_stop(long long *values) {
     struct view *view = lease->view;
     const struct set *set = lease->set;
     unsigned after_stop = lease->after_stop;
-    uint64_t counts[READING_CAPACITY];
+    uint64_t counts[GROUP_CAPACITY];
     view_counts(view, view->leased.stop, counts);
     if (after_stop & AFTER_STOP_DISABLE)
         disable_now(view);
@@ -73,29 +73,27 @@ int general_stop(int set, long long *values) {
                                                                      : slow_stop(set, values);
 }
 
-NOINLINE static int renew_and_stop(struct set *set, int number, long long *values) {
+NOINLINE static int renew_and_stop(int number, long long *values, struct set *set) {
     return binding_renew(set) ? general_stop(number, values) : slow_stop(number, values);
 }
 
-int general_stop_unleased(int number, long long *values) {
+int general_stop_unleased(int number, long long *values, const struct lease *lease) {
     struct set *set = set_find(number);
-    if (slow_passes_on(set))
-        return served.papi.real.stop(number, values);
-    return renew_and_stop(set, number, values);
+    return slow_passes_on(set, (const struct thread *)lease) ? served.papi.real.stop(number, values)
+                                                             : renew_and_stop(number, values, set);
 }
 
 /* A group whose first read was checked inside its region has earned the hot path since. */
 ALWAYS_INLINE void upgrade_if_plain(const struct lease *lease) {
-    if (unlikely(lease->shape == SHAPE_ANY && group_is_plain(&lease->view->group)))
+    if (unlikely(lease_shape(lease) == SHAPE_ANY && group_is_plain(&lease->view->group)))
         binding_renew(lease->set);
 }
 
 ALWAYS_INLINE bool count_leased(int set, enum effect effect, long long *values) {
     const struct lease *lease = &thread.lease;
-    uint64_t counts[READING_CAPACITY];
+    uint64_t counts[GROUP_CAPACITY];
     note_attempt();
-    if (!covers(set, 0) || (lease->shape == SHAPE_NO_PLAN && effect != EFFECT_RESET) ||
-        !lease_count(effect, counts))
+    if (!covers(set, 0) || lease_shape(lease) == SHAPE_NO_PLAN || !lease_count(effect, counts))
         return false;
     plan_give(&lease->set->plan, effect, counts, values);
     upgrade_if_plain(lease);
@@ -126,36 +124,65 @@ int general_reset(int set) {
     return reset_leased(set) ? PAPI_OK : slow_reset(set);
 }
 
-/* PAPI makes the same system call, so only a shorter way back from it keeps us level. A failure
- * leaves the errno that PAPI's own attempt will set again. */
-int general_read_kernel(int set, long long *values) {
-    struct lease *lease = &thread.lease;
-    struct group *group = &lease->view->group;
+/* PAPI makes the same system call, so only a shorter way back from it keeps us level. The baselines
+ * come first: a signal handler's reset in between must not make a count negative. */
+ALWAYS_INLINE bool count_by_kernel(struct lease *lease, enum effect effect, long long *values) {
     uint64_t baselines[GROUP_CAPACITY], reply[1 + GROUP_CAPACITY];
-    unsigned count = lease->count;
-    const uint64_t *current = lease_baselines(lease, count, lease->flip);
-    if (unlikely(load_relaxed(group->suspect)))
-        return general_read(set, values);
+    unsigned count = lease->view->group.count;
+    size_t flip = lease->flip;
+    const uint64_t *current = lease_baselines(lease, count, flip);
     for (unsigned event = 0; event < count; event++)
         baselines[event] = load_relaxed(current[event]);
-    trace |= TRACE_KERNEL;
-    size_t bytes = (1 + count) * sizeof *reply;
-    if (unlikely(read(group->fds[0], reply, bytes) != (ssize_t)bytes || reply[0] != count))
-        store_relaxed(group->suspect, true);
-    else if (lease_holds(lease)) {
+    if (unlikely(!lease_read_kernel(lease, reply)))
+        return false;
+    if (effect == EFFECT_ACCUM) {
+        uint64_t *next = lease_baselines(lease, count, flip ^ FLIP);
         for (unsigned event = 0; event < count; event++)
-            values[event] = (long long)(reply[1 + event] - baselines[event]);
-        return PAPI_OK;
+            next[event] = reply[1 + event];
+        lease_commit_reset(lease, flip);
     }
-    return slow_read(set, values);
+    if (!lease_holds(lease) && (effect == EFFECT_READ || !lease_commit_was_taken()))
+        return false;
+    for (unsigned event = 0; event < count; event++)
+        values[event] = (long long)(reply[1 + event] - baselines[event] +
+                                    (effect == EFFECT_ACCUM ? (uint64_t)values[event] : 0));
+    return true;
+}
+
+int general_read_kernel(int set, long long *values, struct lease *lease) {
+    return likely(count_by_kernel(lease, EFFECT_READ, values)) ? PAPI_OK
+                                                               : general_read(set, values);
+}
+
+int general_accum_kernel(int set, long long *values, struct lease *lease) {
+    return likely(count_by_kernel(lease, EFFECT_ACCUM, values)) ? PAPI_OK
+                                                                : general_accum(set, values);
+}
+
+/* All that precedes the system call is in the region. */
+int general_stop_kernel(int set, long long *values, struct lease *lease) {
+    struct view *view = lease->view;
+    uint64_t reply[1 + GROUP_CAPACITY];
+    if (!group_reads_as_one_in_kernel(&view->group))
+        return general_stop(set, values);
+    group_witness(&view->group);
+    size_t flip = lease->flip;
+    if (unlikely(!lease_read_kernel(lease, reply)))
+        return general_stop(set, values);
+    const uint64_t *baselines = lease_baselines(lease, view->group.count, flip);
+    for (unsigned event = 0; event < view->group.count; event++)
+        store_relaxed(view->leased.stop[event], reply[1 + event] - baselines[event]);
+    lease_commit_stop(lease, view, (uint32_t)set | KEY_UNPAIRED);
+    return general_after_stop(set, values);
 }
 
 int general_late_accum(int set, long long *values) {
     struct lease *lease = &thread.lease;
-    const uint64_t *now = lease_baselines(lease, lease->count, lease->flip);
-    const uint64_t *before = lease_baselines(lease, lease->count, lease->flip ^ FLIP);
+    unsigned count = lease->view->group.count;
+    const uint64_t *now = lease_baselines(lease, count, lease->flip);
+    const uint64_t *before = lease_baselines(lease, count, lease->flip ^ FLIP);
     uint64_t counts[GROUP_CAPACITY];
-    for (unsigned event = 0; event < lease->count; event++)
+    for (unsigned event = 0; event < count; event++)
         counts[event] = now[event] - before[event];
     if (!lease_commit_was_taken())
         return slow_accum(set, values);

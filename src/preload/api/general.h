@@ -2,7 +2,7 @@
  * path's one attempt has failed. They take no lock, and leave what they cannot do to slow.c. */
 #pragma once
 
-#include <stdint.h>
+#include "views/thread.h"
 
 int general_start(int set, uint64_t running_key);
 int general_stop(int set, long long *values);
@@ -10,10 +10,12 @@ int general_read(int set, long long *values);
 int general_accum(int set, long long *values);
 int general_reset(int set);
 
-/* A read of SHAPE_KERNEL. */
-int general_read_kernel(int set, long long *values);
+/* The same, by the shortest way for a pinned group that only the kernel can read. */
+int general_read_kernel(int set, long long *values, struct lease *lease);
+int general_accum_kernel(int set, long long *values, struct lease *lease);
+int general_stop_kernel(int set, long long *values, struct lease *lease);
 
-int general_stop_unleased(int set, long long *values);
+int general_stop_unleased(int set, long long *values, const struct lease *lease);
 
 /* Where a hot call goes on if its commit came late, or its stop leaves more to do. */
 int general_late_start(int set);

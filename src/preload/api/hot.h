@@ -12,30 +12,32 @@
 /* Each step is compiled with a constant count for the usual pair of events, and again for others.
  * The pragmas unroll the constant ones early enough to keep their counts in registers. */
 #define EACH_EVENT(event, count)                                                                   \
-    _Pragma("GCC unroll 4") for (unsigned event = 0; event < (count); event++)
+    _Pragma("GCC unroll 7") for (unsigned event = 0; event < (count); event++)
 
-ALWAYS_INLINE bool read_totals(const struct lease *lease, unsigned count, uint64_t *totals) {
+/* Each baseline comes before its counter, or a signal handler's reset could make a count negative.
+ * A pair's are loaded together. */
+ALWAYS_INLINE bool read_counts(struct lease *lease, unsigned count, size_t flip, uint64_t *totals,
+                               uint64_t *counts) {
+    const uint64_t *baselines = lease_baselines(lease, count, flip);
     control_page *const *pages = count <= PAIR ? lease->pages : lease->view->group.pages;
-    uint64_t spare_bits = lease->spare_bits;
+    control_page *pair[PAIR] = {pages[0], pages[1]};
+    uint64_t pair_baselines[PAIR] = {baselines[0], baselines[1]}, spare_bits = lease->spare_bits;
     EACH_EVENT(event, count) {
-        if (unlikely(!page_try_total(pages[event], spare_bits, &totals[event])))
+        uint64_t baseline = event < PAIR ? pair_baselines[event] : baselines[event];
+        if (unlikely(!page_try_total(event < PAIR ? pair[event] : pages[event], spare_bits,
+                                     &totals[event])))
             return false;
+        counts[event] = totals[event] - baseline;
     }
     return true;
 }
 
-/* The baselines first: a signal handler's reset in between must not make a count negative. */
-ALWAYS_INLINE bool read_counts(struct lease *lease, unsigned count, unsigned flip, uint64_t *totals,
-                               uint64_t *counts) {
-    const uint64_t *baselines = lease_baselines(lease, count, flip);
-    EACH_EVENT(event, count) counts[event] = baselines[event];
-    if (!read_totals(lease, count, totals))
-        return false;
-    EACH_EVENT(event, count) counts[event] = totals[event] - counts[event];
-    return true;
+ALWAYS_INLINE bool read_totals(struct lease *lease, unsigned count, uint64_t *totals) {
+    uint64_t unused[GROUP_CAPACITY];
+    return read_counts(lease, count, 0, totals, unused);
 }
 
-ALWAYS_INLINE void set_baselines(struct lease *lease, unsigned count, unsigned flip,
+ALWAYS_INLINE void set_baselines(struct lease *lease, unsigned count, size_t flip,
                                  const uint64_t *totals) {
     uint64_t *baselines = lease_baselines(lease, count, flip);
     EACH_EVENT(event, count) baselines[event] = totals[event];
@@ -43,19 +45,20 @@ ALWAYS_INLINE void set_baselines(struct lease *lease, unsigned count, unsigned f
 
 ALWAYS_INLINE void give(const struct lease *lease, unsigned count, enum shape shape,
                         enum effect effect, const uint64_t *counts, long long *values) {
-    if (shape == SHAPE_DERIVED) {
+    if (shape == SHAPE_FORMULAS)
         plan_give(&lease->set->plan, effect, counts, values);
-        return;
-    }
-    EACH_EVENT(event, count) {
-        uint64_t earlier = effect == EFFECT_ACCUM ? (uint64_t)values[event] : 0;
-        values[event] = (long long)(earlier + counts[event]);
-    }
+    else if (shape == SHAPE_SUMS)
+        plan_give_terms(&lease->set->plan, false, effect, counts, values);
+    else
+        EACH_EVENT(event, count) {
+            uint64_t earlier = effect == EFFECT_ACCUM ? (uint64_t)values[event] : 0;
+            values[event] = (long long)(earlier + counts[event]);
+        }
 }
 
 ALWAYS_INLINE int counters_start(struct lease *lease, unsigned count, int set, uint64_t key) {
     uint64_t totals[GROUP_CAPACITY];
-    unsigned flip = lease->flip;
+    size_t flip = lease->flip;
     arch_fence();
     if (!read_totals(lease, count, totals))
         return general_start(set, key);
@@ -93,7 +96,7 @@ ALWAYS_INLINE int counters_read(struct lease *lease, unsigned count, enum shape 
 ALWAYS_INLINE int counters_accum(struct lease *lease, unsigned count, enum shape shape, int set,
                                  long long *values) {
     uint64_t totals[GROUP_CAPACITY], counts[GROUP_CAPACITY];
-    unsigned flip = lease->flip;
+    size_t flip = lease->flip;
     arch_fence();
     if (!read_counts(lease, count, flip, totals, counts))
         return general_accum(set, values);
@@ -107,7 +110,7 @@ ALWAYS_INLINE int counters_accum(struct lease *lease, unsigned count, enum shape
 
 ALWAYS_INLINE int counters_reset(struct lease *lease, unsigned count, int set) {
     uint64_t totals[GROUP_CAPACITY];
-    unsigned flip = lease->flip;
+    size_t flip = lease->flip;
     arch_fence();
     if (!read_totals(lease, count, totals))
         return general_reset(set);

@@ -17,7 +17,7 @@ struct request {
     NOINLINE static int serve_##name parameters {                                                  \
         return is_hot_##name(&thread.lease, UNPACK arguments)                                      \
                    ? hot_##name(&thread.lease, UNPACK arguments)                                   \
-                   : unpaired_##name arguments;                                                    \
+                   : unpaired_##name(&thread.lease, UNPACK arguments);                             \
     }
 #include "calls.def"
 
@@ -31,11 +31,14 @@ ALWAYS_INLINE int serve(struct request request) {
     __builtin_unreachable();
 }
 
+ALWAYS_INLINE bool leases(int set) {
+    uint64_t key = load_relaxed(thread.lease.key);
+    return likely((uint32_t)key == (uint32_t)set && key != KEY_NONE);
+}
+
 /* The kernel moves a control page's sequence number whenever it puts the thread back on a CPU. */
 ALWAYS_INLINE struct stats_watch watch_schedule(int set) {
-    uint64_t key = load_relaxed(thread.lease.key);
-    control_page *page =
-        key != KEY_NONE && (uint32_t)key == (uint32_t)set ? thread.lease.pages[0] : NULL;
+    control_page *page = leases(set) ? thread.lease.pages[0] : NULL;
     return page ? (struct stats_watch){&page->lock, page->lock} : (struct stats_watch){0};
 }
 
@@ -86,13 +89,14 @@ ALWAYS_INLINE int record(struct request request, void *caller) {
     if (stops && tally && !request.values)
         request.values = scratch;
 
+    bool is_forwarded = !leases(request.set) && slow_passes_on(set_find(request.set), &thread);
     struct stats_watch watch =
         stats_will_time() ? watch_schedule(request.set) : (struct stats_watch){0};
     struct stats_probe probe = stats_enter();
     if (unlikely(probe.action == STATS_IGNORE))
         return serve(request);
 
-    trace = 0;
+    trace = is_forwarded ? TRACE_PASSED_ON : 0;
     int status = serve(request);
     leave(probe, request.kind, watch, caller);
 

@@ -7,6 +7,7 @@
 #include "base/message.h"
 #include "base/system.h"
 #include "config/settings.h"
+#include "sets/backlog.h"
 #include "sets/describe.h"
 #include "sets/lifetime.h"
 #include "stats/stats.h"
@@ -56,6 +57,7 @@ static void begin(void) {
         settings_warn();
         ioctls_observe_starts(describe_unnumbered);
         life_begin();
+        backlog_watch_forks();
         store_release(serving.begun, true);
     }
     lock_release(&hold);

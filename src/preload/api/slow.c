@@ -9,7 +9,7 @@ int slow_start(int set) {
 
 int slow_tell_start(int set) {
     const struct lease *lease = &thread.lease;
-    if (unlikely(lease->shape == SHAPE_NO_PLAN || !plan_still_holds(&lease->set->plan, set)))
+    if (unlikely(lease_shape(lease) == SHAPE_NO_PLAN || !plan_still_holds(&lease->set->plan, set)))
         return start_set(set);
     struct call call;
     call_begin_quiet(&call, CALL_QUIET, lease->view, lease->view->latest);
@@ -50,7 +50,7 @@ static int leave_papi(struct papi_visit *entry, int status) {
     return status;
 }
 
-/* PAPI's read has shown which view a set has, so one that we did not see start can be bound. */
+/* PAPI's call has shown which view a set has, so one that we did not see start can be bound. */
 static int leave_and_adopt(struct papi_visit *entry, int number, int status) {
     leave_papi(entry, status);
     if (status == PAPI_OK && entry->call.view)
@@ -59,7 +59,7 @@ static int leave_and_adopt(struct papi_visit *entry, int number, int status) {
 }
 
 NOINLINE static bool stop_sampling(struct set *set, long long *values, int *status) {
-    uint64_t counts[READING_CAPACITY];
+    uint64_t counts[GROUP_CAPACITY];
     if (!binding_stop(set, counts))
         return false;
     *status = slow_tell_stop(set, set->view, counts, values);
@@ -71,7 +71,7 @@ int slow_stop(int number, long long *values) {
     struct papi_visit entry;
     int status;
     enter_papi(&entry, set);
-    if (!set || !set->sampled || !stop_sampling(set, values, &status))
+    if (!set || !set_is_sampled(set) || !stop_sampling(set, values, &status))
         status = served.papi.real.stop(number, values);
     return leave_papi(&entry, status);
 }
@@ -86,14 +86,14 @@ NOINLINE static int read_in_full(struct set *set, int number, long long *values)
 
 int slow_read(int number, long long *values) {
     struct set *set = set_find(number);
-    return slow_passes_on(set) ? served.papi.real.read(number, values)
-                               : read_in_full(set, number, values);
+    return slow_passes_on(set, &thread) ? served.papi.real.read(number, values)
+                                        : read_in_full(set, number, values);
 }
 
 int slow_read_ts(int number, long long *values, long long *cycles) {
     struct set *set = set_find(number);
     struct papi_visit entry;
-    if (slow_passes_on(set))
+    if (slow_passes_on(set, &thread))
         return served.papi.real.read_ts(number, values, cycles);
     if (values && binding_count(set, EFFECT_READ, values)) {
         *cycles = served.papi.own.get_real_cyc();
@@ -106,7 +106,7 @@ int slow_read_ts(int number, long long *values, long long *cycles) {
 int slow_accum(int number, long long *values) {
     struct set *set = set_find(number);
     struct papi_visit entry;
-    if (slow_passes_on(set))
+    if (slow_passes_on(set, &thread))
         return served.papi.real.accum(number, values);
     if (values && binding_count(set, EFFECT_ACCUM, values))
         return PAPI_OK;
@@ -117,10 +117,10 @@ int slow_accum(int number, long long *values) {
 int slow_reset(int number) {
     struct set *set = set_find(number);
     struct papi_visit entry;
-    if (slow_passes_on(set))
+    if (slow_passes_on(set, &thread))
         return served.papi.real.reset(number);
     if (binding_count(set, EFFECT_RESET, NULL))
         return PAPI_OK;
     enter_papi(&entry, set);
-    return leave_papi(&entry, served.papi.real.reset(number));
+    return leave_and_adopt(&entry, number, served.papi.real.reset(number));
 }

@@ -1,7 +1,6 @@
 /* The six calls without a lease: under the view's lock, or by PAPI itself. */
 #pragma once
 
-#include "kernel/trace.h"
 #include "sets/backlog.h"
 
 #define CALL(name, NAME, parameters, arguments) int slow_##name parameters;
@@ -9,11 +8,8 @@
 
 /* Whether a call on the set goes straight to PAPI. What precedes a forwarded stop is in its region.
  */
-ALWAYS_INLINE bool slow_passes_on(const struct set *set) {
-    if (!set || !load_relaxed(set->forwarded) || !backlog_spares(set))
-        return false;
-    trace |= TRACE_PASSED_ON;
-    return true;
+ALWAYS_INLINE bool slow_passes_on(const struct set *set, const struct thread *caller) {
+    return likely(set && load_relaxed(set->forwarded) && backlog_spares(set, caller));
 }
 
 /* Where PAPI may not fall behind, a leased start and stop still run through it, without its system

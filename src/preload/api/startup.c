@@ -42,9 +42,9 @@ NOINLINE static void meet_object_at(const void *address) {
 /* The _init of every object calls this weak function if anybody defines it, after the object's
  * relocation and before its constructors. Unlike a wrapper of dlopen, it changes no search path. */
 EXPORTED __attribute__((no_sanitize("address", "thread", "undefined"))) void __gmon_start__(void) {
-    static volatile char empty[1];
+    static size_t (*volatile length)(const char *) = strlen;
     /* A sanitizer's runtime sets itself up in the first call that it intercepts. */
-    if (strlen((const char *)empty) == 0)
+    if (length("") == 0)
         meet_object_at(CALLER);
 }
 

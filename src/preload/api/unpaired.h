@@ -1,6 +1,49 @@
 /* The six calls on anything but the leased pair. They choose among hot.h's steps for another number
- * of counters, general.c and slow.c. */
+ * of counters, general.c and slow.c. The lease is this thread's, from behind an open gate. */
 #pragma once
 
-#define CALL(name, NAME, parameters, arguments) int unpaired_##name parameters;
-#include "calls.def"
+#include "api/general.h"
+#include "api/slow.h"
+
+/* The steps for each variant of a lease. */
+extern INTERNAL const struct variants {
+    int (*start[VARIANTS])(int set, uint64_t running_key, struct lease *);
+    int (*stop[VARIANTS])(int set, long long *values, struct lease *);
+    int (*read[VARIANTS])(int set, long long *values, struct lease *);
+    int (*accum[VARIANTS])(int set, long long *values, struct lease *);
+    int (*reset[VARIANTS])(int set, struct lease *);
+} variants;
+
+ALWAYS_INLINE bool is_leased(const struct lease *lease, int set, uint64_t state) {
+    return likely(load_relaxed(lease->key) == ((uint32_t)set | KEY_UNPAIRED | state));
+}
+
+int unpaired_start_otherwise(int set, struct lease *lease);
+int unpaired_read_ts(struct lease *lease, int set, long long *values, long long *cycles);
+
+ALWAYS_INLINE int unpaired_start(struct lease *lease, int set) {
+    return is_leased(lease, set, KEY_STOPPED)
+               ? variants.start[lease->variant](set, (uint32_t)set | KEY_UNPAIRED, lease)
+               : unpaired_start_otherwise(set, lease);
+}
+
+ALWAYS_INLINE int unpaired_stop(struct lease *lease, int set, long long *values) {
+    return is_leased(lease, set, 0) ? variants.stop[lease->variant](set, values, lease)
+                                    : general_stop_unleased(set, values, lease);
+}
+
+ALWAYS_INLINE int unpaired_read(struct lease *lease, int set, long long *values) {
+    return is_leased(lease, set, 0) && likely(values)
+               ? variants.read[lease->variant](set, values, lease)
+               : slow_read(set, values);
+}
+
+ALWAYS_INLINE int unpaired_accum(struct lease *lease, int set, long long *values) {
+    return is_leased(lease, set, 0) && likely(values)
+               ? variants.accum[lease->variant](set, values, lease)
+               : slow_accum(set, values);
+}
+
+ALWAYS_INLINE int unpaired_reset(struct lease *lease, int set) {
+    return is_leased(lease, set, 0) ? variants.reset[lease->variant](set, lease) : slow_reset(set);
+}

@@ -9,6 +9,7 @@
  *   arch_cores_differ()           whether the machine has several kinds of core
  *   arch_counter_on_every_core()  whether reading this index is safe there, after a migration
  *   arch_imports_function()       the relocations through which an object imports a function
+ *   arch_one_address()            its argument, kept whole where that lets loads and stores pair
  *   arch_thread_pointer()         the base of thread-local storage
  *   ARCH_THREAD_POINTER_IS_DATA   the word at that address is readable, and holds a pointer
  *   ARCH_READS_NEED_A_MAPPING     the read instruction faults unless some event is mapped

@@ -21,7 +21,7 @@ static inline bool libc_is_glibc(void) {
     return gnu_get_libc_version != NULL;
 }
 
-static inline void at_fork(void (*prepare)(void), void (*child)(void)) {
+static inline void at_fork(void (*prepare)(void), void (*parent)(void), void (*child)(void)) {
     if (libc_is_glibc())
-        __register_atfork(prepare, NULL, child, NULL);
+        __register_atfork(prepare, parent, child, NULL);
 }

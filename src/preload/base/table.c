@@ -4,7 +4,9 @@
 
 #include <sys/mman.h>
 
-static void add_chunk(struct table *table, unsigned position, size_t bytes) {
+void table_add_chunk(struct table *table, unsigned position, size_t bytes) {
+    if (position >= TABLE_CHUNKS)
+        return;
     char *chunk = system_allocate(bytes, PROT_READ | PROT_WRITE), *none = NULL;
     if (!chunk)
         return;
@@ -16,11 +18,4 @@ static void add_chunk(struct table *table, unsigned position, size_t bytes) {
     if (!__atomic_compare_exchange_n(&table->chunks[position], &none, chunk, false,
                                      __ATOMIC_RELEASE, __ATOMIC_RELAXED))
         munmap(chunk, bytes);
-}
-
-void *table_find_or_make(struct table *table, struct table_shape shape, int index) {
-    unsigned position = (unsigned)index / shape.chunk_records;
-    if (position < TABLE_CHUNKS && !load_relaxed(table->chunks[position]))
-        add_chunk(table, position, shape.chunk_records * shape.record_bytes);
-    return table_find(table, shape, index);
 }

@@ -25,8 +25,17 @@ ALWAYS_INLINE void *table_find(struct table *table, struct table_shape shape, in
                          : NULL;
 }
 
+COLD void table_add_chunk(struct table *table, unsigned position, size_t bytes);
+
 /* NULL when the index is past the table, or there is no memory. */
-void *table_find_or_make(struct table *table, struct table_shape shape, int index);
+ALWAYS_INLINE void *table_find_or_make(struct table *table, struct table_shape shape, int index) {
+    void *record = table_find(table, shape, index);
+    if (likely(record))
+        return record;
+    table_add_chunk(table, (unsigned)index / shape.chunk_records,
+                    shape.chunk_records * shape.record_bytes);
+    return table_find(table, shape, index);
+}
 
 /* No record exists from this index on. */
 ALWAYS_INLINE int table_end(const struct table *table, struct table_shape shape) {

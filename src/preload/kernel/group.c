@@ -1,6 +1,7 @@
 #include "kernel/group.h"
 
 #include "base/system.h"
+#include "config/settings.h"
 
 #include <pthread.h>
 #include <stddef.h>
@@ -28,21 +29,28 @@ void group_add(struct group *group, int fd, const struct perf_event_attr *attrib
     group->count++;
 }
 
+static unsigned leaders(const struct group *group) {
+    return group->kind->each_event_leads ? group->count : 1;
+}
+
 int group_control(struct group *group, unsigned long request, unsigned long argument) {
-    unsigned leaders = group->kind->each_event_leads ? group->count : 1;
     int result = 0;
     trace |= TRACE_KERNEL;
-    for (unsigned event = 0; event < leaders && result == 0; event++)
+    for (unsigned event = 0; event < leaders(group) && result == 0; event++)
         result = ioctl(group->fds[event], request, argument);
     return result;
 }
 
 /* The flag comes first, so that a call which is abandoned halfway is still cleaned up after. */
-int group_enable(struct group *group) {
+void group_note_enabled(struct group *group) {
     store_relaxed(group->enabled, true);
     store_relaxed(group->just_enabled, true);
     store_relaxed(group->paused, false);
     group->was_enabled = true;
+}
+
+int group_enable(struct group *group) {
+    group_note_enabled(group);
     int result = group_control(group, PERF_EVENT_IOC_ENABLE, 0);
     if (result != 0) {
         store_relaxed(group->enabled, false);
@@ -53,6 +61,7 @@ int group_enable(struct group *group) {
 
 int group_disable(struct group *group) {
     store_relaxed(group->enabled, false);
+    store_relaxed(group->paused, group->sampling_events != 0);
     return group_control(group, PERF_EVENT_IOC_DISABLE, 0);
 }
 
@@ -66,15 +75,23 @@ bool is_perf_event(int fd) {
     return event_id(fd) || !system_kernel_at_least(3, 12);
 }
 
+static uint64_t identity(const struct group *group) {
+    uint64_t hash = 0;
+    for (unsigned event = 0; event < leaders(group); event++)
+        hash = hash * 0x9e3779b97f4a7c15U + event_id(group->fds[event]);
+    return hash | UINT64_C(1) << 63;
+}
+
 void group_take_identity(struct group *group) {
+    if (likely(group->identity))
+        return;
     int saved_errno = errno;
-    if (!group->id)
-        group->id = event_id(group->fds[0]);
+    group->identity = identity(group);
     errno = saved_errno;
 }
 
 bool group_is_intact(const struct group *group) {
-    return !group->id || event_id(group->fds[0]) == group->id;
+    return !group->identity || identity(group) == group->identity;
 }
 
 enum read_result group_read_event(struct group *group, unsigned event, enum read_flags flags,
@@ -99,6 +116,13 @@ bool group_is_visibly_on(const struct group *group) {
         if (group->pages[event] && page_is_on_counter(group->pages[event]))
             return true;
     return false;
+}
+
+void group_note_agreement(struct group *group) {
+    if (settings.mode == MODE_VERIFY || load_relaxed(group->checked))
+        return;
+    store_relaxed(group->checked, true);
+    trust_note_earned(group->list_hash);
 }
 
 void group_check(const struct group *group) {

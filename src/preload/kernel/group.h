@@ -40,13 +40,16 @@ struct group_kind {
     unsigned words_per_event;
     bool each_event_leads;
     enum read_result (*read)(struct group *, enum read_flags, uint64_t *reading);
+    /* For the owner: the totals and, unless `counts` is NULL as in a reset, PAPI's counts since a
+     * baseline. That is loaded first, or a signal handler's reset could make a count negative. */
+    bool (*count)(struct group *, const uint64_t *baseline, uint64_t *totals, uint64_t *counts);
     /* For the owner: a reading from which a parked group counts on. False if it needs a real
      * start. */
     bool (*resume)(struct group *, uint64_t *reading);
     /* Zeroes the totals of a disabled group, and gives its reading. */
     bool (*rewind)(struct group *, uint64_t *reading);
-    /* Turns a difference of readings into PAPI's counts, in place. */
-    void (*to_counts)(const struct group *, uint64_t *words);
+    /* Turns a difference of readings into PAPI's counts. */
+    void (*to_counts)(const struct group *, const uint64_t *words, uint64_t *counts);
     /* What read() of an event gives PAPI for these counts. Too small a buffer gives -1. */
     ssize_t (*answer)(const struct group *, unsigned event, const uint64_t *counts, void *buffer,
                       size_t bytes);
@@ -68,12 +71,12 @@ struct group {
     bool just_enabled;    /* No region has ended since, so it is known to be on. */
     bool suspect;         /* A read() has failed. */
     bool shared;          /* A child has its descriptors, and may disable it. */
-    bool paused;          /* By PAPI, around an overflow handler. */
+    bool paused;          /* A sampling event is disabled, as it is around its handler. */
     uint32_t witnessed;   /* The witness's sequence number when the group last counted. */
     control_page *witness;
     uint64_t sampling_events; /* A bit for each. PAPI maps their pages. */
     uint64_t list_hash;
-    uint64_t id; /* The kernel's, of the first event; 0 until it is needed. */
+    uint64_t identity; /* From the kernel's IDs of its leaders; 0 until it is needed. */
     control_page *pages[GROUP_CAPACITY];
     int fds[GROUP_CAPACITY];
     struct encoding encodings[GROUP_CAPACITY];
@@ -86,6 +89,9 @@ void group_add(struct group *group, int fd, const struct perf_event_attr *attrib
 int group_control(struct group *group, unsigned long request, unsigned long argument);
 int group_enable(struct group *group);
 int group_disable(struct group *group);
+
+/* For a caller that makes the ENABLE itself. */
+void group_note_enabled(struct group *group);
 
 /* For a disable that PAPI has not asked for: its descriptor may by now name another event. The
  * identity is taken beforehand, while PAPI is using the descriptor. */
@@ -102,6 +108,9 @@ enum read_result group_read_event(struct group *group, unsigned event, enum read
 /* Whether some event is on a counter. Only a mapped group can show it. */
 bool group_is_visibly_on(const struct group *group);
 
+/* Its user-space reads have agreed with the kernel. */
+void group_note_agreement(struct group *group);
+
 void group_check(const struct group *group);
 
 /* Whether the owner reads the counters in user space. */
@@ -113,6 +122,10 @@ ALWAYS_INLINE bool group_is_readable(const struct group *group) {
 static inline bool group_is_plain(const struct group *group) {
     return group_is_readable(group) && group->kind == &pinned_kind && group->checked &&
            group->one_width && !load_relaxed(trust.cores_differ);
+}
+
+ALWAYS_INLINE bool group_reads_as_one_in_kernel(const struct group *group) {
+    return group->kind == &pinned_kind && group->mapping != MAPPING_COUNTERS;
 }
 
 /* Only a pinned group is stopped by the kernel when somebody else takes the counters. */

@@ -1,5 +1,4 @@
 /* A multiplexed group: each event leads itself, takes turns on the counters, and has its times. */
-#include "config/settings.h"
 #include "kernel/group.h"
 
 /* The layout that read() gives. */
@@ -7,72 +6,143 @@ struct timed_total {
     uint64_t total, enabled_ns, running_ns;
 };
 
-/* Decides from the page alone, so that no counter is read in vain: in a virtual machine each read
- * may trap. */
-ALWAYS_INLINE bool page_timed_total(control_page *page, enum read_flags flags, bool may_be_off,
-                                    struct timed_total *result) {
-    for (unsigned attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
-        struct page_head head = arch_page_head(page);
+/* One attempt. It decides from the page alone, so that no counter is read in vain: in a virtual
+ * machine each read may trap. */
+ALWAYS_INLINE bool page_try_timed_total(const struct group *group, control_page *page,
+                                        enum read_flags flags, bool cores_differ,
+                                        struct timed_total *result) {
+    struct page_head head = arch_page_head(page);
+    bool needs_clock = false;
+    if (!(flags & READ_TOTALS)) {
         result->enabled_ns = page->time_enabled;
         result->running_ns = page->time_running;
-        bool needs_clock = !(flags & READ_TOTALS) && !(flags & READ_RATIOS && head.index &&
-                                                       result->enabled_ns == result->running_ns);
-        if (head.index ? load_relaxed(trust.cores_differ) && !arch_counter_on_every_core(head.index)
-                       : !may_be_off)
-            return false;
-        if (needs_clock && !(page->capabilities & PAGE_CAP_TIME))
-            return false;
-        result->total = head.index ? page_add_counter(page, head.index, page_spare_bits(page))
-                                   : (uint64_t)page->offset;
-        if (needs_clock) {
-            uint64_t elapsed = page_ns_since_update(page);
-            result->enabled_ns += elapsed;
-            result->running_ns += head.index ? elapsed : 0;
-        }
-        if (likely(page->lock == head.sequence))
-            return true;
+        needs_clock =
+            !(flags & READ_RATIOS && head.index && result->enabled_ns == result->running_ns);
     }
+    if (head.index ? cores_differ && !arch_counter_on_every_core(head.index)
+                   : !group->offsets_current)
+        return false;
+    if (needs_clock && !(page->capabilities & PAGE_CAP_TIME))
+        return false;
+    result->total = head.index ? page_add_counter(page, head.index, page_spare_bits(page))
+                               : (uint64_t)page->offset;
+    if (needs_clock) {
+        uint64_t elapsed = page_ns_since_update(page);
+        result->enabled_ns += elapsed;
+        result->running_ns += head.index ? elapsed : 0;
+    }
+    return likely(page->lock == head.sequence);
+}
+
+static bool page_timed_total(const struct group *group, unsigned event, enum read_flags flags,
+                             struct timed_total *result) {
+    for (unsigned attempt = 0; attempt < READ_ATTEMPTS; attempt++)
+        if (page_try_timed_total(group, group->pages[event], flags,
+                                 load_relaxed(trust.cores_differ), result))
+            return true;
     return false;
 }
 
-COLD static bool checked_timed_total(struct group *group, unsigned event, enum read_flags flags,
-                                     bool may_be_off, struct timed_total *result) {
+static bool checked_timed_total(struct group *group, unsigned event, enum read_flags flags,
+                                struct timed_total *result) {
     struct timed_total before, after;
-    return group_read_event(group, event, READ_UNASKED, &before, sizeof before) == READ_DONE &&
-           page_timed_total(group->pages[event], flags, may_be_off, result) &&
+    /* The first attempt only shows whether there will be anything to check. */
+    return page_timed_total(group, event, flags, result) &&
+           group_read_event(group, event, READ_UNASKED, &before, sizeof before) == READ_DONE &&
+           page_timed_total(group, event, flags, result) &&
            group_read_event(group, event, READ_UNASKED, &after, sizeof after) == READ_DONE &&
            trust_judge(&group->encodings[event], 1, &before.total, &result->total, &after.total);
 }
 
+/* How a group is being read. Index 0 also shows when user access is off, or the events are
+ * disabled. Neither holds while one of them is on a counter. */
+struct pass {
+    bool in_user_space;
+    bool plain;  /* Nothing to check. */
+    bool agreed; /* Some check has passed. */
+    enum read_result result;
+};
+
+ALWAYS_INLINE struct pass begin_pass(const struct group *group, enum read_flags flags) {
+    bool on = flags & READ_AS_OWNER && group_is_visibly_on(group);
+    return (struct pass){.in_user_space = on,
+                         .plain = on && load_relaxed(group->checked) &&
+                                  !load_relaxed(trust.cores_differ),
+                         .result = READ_DONE};
+}
+
+NOINLINE static struct timed_total read_in_full(struct group *group, unsigned event,
+                                                enum read_flags flags, struct pass *pass) {
+    struct timed_total timed = {0};
+    if (pass->in_user_space && group->pages[event] &&
+        (load_relaxed(group->checked) ? page_timed_total(group, event, flags, &timed)
+                                      : checked_timed_total(group, event, flags, &timed)))
+        pass->agreed = true;
+    else if (pass->result == READ_DONE)
+        pass->result = group_read_event(group, event, flags, &timed, sizeof timed);
+    return timed;
+}
+
+ALWAYS_INLINE struct timed_total read_event(struct group *group, unsigned event,
+                                            enum read_flags flags, bool plain, struct pass *pass) {
+    struct timed_total timed = {0};
+    control_page *page = group->pages[event];
+    if (likely(plain && page && page_try_timed_total(group, page, flags, false, &timed)))
+        return timed;
+    return read_in_full(group, event, flags, pass);
+}
+
+ALWAYS_INLINE enum read_result end_pass(struct group *group, const struct pass *pass) {
+    if (unlikely(pass->agreed))
+        group_note_agreement(group);
+    return pass->result;
+}
+
 static enum read_result read_multiplexed(struct group *group, enum read_flags flags,
                                          uint64_t *reading) {
-    /* Index 0 also shows when user access is off, or the events are disabled. Neither holds while
-     * one of them is on a counter. */
-    bool on = flags & READ_AS_OWNER && group_is_visibly_on(group);
-    bool may_be_off = group->offsets_current, checked = load_relaxed(group->checked);
-    bool agreed = false;
+    struct pass pass = begin_pass(group, flags);
+    bool plain = pass.plain;
     unsigned count = group->count;
     for (unsigned event = 0; event < count; event++) {
-        struct timed_total timed;
-        control_page *page = on ? group->pages[event] : NULL;
-        if (page &&
-            (likely(checked) ? page_timed_total(page, flags, may_be_off, &timed)
-                             : checked_timed_total(group, event, flags, may_be_off, &timed))) {
-            agreed = true;
-        } else {
-            enum read_result result = group_read_event(group, event, flags, &timed, sizeof timed);
-            if (result != READ_DONE)
-                return result;
-        }
+        struct timed_total timed = read_event(group, event, flags, plain, &pass);
         reading[event] = timed.total;
         reading[count + event] = timed.enabled_ns;
         reading[2 * count + event] = timed.running_ns;
     }
-    if (unlikely(!checked) && agreed && settings.mode != MODE_VERIFY) {
-        store_relaxed(group->checked, true);
-        trust_note_earned(group->list_hash);
+    return end_pass(group, &pass);
+}
+
+/* PAPI's estimator, to the rounding: the count since the reset, scaled in hundredths by the times
+ * since the open. */
+ALWAYS_INLINE uint64_t estimate(uint64_t count, uint64_t enabled_ns, uint64_t running_ns) {
+    if (enabled_ns == running_ns || (int64_t)enabled_ns <= 0 || (int64_t)running_ns <= 0)
+        return count;
+    int64_t hundredths = (int64_t)(enabled_ns * 100) / (int64_t)running_ns;
+    return (uint64_t)((int64_t)((uint64_t)hundredths * count) / 100);
+}
+
+static void estimate_all(const struct group *group, const uint64_t *words, uint64_t *counts) {
+    unsigned count = group->count;
+    for (unsigned event = 0; event < count; event++)
+        counts[event] = estimate(words[event], words[count + event], words[2 * count + event]);
+}
+
+static bool count_multiplexed(struct group *group, const uint64_t *baseline, uint64_t *totals,
+                              uint64_t *counts) {
+    struct pass pass = begin_pass(group, READ_AS_OWNER);
+    bool plain = pass.plain;
+    size_t count = group->count;
+    const uint64_t *enabled = baseline + count, *running = enabled + count;
+    for (size_t event = 0; !counts && event < count; event++)
+        totals[event] = read_event(group, event, READ_TOTALS | READ_UNASKED, plain, &pass).total;
+    for (size_t event = 0; counts && event < count; event++) {
+        uint64_t before = load_relaxed(baseline[event]);
+        struct timed_total timed = read_event(group, event, READ_RATIOS, plain, &pass);
+        totals[event] = timed.total;
+        counts[event] = estimate(timed.total - before, timed.enabled_ns - enabled[event],
+                                 timed.running_ns - running[event]);
     }
-    return READ_DONE;
+    return end_pass(group, &pass) == READ_DONE;
 }
 
 static bool resume_multiplexed(struct group *group, uint64_t *reading) {
@@ -91,20 +161,6 @@ static bool rewind_multiplexed(struct group *group, uint64_t *reading) {
     return true;
 }
 
-/* PAPI's estimator, to the rounding: the count since the reset, scaled in hundredths by the times
- * since the open. */
-static void estimate(const struct group *group, uint64_t *words) {
-    unsigned count = group->count;
-    for (unsigned event = 0; event < count; event++) {
-        int64_t enabled = (int64_t)words[count + event],
-                running = (int64_t)words[2 * count + event];
-        if (enabled == running || enabled <= 0 || running <= 0)
-            continue;
-        int64_t hundredths = (int64_t)((uint64_t)enabled * 100) / running;
-        words[event] = (uint64_t)((int64_t)((uint64_t)hundredths * words[event]) / 100);
-    }
-}
-
 /* Equal times make PAPI take a count as it is. */
 static ssize_t answer_multiplexed(const struct group *group, unsigned event, const uint64_t *counts,
                                   void *buffer, size_t bytes) {
@@ -118,7 +174,8 @@ static ssize_t answer_multiplexed(const struct group *group, unsigned event, con
 const struct group_kind multiplexed_kind = {.words_per_event = 3,
                                             .each_event_leads = true,
                                             .read = read_multiplexed,
+                                            .count = count_multiplexed,
                                             .resume = resume_multiplexed,
                                             .rewind = rewind_multiplexed,
-                                            .to_counts = estimate,
+                                            .to_counts = estimate_all,
                                             .answer = answer_multiplexed};

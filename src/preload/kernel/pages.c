@@ -106,6 +106,15 @@ void pages_unmap(struct group *group) {
     unmap_except(group, NULL);
 }
 
+void pages_cover(struct group *group) {
+    int saved_errno = errno;
+    for (unsigned event = 0; event < group->count; event++)
+        if (group->pages[event] && !is_sampling(group, event))
+            (void)mmap((void *)group->pages[event], system_page_size(), PROT_READ,
+                       MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    errno = saved_errno;
+}
+
 void pages_forget(struct group *group) {
     group->mapping = MAPPING_REFUSED;
     group->witness = NULL;

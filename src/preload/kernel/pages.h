@@ -7,6 +7,9 @@
 void pages_map(struct group *group);
 void pages_unmap(struct group *group);
 
+/* Puts pages of zeros in their place, which ends the events' lives but leaves a reader unharmed. */
+void pages_cover(struct group *group);
+
 /* For a forked child, where they are not mapped. */
 void pages_forget(struct group *group);
 

@@ -1,5 +1,4 @@
 /* A pinned group: all its events are on counters, or none, and its leader reads as all of them. */
-#include "config/settings.h"
 #include "kernel/group.h"
 
 #include <sys/ioctl.h>
@@ -44,16 +43,14 @@ ALWAYS_INLINE bool page_totals(const struct group *group, uint64_t *totals) {
 
 COLD static bool checked_totals(struct group *group, enum read_flags flags, uint64_t *totals) {
     uint64_t before[GROUP_CAPACITY], after[GROUP_CAPACITY];
-    if (!(group_is_visibly_on(group) || load_relaxed(group->paused)) ||
+    /* The first attempt only shows whether there will be anything to check. */
+    if (!page_totals(group, totals) ||
         read_kernel(group, flags | READ_UNASKED, before) != READ_DONE ||
         !page_totals(group, totals) ||
         read_kernel(group, flags | READ_UNASKED, after) != READ_DONE ||
         !trust_judge(group->encodings, group->count, before, totals, after))
         return false;
-    if (settings.mode != MODE_VERIFY) {
-        store_relaxed(group->checked, true);
-        trust_note_earned(group->list_hash);
-    }
+    group_note_agreement(group);
     return true;
 }
 
@@ -63,6 +60,19 @@ static enum read_result read_pinned(struct group *group, enum read_flags flags, 
                                               : checked_totals(group, flags, totals)))
         return READ_DONE;
     return read_kernel(group, flags, totals);
+}
+
+static bool count_pinned(struct group *group, const uint64_t *baseline, uint64_t *totals,
+                         uint64_t *counts) {
+    unsigned count = counts ? group->count : 0;
+    for (unsigned event = 0; event < count; event++)
+        counts[event] = load_relaxed(baseline[event]);
+    compiler_barrier();
+    if (read_pinned(group, READ_AS_OWNER | (counts ? 0 : READ_UNASKED), totals) != READ_DONE)
+        return false;
+    for (unsigned event = 0; event < count; event++)
+        counts[event] = totals[event] - counts[event];
+    return true;
 }
 
 static bool rewind_pinned(struct group *group, uint64_t *totals) {
@@ -81,8 +91,9 @@ static bool resume_pinned(struct group *group, uint64_t *totals) {
            rewind_pinned(group, totals);
 }
 
-static void totals_are_counts(const struct group *group, uint64_t *words) {
-    (void)group, (void)words;
+static void totals_are_counts(const struct group *group, const uint64_t *words, uint64_t *counts) {
+    for (unsigned event = 0, count = group->count; event < count; event++)
+        counts[event] = words[event];
 }
 
 /* The leader reads as the number of events, then each one's count. PAPI reads the members one by
@@ -102,6 +113,7 @@ static ssize_t answer_pinned(const struct group *group, unsigned event, const ui
 
 const struct group_kind pinned_kind = {.words_per_event = 1,
                                        .read = read_pinned,
+                                       .count = count_pinned,
                                        .resume = resume_pinned,
                                        .rewind = rewind_pinned,
                                        .to_counts = totals_are_counts,

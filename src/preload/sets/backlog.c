@@ -1,6 +1,9 @@
 #include "sets/backlog.h"
 
+#include "base/glibc_only.h"
+#include "base/system.h"
 #include "views/call.h"
+#include "views/life.h"
 
 /* Each costs a barrier on every CPU, which a start through PAPI does not. */
 enum { MOST_INTERRUPTIONS = 64 };
@@ -11,7 +14,7 @@ static unsigned reasons_to_stay_current;
 bool backlog_may_begin(const struct set *set) {
     const struct master *master = set->master;
     return master && owner_is_self(master->owner) && !master->backlog && !thread.call &&
-           !set->sampled && !load_relaxed(master->keeps_papi_current) &&
+           !set_is_sampled(set) && !load_relaxed(master->keeps_papi_current) &&
            !load_acquire(master->visitors) && !load_acquire(reasons_to_stay_current);
 }
 
@@ -46,7 +49,7 @@ enum step { STEP_START = 1, STEP_STOP = 2 };
 /* If PAPI wants to reopen the set, it is given the events that it had. */
 static void replay(struct set *set, enum step steps) {
     struct view *view = set->view;
-    uint64_t counts[READING_CAPACITY];
+    uint64_t counts[GROUP_CAPACITY];
     if (!plan_is_of(&set->plan, view))
         return; /* Its descriptors were closed behind PAPI's back. */
     view_counts(view, view->latest, counts);
@@ -88,9 +91,16 @@ static void catch_up(struct master *master) {
     struct hold hold;
     if (lock_take(&owner->lock, &hold) && master->backlog) {
         int saved_errno = errno;
+        /* A jump out of PAPI's reopening would break a set that the program was not touching. */
+        bool may_reopen = master->backlog->next_behind;
+        sigset_t before;
+        if (may_reopen)
+            system_block_signals(&before);
         lease_take_back(owner);
         replay_backlog(master);
         clear(master);
+        if (may_reopen)
+            sigprocmask(SIG_SETMASK, &before, NULL);
         if (!owner_is_self(owner) && ++master->interruptions >= MOST_INTERRUPTIONS)
             store_relaxed(master->keeps_papi_current, true);
         errno = saved_errno;
@@ -141,6 +151,19 @@ void backlog_leave(struct visit visit) {
         __atomic_sub_fetch(visit.count, 1, __ATOMIC_RELEASE);
 }
 
+static void before_fork(void) {
+    life_notice_fork();
+    backlog_visit_all();
+}
+
+static void after_fork(void) {
+    backlog_leave((struct visit){&reasons_to_stay_current});
+}
+
+void backlog_watch_forks(void) {
+    at_fork(before_fork, after_fork, after_fork);
+}
+
 void backlog_count_stray(bool exists) {
     __atomic_add_fetch(&reasons_to_stay_current, exists ? 1 : -1U, __ATOMIC_RELEASE);
 }
@@ -153,17 +176,7 @@ void backlog_discard(struct master *master) {
     lock_release(&hold);
 }
 
-int backlog_state(int number, int *state) {
-    const struct set *set = set_find(number);
-    const struct lease *lease = &thread.lease;
-    if (set && load_relaxed(lease->key) != KEY_NONE && load_relaxed(set->behind) == thread.owner) {
-        int status = served.papi.own.state(number, state);
-        if (status == PAPI_OK)
-            *state = (*state & ~(PAPI_RUNNING | PAPI_STOPPED)) |
-                     (lease->set == set && lease->running ? PAPI_RUNNING : PAPI_STOPPED);
-        if (lease_holds(lease))
-            return status;
-    }
+NOINLINE static int state_from_papi(const struct set *set, int number, int *state) {
     struct call call;
     call_begin(&call, CALL_PLAIN, NULL);
     struct visit visit = backlog_visit(set);
@@ -171,4 +184,21 @@ int backlog_state(int number, int *state) {
     backlog_leave(visit);
     call_end(&call);
     return status;
+}
+
+/* The key and the commit differ only after a jump out of a start or stop. */
+int backlog_state(int number, int *state) {
+    const struct set *set = set_find(number);
+    const struct lease *lease = &thread.lease;
+    uint64_t key = load_relaxed(lease->key);
+    bool running = !(key & KEY_STOPPED);
+    if (set && key != KEY_NONE && load_relaxed(set->behind) == thread.owner && state &&
+        running == lease->running) {
+        *state = load_relaxed(set->options) |
+                 (running && lease->set == set ? PAPI_RUNNING : PAPI_STOPPED);
+        if (lease_holds(lease))
+            return PAPI_OK;
+    }
+    return !set || backlog_spares(set, &thread) ? served.papi.own.state(number, state)
+                                                : state_from_papi(set, number, state);
 }

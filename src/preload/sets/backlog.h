@@ -20,11 +20,14 @@ struct visit backlog_visit_all(void);
 void backlog_leave(struct visit visit);
 
 /* Whether a call about the set needs no visit. */
-ALWAYS_INLINE bool backlog_spares(const struct set *set) {
+ALWAYS_INLINE bool backlog_spares(const struct set *set, const struct thread *caller) {
     const struct master *master = load_relaxed(set->master);
-    return !master || load_relaxed(master->keeps_papi_current) ||
-           (owner_is_self(master->owner) && !load_acquire(master->backlog));
+    return !master || likely(master->owner == caller->owner && !load_acquire(master->backlog)) ||
+           load_relaxed(master->keeps_papi_current);
 }
+
+/* Called once. No fork then copies a replay that another thread has half made. */
+void backlog_watch_forks(void);
 
 /* During a visit to all: no backlog begins while a set with an unknown master exists. */
 void backlog_count_stray(bool exists);

@@ -8,6 +8,7 @@ void binding_make(struct set *set, struct view *view) {
     store_relaxed(set->view, view);
     store_relaxed(set->epoch, view->epoch);
     set->switchable = false;
+    store_relaxed(set->sampling, view->group.sampling_events != 0);
 }
 
 static enum shape shape_of(const struct set *set) {
@@ -16,9 +17,10 @@ static enum shape shape_of(const struct set *set) {
     if (plan == PLAN_NONE)
         return SHAPE_NO_PLAN;
     if (group_is_plain(group))
-        return plan == PLAN_IDENTITY ? SHAPE_COUNTERS : SHAPE_DERIVED;
-    bool by_kernel = group->kind == &pinned_kind && !group_is_readable(group);
-    return by_kernel && plan == PLAN_IDENTITY ? SHAPE_KERNEL : SHAPE_ANY;
+        return plan == PLAN_IDENTITY    ? SHAPE_COUNTERS
+               : set->plan.has_formulas ? SHAPE_FORMULAS
+                                        : SHAPE_SUMS;
+    return group_reads_as_one_in_kernel(group) && plan == PLAN_IDENTITY ? SHAPE_KERNEL : SHAPE_ANY;
 }
 
 /* A start or stop that runs through PAPI under a lease makes no visit, so the set's master must
@@ -43,12 +45,12 @@ bool binding_lease(struct set *set, const struct hold *hold) {
     if (behind)
         backlog_add(set);
 
-    bool parks = !set->sampled && parking_is_allowed(view);
+    bool parks = !set_is_sampled(set) && parking_is_allowed(view);
     bool paired = shape == SHAPE_COUNTERS && group->count == PAIR;
     set->terms = (struct lease_terms){.view = view,
                                       .set = set,
                                       .key = (uint32_t)set->number | (paired ? 0 : KEY_UNPAIRED),
-                                      .shape = shape,
+                                      .variant = VARIANT(shape, group->count),
                                       .after_stop = (parks ? 0 : AFTER_STOP_DISABLE) |
                                                     (behind ? 0 : AFTER_STOP_TELL_PAPI)};
     /* Such a start fails unless the group has its counters, as PAPI's reopening would. */
@@ -60,14 +62,16 @@ bool binding_lease(struct set *set, const struct hold *hold) {
 
 /* NULL, with no lock, unless the set is bound. */
 static struct view *hold_bound_view(struct set *set, struct hold *hold) {
-    struct view *view = set ? load_relaxed(set->view) : NULL;
+    struct view *view = set && load_relaxed(set->epoch) ? load_relaxed(set->view) : NULL;
     if (!view)
         return NULL;
-    lease_hold_view(view, hold);
-    if (set_is_bound(set, view))
-        return view;
-    lock_release(hold);
-    return NULL;
+    lock_take(&view->owner->lock, hold);
+    if (!set_is_bound(set, view)) {
+        lock_release(hold);
+        return NULL;
+    }
+    lease_clear_view(view);
+    return view;
 }
 
 /* A signal handler may be in the middle of a call on the current view, so no other running one
@@ -97,7 +101,7 @@ bool binding_renew(struct set *set) {
 }
 
 NOINLINE static void give_latest(const struct set *set, enum effect effect, long long *values) {
-    uint64_t counts[READING_CAPACITY];
+    uint64_t counts[GROUP_CAPACITY];
     view_counts(set->view, set->view->latest, counts);
     plan_give(&set->plan, effect, counts, values);
 }

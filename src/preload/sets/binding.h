@@ -19,7 +19,7 @@ bool binding_renew(struct set *set);
 /* A read, accum or reset without PAPI, from any thread. False if PAPI has to make it. */
 bool binding_count(struct set *set, enum effect effect, long long *values);
 
-/* Really stops a bound, running set, behind PAPI's back. `counts` has room for a reading. */
+/* Really stops a bound, running set, behind PAPI's back. */
 bool binding_stop(struct set *set, uint64_t *counts);
 
 /* For a running set that PAPI has just read from `view`. Signal-safe. */

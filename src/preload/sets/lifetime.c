@@ -16,7 +16,8 @@ static void forget(struct set *set) {
     lose_master(set);
     if (set->stray)
         backlog_count_stray(false);
-    set->stray = set->sampled = set->settled = false;
+    set->stray = set->examined = set->settled = false;
+    store_relaxed(set->options, 0);
     set->reopens = 0;
     store_relaxed(set->forwarded, false);
 }
@@ -48,7 +49,7 @@ void lifetime_note_edit(int number) {
     if (!set)
         return;
     binding_end(set, false);
-    set->settled = false;
+    set->examined = set->settled = false;
     set->reopens = 0;
     store_relaxed(set->forwarded, false);
 }
@@ -88,7 +89,7 @@ void lifetime_note_unregistered(void) {
         master_note_known(false);
     }
     /* Without masters on record, the lease's set is the one that is sure to be asked about. */
-    if (!served.sees_every_call && thread.lease.set && thread.owner && thread.owner->current)
+    if (!served.sees_every_call && thread.lease.set)
         binding_end(thread.lease.set, true);
     forget_running_sets();
 }

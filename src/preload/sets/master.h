@@ -5,10 +5,9 @@
 #include "sets/set.h"
 
 struct master {
+    struct set *backlog;
     struct owner *owner; /* The same thread's record, whose lock guards the backlog. */
     unsigned life;
-
-    struct set *backlog;
     unsigned visitors;      /* Other threads that are inside PAPI with one of its sets. */
     unsigned interruptions; /* By those, of a backlog. */
     bool keeps_papi_current;

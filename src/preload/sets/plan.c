@@ -38,7 +38,8 @@ static bool run_trials(const struct plan *plan, int set, struct view *view, stru
 
 static bool agrees_with_papi(const struct plan *plan, int position, const struct trial *trials) {
     for (unsigned t = 0; t < TRIALS; t++)
-        if (term_value(&plan->terms[position], trials[t].counts) != trials[t].values[position])
+        if (term_value(&plan->terms[position], true, trials[t].counts) !=
+            trials[t].values[position])
             return false;
     return true;
 }
@@ -71,12 +72,12 @@ static bool place_operand(const struct group *group, const struct formula_operan
     return true;
 }
 
-static bool find_term(struct plan *plan, const struct group *group, int position, const struct trial *trials,
-                      struct event_use *use, bool may_compile) {
+static bool find_term(struct plan *plan, const struct group *group, int position,
+                      const struct trial *trials, struct event_use *use, bool may_compile) {
     struct term *term = &plan->terms[position];
-    term->formula = NULL;
+    *term = (struct term){0};
     for (unsigned event = 0; event < group->count; event++) {
-        term->events[0] = (uint8_t)event;
+        term->first = (uint8_t)event;
         if (agrees_with_papi(plan, position, trials)) {
             use->first_unseen += event == use->first_unseen;
             return true;
@@ -86,13 +87,22 @@ static bool find_term(struct plan *plan, const struct group *group, int position
     for (unsigned i = 0; term->formula && i < term->formula->operand_count; i++)
         if (!place_operand(group, &term->formula->operands[i], use, &term->events[i]))
             return false;
-    return term->formula && agrees_with_papi(plan, position, trials);
+    if (!term->formula)
+        return false;
+    enum formula_kind kind = term->formula->kind;
+    if (term->formula->operand_count == 2 && (kind == FORMULA_ADD || kind == FORMULA_SUBTRACT)) {
+        term->formula = NULL;
+        term->factor = kind == FORMULA_ADD ? 1 : -1;
+    }
+    plan->has_formulas |= term->formula != NULL;
+    return agrees_with_papi(plan, position, trials);
 }
 
 static enum plan_kind build(struct plan *plan, int set, struct view *view, struct trial *trials,
                             bool may_compile) {
     plan->count = GROUP_CAPACITY + 1;
-    if (served.papi.own.list_events(set, plan->codes, &plan->count) != PAPI_OK ||
+    plan->has_formulas = false;
+    if (served.papi.own.list_events(set, plan->codes, &plan->count) != PAPI_OK || plan->count < 1 ||
         plan->count > GROUP_CAPACITY || !run_trials(plan, set, view, trials))
         return PLAN_NONE;
     struct event_use use = {0};
@@ -100,13 +110,15 @@ static enum plan_kind build(struct plan *plan, int set, struct view *view, struc
     for (int i = 0; i < plan->count; i++) {
         if (!find_term(plan, &view->group, i, trials, &use, may_compile))
             return PLAN_NONE;
-        identity = identity && !plan->terms[i].formula && plan->terms[i].events[0] == i;
+        const struct term *term = &plan->terms[i];
+        identity = identity && !term->formula && !term->factor && term->first == i;
     }
     return identity ? PLAN_IDENTITY : PLAN_TERMS;
 }
 
 void plan_prepare(struct plan *plan, int set, struct view *view, bool may_compile) {
-    if (plan_is_of(plan, view) && (plan->kind != PLAN_NONE || plan->could_compile || !may_compile) &&
+    if (plan_is_of(plan, view) &&
+        (plan->kind != PLAN_NONE || plan->could_compile || !may_compile) &&
         plan_still_holds(plan, set))
         return;
     /* Not on the stack, where they would add to the deepest of PAPI's own frames. */
@@ -124,4 +136,13 @@ void plan_prepare(struct plan *plan, int set, struct view *view, bool may_compil
     sigprocmask(SIG_SETMASK, &before, NULL);
     munmap(trials, TRIALS * sizeof *trials);
     errno = saved_errno;
+}
+
+void plan_give(const struct plan *plan, enum effect effect, const uint64_t *counts,
+               long long *values) {
+    if (effect == EFFECT_READ && plan->kind == PLAN_IDENTITY)
+        for (int i = 0, count = plan->count; i < count; i++)
+            values[i] = (long long)counts[i];
+    else if (effect != EFFECT_RESET)
+        plan_give_terms(plan, true, effect, counts, values);
 }

@@ -11,10 +11,17 @@ struct plan {
     uint64_t view_serial; /* The rest is about this view; 0 for none. */
     enum plan_kind kind;
     bool could_compile;
+    bool has_formulas;
     int count; /* Of values; one more than fits stands for any larger number. */
     struct term {
-        const struct formula *formula; /* NULL when the value is the count of events[0]. */
-        uint8_t events[FORMULA_OPERANDS];
+        const struct formula *formula;
+        union {
+            uint8_t events[FORMULA_OPERANDS]; /* The formula's operands. */
+            struct {                          /* Without one: first + factor * second. */
+                uint8_t first, second;
+                int8_t factor;
+            };
+        };
     } terms[GROUP_CAPACITY];
     int codes[GROUP_CAPACITY + 1];
 };
@@ -41,7 +48,8 @@ ALWAYS_INLINE bool plan_still_holds(const struct plan *plan, int set) {
     int count = GROUP_CAPACITY + 1;
     if (served.sees_every_call)
         return true;
-    if (unlikely(served.papi.own.list_events(set, codes, &count) != PAPI_OK || count != plan->count))
+    if (unlikely(served.papi.own.list_events(set, codes, &count) != PAPI_OK ||
+                 count != plan->count))
         return false;
     for (int i = 0; i < count; i++)
         if (codes[i] != plan->codes[i])
@@ -49,17 +57,24 @@ ALWAYS_INLINE bool plan_still_holds(const struct plan *plan, int set) {
     return true;
 }
 
-ALWAYS_INLINE int64_t term_value(const struct term *term, const int64_t *counts) {
-    return term->formula ? formula_evaluate(term->formula, term->events, counts)
-                         : counts[term->events[0]];
+ALWAYS_INLINE int64_t term_value(const struct term *term, bool has_formulas,
+                                 const int64_t *counts) {
+    if (has_formulas && term->formula)
+        return formula_evaluate(term->formula, term->events, counts);
+    return (int64_t)((uint64_t)counts[term->first] +
+                     (uint64_t)term->factor * (uint64_t)counts[term->second]);
+}
+
+ALWAYS_INLINE void plan_give_terms(const struct plan *plan, bool has_formulas, enum effect effect,
+                                   const uint64_t *counts, long long *values) {
+    const struct term *term = plan->terms, *end = term + plan->count;
+    do {
+        uint64_t earlier = effect == EFFECT_ACCUM ? (uint64_t)*values : 0;
+        *values++ = (long long)(earlier +
+                                (uint64_t)term_value(term, has_formulas, (const int64_t *)counts));
+    } while (++term < end);
 }
 
 /* Stores the set's values, or for an accum adds them. */
-ALWAYS_INLINE void plan_give(const struct plan *plan, enum effect effect, const uint64_t *counts,
-                             long long *values) {
-    const struct term *end = plan->terms + plan->count;
-    for (const struct term *term = plan->terms; effect != EFFECT_RESET && term < end; term++) {
-        uint64_t earlier = effect == EFFECT_ACCUM ? (uint64_t)*values : 0;
-        *values++ = (long long)(earlier + (uint64_t)term_value(term, (const int64_t *)counts));
-    }
-}
+void plan_give(const struct plan *plan, enum effect effect, const uint64_t *counts,
+               long long *values);

@@ -26,6 +26,7 @@ struct set {
     /* binding.c writes these, under the view's lock. */
     struct view *view; /* Its own while `epoch` is the view's. */
     uint64_t epoch;
+    bool sampling; /* PAPI has mapped some of its events itself. */
     struct lease_terms terms;
     bool switchable; /* A stopped lease may move here by `terms`, while the group is enabled. */
 
@@ -33,9 +34,10 @@ struct set {
     int number;
     struct master *master; /* NULL where calls on it never bring PAPI up to date. */
     bool stray;            /* It was attached, which may have given it any thread as its master. */
-    bool forwarded;        /* At its last start. */
-    bool sampled;          /* It has an overflow handler or a profile, so it really stops. */
-    bool settled;    /* A start has reopened it since its last edit: the next would do the same. */
+    uint8_t forwarded;     /* At its last start. */
+    bool examined; /* Since its last edit, and nothing but its descriptors keeps it from a view. */
+    int options;   /* Its PAPI_state at its last examination, less running or stopped. */
+    bool settled;  /* A start has reopened it since its last edit: the next would do the same. */
     uint8_t reopens; /* Real ones in a row. */
 
     struct tally tally;
@@ -50,7 +52,18 @@ ALWAYS_INLINE struct set *set_find(int number) {
 }
 
 /* NULL past 65,536 sets, or when there is no memory. */
-struct set *set_find_or_make(int number);
+static inline struct set *set_find_or_make(int number) {
+    struct set *set = table_find_or_make(&sets, SETS, number);
+    if (set && set->number != number)
+        set->number = number;
+    return set;
+}
+
+/* With an overflow handler or a profile, it really stops. */
+static inline bool set_is_sampled(const struct set *set) {
+    return load_relaxed(set->sampling) ||
+           load_relaxed(set->options) & (PAPI_OVERFLOWING | PAPI_PROFILING);
+}
 
 /* The caller holds the view's lock. */
 static inline bool set_is_bound(const struct set *set, const struct view *view) {

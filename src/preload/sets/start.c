@@ -16,8 +16,10 @@ enum { REOPENS_TO_HOPE_FOR = 2 };
 static const char software_multiplexing[] = "it uses software multiplexing";
 
 static bool multiplexes_in_software(int number, int state) {
+    if (!(state & PAPI_MULTIPLEXING))
+        return false;
     PAPI_option_t option = {.multiplex = {.eventset = number}};
-    return state & PAPI_MULTIPLEXING && served.papi.own.get_opt(PAPI_MULTIPLEX, &option) > 0 &&
+    return served.papi.own.get_opt(PAPI_MULTIPLEX, &option) > 0 &&
            option.multiplex.flags & PAPI_MULTIPLEX_FORCE_SW;
 }
 
@@ -94,46 +96,61 @@ COLD static void spread_distrust(void) {
             parking_yield(owner);
 }
 
-/* The lease's start comes last, so that none of the preparation is in the region. */
-static int begin_region(struct set *set, struct view *view) {
-    struct hold hold;
-    lease_hold_view(view, &hold);
-    bool ready = set_is_bound(set, view) && view_is_mine(view) && control_make_ready(view);
-    lock_release(&hold);
-    if (unlikely(load_relaxed(trust.lost)))
-        spread_distrust();
-    if (describe_is_wanted())
-        describe_set(set, view, NULL);
+/* What is left to do once PAPI's part of a start is over. It comes last, from a frame of its own,
+ * since all that follows it is in the region. */
+struct last_step {
+    enum { STEP_NONE, STEP_ENABLE, STEP_LEASE, STEP_VIEW } kind;
+    int argument; /* The result, the descriptor to enable, or nothing. */
+};
 
-    lease_hold_view(view, &hold);
-    bool leased =
-        ready && set_is_bound(set, view) && view_is_parked(view) && binding_lease(set, &hold);
-    lock_release(&hold);
-    return leased && lease_start(set->terms.key) ? PAPI_OK : start_view(set);
+static struct last_step done(int status) {
+    return (struct last_step){STEP_NONE, status};
 }
 
+ALWAYS_INLINE int take_last_step(int number, struct last_step step) {
+    if (step.kind == STEP_ENABLE)
+        return likely(ioctl(step.argument, PERF_EVENT_IOC_ENABLE, 0) == 0)
+                   ? PAPI_OK
+                   : undo_start(number, NULL);
+    if (step.kind == STEP_NONE)
+        return step.argument;
+    return step.kind == STEP_LEASE && likely(lease_start(thread.lease.set->terms.key))
+               ? PAPI_OK
+               : start_view(set_find(number));
+}
+
+/* The rest needs PAPI, and so no lock. */
+static bool needs_papi(const struct set *set, const struct view *view) {
+    return describe_is_wanted() || load_relaxed(trust.lost) || !served.sees_every_call ||
+           (!view->cold && plan_for(&set->plan, view) == PLAN_NONE);
+}
+
+/* The lock is held. */
 static bool bind_for_start(struct set *set, struct view *view, bool reopened) {
-    struct hold hold;
-    lease_hold_view(view, &hold);
     lease_take_back(view->owner);
     bool hopeful = reopened && set->reopens < REOPENS_TO_HOPE_FOR && backlog_may_begin(set);
-    bool prepared = view->state != VIEW_FREE && control_prepare(view, hopeful);
-    if (prepared)
-        binding_make(set, view);
-    lock_release(&hold);
+    if (view->state == VIEW_FREE || !control_prepare(view, hopeful))
+        return false;
+    control_zero(view);
+    binding_make(set, view);
     set->reopens += reopened && set->reopens < UINT8_MAX;
     set->settled |= reopened;
-    return prepared;
+    store_relaxed(set->forwarded, false);
+    /* Its lease will run through PAPI without a visit. */
+    struct master *master = set->master;
+    if (master && !owner_is_self(master->owner) && view_is_mine(view))
+        store_relaxed(master->keeps_papi_current, true);
+    return true;
 }
 
-static int start_forwarded(struct set *set, int number, int fd) {
+static struct last_step start_forwarded(struct set *set, int fd) {
     if (set)
         store_relaxed(set->forwarded, true);
     if (fd < 0)
-        return PAPI_OK;
+        return done(PAPI_OK);
     if (set && describe_is_wanted())
         describe_set(set, NULL, descriptor_forward_reason(fd));
-    return likely(ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) == 0) ? PAPI_OK : undo_start(number, NULL);
+    return (struct last_step){STEP_ENABLE, fd};
 }
 
 COLD static int give_up_view(struct set *set, int number, struct view *view, const char *reason) {
@@ -146,59 +163,105 @@ COLD static int give_up_view(struct set *set, int number, struct view *view, con
                                                                        : undo_start(number, NULL);
 }
 
-int start_finish(int number, const struct call *call, int status) {
-    if (status != PAPI_OK)
-        return status;
-    struct set *set = set_find_or_make(number);
-    struct view *view = call->view;
-    if (!view)
-        return start_forwarded(set, number, call->start.forwarded_fd);
-    if (!set || !bind_for_start(set, view, call->start.reopened))
-        return give_up_view(set, number, view, "there was no memory to track it");
-
-    trace |= TRACE_ARMED;
-    store_relaxed(set->forwarded, false);
+/* False for a sampling set without a plan, whose values PAPI would take from its own page. */
+static bool plan_and_describe(struct set *set, struct view *view) {
     bool sampling = view->group.sampling_events;
     if (served_may_skip_papi() && (sampling || (view_is_mine(view) && !view->cold)))
-        plan_prepare(&set->plan, number, view, true);
+        plan_prepare(&set->plan, set->number, view, true);
     else
         plan_forget(&set->plan);
     if (sampling && plan_for(&set->plan, view) == PLAN_NONE)
-        return give_up_view(set, number, view, "it has an overflow handler or a profile");
-
-    /* Its lease will run through PAPI without a visit. */
-    struct master *master = set->master;
-    if (master && !owner_is_self(master->owner) && view_is_mine(view))
-        store_relaxed(master->keeps_papi_current, true);
-    return begin_region(set, view);
+        return false;
+    if (unlikely(load_relaxed(trust.lost)))
+        spread_distrust();
+    if (describe_is_wanted())
+        describe_set(set, view, NULL);
+    return true;
 }
 
-static int start_through_papi(int number) {
-    struct call call;
-    int state = 0;
-    trace |= TRACE_PASSED_ON;
-    call_begin(&call, CALL_PLAIN, NULL);
-    struct visit visit = backlog_visit(set_find(number));
-    backlog_visit_own();
+/* The lock is held. */
+static struct last_step choose_last_step(struct set *set, struct view *view, bool ready,
+                                         const struct hold *hold) {
+    if (!set_is_bound(set, view) || !view_is_mine(view) || view->state != VIEW_STOPPED)
+        return (struct last_step){STEP_VIEW, 0};
+    ready = ready || control_make_ready_to_check(view);
+    if (ready && view_is_parked(view) && binding_lease(set, hold))
+        return (struct last_step){STEP_LEASE, 0};
+    if (ready || view->group.kind != &pinned_kind || !control_arm(view))
+        return (struct last_step){STEP_VIEW, 0};
+    binding_lease(set, hold);
+    return (struct last_step){STEP_ENABLE, view->group.fds[0]};
+}
 
+NOINLINE static struct last_step prepare_last_step(int number, const struct call *call,
+                                                   int status) {
+    static const char no_memory[] = "there was no memory to track it";
+    if (status != PAPI_OK)
+        return done(status);
+    struct set *set = set_find_or_make(number);
+    struct view *view = call->view;
+    if (!view)
+        return start_forwarded(set, call->start.forwarded_fd);
+    if (!set)
+        return done(give_up_view(set, number, view, no_memory));
+
+    trace |= TRACE_ARMED;
+    struct hold hold;
+    lock_take(&view->owner->lock, &hold);
+    bool bound = bind_for_start(set, view, call->start.reopened);
+    bool ready = bound && view_is_mine(view) && control_make_ready(view);
+    if (!bound || needs_papi(set, view)) {
+        lock_release(&hold);
+        if (!bound || !plan_and_describe(set, view))
+            return done(give_up_view(
+                set, number, view, bound ? "it has an overflow handler or a profile" : no_memory));
+        lease_hold_view(view, &hold);
+    }
+    struct last_step step = choose_last_step(set, view, ready, &hold);
+    lock_release(&hold);
+    return step;
+}
+
+int start_finish(int number, const struct call *call, int status) {
+    return take_last_step(number, prepare_last_step(number, call, status));
+}
+
+/* Returns why the set is left to PAPI for good, or NULL. */
+static const char *look_at(int number, const struct call *call) {
+    int state = 0;
     bool stopped = served.papi.complete && served.papi.own.state(number, &state) == PAPI_OK &&
                    state & PAPI_STOPPED;
     struct set *set = stopped ? set_find_or_make(number) : NULL;
-    bool hidden = is_hidden_set(&call);
+    bool hidden = is_hidden_set(call);
     const char *reason = hidden ? software_multiplexing : set ? why_forward(number, state) : NULL;
     if (set) {
-        set->sampled = state & (PAPI_OVERFLOWING | PAPI_PROFILING);
+        store_relaxed(set->options, state & ~PAPI_STOPPED);
+        set->examined = !reason && served.sees_every_call;
         store_relaxed(set->forwarded, reason != NULL);
     }
-    if (!reason)
-        call_become_start(&call, false);
-    else if (!hidden && describe_is_wanted())
+    if (reason && !hidden && describe_is_wanted())
         describe_set(set, NULL, reason);
+    return reason;
+}
 
+NOINLINE static struct last_step ask_papi(int number, const struct set *set) {
+    struct call call;
+    trace |= TRACE_PASSED_ON;
+    call_begin(&call, CALL_PLAIN, NULL);
+    struct visit visit = backlog_visit(set);
+    if (!set || !set->master || visit.count)
+        backlog_visit_own();
+    bool left_to_papi = !(set && set->examined) && look_at(number, &call);
+    if (!left_to_papi)
+        call_become_start(&call, false);
     int status = served.papi.real.start(number);
     backlog_leave(visit);
     call_end(&call);
-    return reason ? status : start_finish(number, &call, status);
+    return left_to_papi ? done(status) : prepare_last_step(number, &call, status);
+}
+
+static int start_through_papi(int number, const struct set *set) {
+    return take_last_step(number, ask_papi(number, set));
 }
 
 /* What PAPI would find on reopening it: the same events, times of 0, and counters for all. */
@@ -223,7 +286,7 @@ static enum outcome start_in_backlog(struct set *set, const struct hold *hold) {
     const struct set *current = backlog_current(set->master);
     if (!current || current->view->state != VIEW_STOPPED ||
         !backlog_has_stop(set->master->backlog) || !view || !view_is_mine(view) ||
-        !set_is_bound(set, view) || view->state != VIEW_STOPPED || set->sampled ||
+        !set_is_bound(set, view) || view->state != VIEW_STOPPED || set_is_sampled(set) ||
         plan_for(&set->plan, view) == PLAN_NONE || (set != current && !set->settled) ||
         !lease_is_available(view->owner, hold))
         return NEEDS_PAPI;
@@ -238,11 +301,7 @@ static enum outcome start_in_backlog(struct set *set, const struct hold *hold) {
     return ready ? LEASE_IS_READY : STARTED;
 }
 
-int start_set(int number) {
-    struct set *set = set_find(number);
-    struct master *master = set ? load_relaxed(set->master) : NULL;
-    if (!master || !owner_is_self(master->owner) || !load_relaxed(master->backlog))
-        return start_through_papi(number);
+NOINLINE static int start_behind_papi(int number, struct set *set, struct master *master) {
     int saved_errno = errno;
     struct hold hold;
     lock_take(&master->owner->lock, &hold);
@@ -252,5 +311,13 @@ int start_set(int number) {
     errno = saved_errno;
     if (outcome == STARTED || (outcome == LEASE_IS_READY && lease_start(set->terms.key)))
         return PAPI_OK;
-    return start_through_papi(number);
+    return start_through_papi(number, set);
+}
+
+int start_set(int number) {
+    struct set *set = set_find(number);
+    struct master *master = set ? load_relaxed(set->master) : NULL;
+    if (master && owner_is_self(master->owner) && load_relaxed(master->backlog))
+        return start_behind_papi(number, set, master);
+    return start_through_papi(number, set);
 }

@@ -79,7 +79,7 @@ void stats_note_papi(int version) {
     if (settings.stacks)
         unwind_load();
     if (!__atomic_exchange_n(&claimed, true, __ATOMIC_RELEASE))
-        at_fork(note_fork, NULL);
+        at_fork(note_fork, NULL, NULL);
     errno = saved_errno;
 }
 

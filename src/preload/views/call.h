@@ -16,7 +16,7 @@ enum call_kind {
 
 struct call {
     enum call_kind kind;
-    struct view *view; /* Unless it is given: the one that PAPI last read, or wants enabled. */
+    struct view *view; /* Unless it is given: the one that PAPI last used, or wants enabled. */
     union {
         struct {
             int forwarded_fd; /* To be enabled, or -1. */
@@ -68,6 +68,11 @@ ALWAYS_INLINE void call_end(struct call *call) {
 
 ALWAYS_INLINE bool call_is(const struct call *call, enum call_kind kind) {
     return call && call->kind == kind;
+}
+
+ALWAYS_INLINE void call_note_view(struct call *call, struct view *view) {
+    if (call && call->kind < CALL_START)
+        call->view = view;
 }
 
 /* Whether PAPI's requests on this view are to be dropped. */

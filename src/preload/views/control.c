@@ -14,20 +14,28 @@ bool control_prepare(struct view *view, bool to_last) {
     bool again = view_has_started(view);
     if (!again && !view_complete(view))
         return false;
-    view->state = VIEW_STOPPED; /* Its stop may have been abandoned halfway. */
+    store_relaxed(view->state, VIEW_STOPPED); /* Its stop may have been abandoned halfway. */
     view->restarted |= again;
     view->cold &= !to_last;
     view_warms(view);
     if (!view->cold && !view->inherited)
         pages_map(&view->group);
-    if (parking_is_allowed(view))
-        group_take_identity(&view->group);
     return true;
 }
 
-void control_note_use(struct view *view) {
-    if (view_warms(view))
-        pages_map(&view->group);
+/* Mapping disables and enables the group, which must not revive one that a child has stopped, or
+ * that has lost its counters. */
+void control_note_use(struct view *view, const struct hold *hold) {
+    struct group *group = &view->group;
+    if (view->state != VIEW_RUNNING || hold_is_nested(hold) || load_relaxed(group->shared) ||
+        !view_warms(view))
+        return;
+    int saved_errno = errno;
+    uint64_t unused[READING_CAPACITY];
+    if (!group_can_lose_counters(group) ||
+        group->kind->read(group, READ_UNASKED, unused) == READ_DONE)
+        pages_map(group);
+    errno = saved_errno;
 }
 
 static bool awaits_check(const struct view *view) {
@@ -71,17 +79,25 @@ static bool put_on_counters(struct view *view) {
     return group_is_visibly_on(group);
 }
 
-/* A multiplexed group's times, and a sampling group's period, run from its ENABLE. */
-bool control_make_ready(struct view *view) {
-    const struct group *group = &view->group;
-    if (group->sampling_events || (group->kind->each_event_leads && !group->enabled))
-        return false;
+static bool make_ready(struct view *view) {
     int saved_errno = errno;
     bool ready = put_on_counters(view);
     if (ready && awaits_check(view))
         make_first_read(view);
     errno = saved_errno;
     return ready;
+}
+
+/* A multiplexed group's times, and a sampling group's period, run from its ENABLE. A cold group is
+ * reset more cheaply before it. */
+bool control_make_ready(struct view *view) {
+    const struct group *group = &view->group;
+    return !group->sampling_events && !view->cold &&
+           (!group->kind->each_event_leads || group->enabled) && make_ready(view);
+}
+
+bool control_make_ready_to_check(struct view *view) {
+    return view->group.sampling_events && awaits_check(view) && make_ready(view);
 }
 
 /* A child leaves the totals alone: they are its parent's too. */
@@ -103,12 +119,32 @@ static bool start_parked(struct view *view) {
     return resumed;
 }
 
-static bool start_for_real(struct view *view) {
+static bool rewind_view(struct view *view) {
     struct group *group = &view->group;
-    if (awaits_check(view) && !group->sampling_events && parking_enable(view) == 0)
-        make_first_read(view);
+    /* A short life has no other way to pay for the hooks. */
+    if (view->tested_count == group->count && !group->was_enabled && !load_relaxed(group->shared))
+        return true;
     return (!group->enabled || group_disable(group) == 0) &&
-           group->kind->rewind(group, view->baseline) && parking_enable(view) == 0;
+           group->kind->rewind(group, view->baseline);
+}
+
+static bool start_for_real(struct view *view) {
+    if (awaits_check(view) && !view->group.sampling_events && parking_enable(view) == 0)
+        make_first_read(view);
+    return rewind_view(view) && parking_enable(view) == 0;
+}
+
+bool control_arm(struct view *view) {
+    int saved_errno = errno;
+    parking_clear(view->owner, view);
+    bool armed = rewind_view(view);
+    if (armed) {
+        parking_enlist(view);
+        group_note_enabled(&view->group);
+        store_relaxed(view->state, VIEW_RUNNING);
+    }
+    errno = saved_errno;
+    return armed;
 }
 
 /* The totals start from 0, and the times go on from where they stopped. */
@@ -123,14 +159,14 @@ int control_start(struct view *view) {
     for (unsigned word = group->count; word < group->width; word++)
         view->baseline[word] -= view->latest[word];
     compiler_barrier();
-    view->state = VIEW_RUNNING;
+    store_relaxed(view->state, VIEW_RUNNING);
     return 0;
 }
 
 /* PAPI has just read it, so `latest` holds what it stops with. */
 int control_stop(struct view *view) {
     view_check(view);
-    view->state = VIEW_STOPPED;
+    store_relaxed(view->state, VIEW_STOPPED);
     return parking_is_allowed(view) ? 0 : parking_disable(view);
 }
 
@@ -158,11 +194,15 @@ void control_rebase(struct view *view) {
     }
 }
 
+void control_zero(struct view *view) {
+    for (unsigned event = 0; event < view->group.count; event++)
+        view->latest[event] = 0;
+}
+
 int control_reset(struct view *view) {
     struct group *group = &view->group;
     uint64_t reading[READING_CAPACITY];
-    for (unsigned event = 0; event < group->count; event++)
-        view->latest[event] = reading[event] = 0;
+    control_zero(view);
     if (view->state != VIEW_RUNNING)
         return 0;
 

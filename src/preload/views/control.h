@@ -8,9 +8,19 @@
  * `to_last` is not. False when there is no memory. */
 bool control_prepare(struct view *view, bool to_last);
 
+/* For a start that PAPI has made: until the view runs, it reads as 0. */
+void control_zero(struct view *view);
+
 /* For the owner: parks a stopped view on its counters, so that a lease can start it. False if it
  * needs control_start instead. */
 bool control_make_ready(struct view *view);
+
+/* The same for a sampling view whose events have yet to be checked against the kernel. Its period
+ * then begins a little before its region. */
+bool control_make_ready_to_check(struct view *view);
+
+/* All of a real start of a pinned group but its ENABLE, which the caller makes last. */
+bool control_arm(struct view *view);
 
 int control_start(struct view *view);
 int control_stop(struct view *view);
@@ -23,5 +33,5 @@ void control_rebase(struct view *view);
 
 int control_reset(struct view *view);
 
-/* Counts the owner's read of a cold view, which may earn it its pages. */
-void control_note_use(struct view *view);
+/* Counts the owner's read or reset of a cold view, which may earn it its pages. */
+void control_note_use(struct view *view, const struct hold *hold);

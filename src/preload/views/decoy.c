@@ -4,6 +4,7 @@
 #include "kernel/pages.h"
 #include "views/descriptors.h"
 #include "views/life.h"
+#include "views/open.h"
 #include "views/parking.h"
 
 #include <sys/mman.h>
@@ -38,9 +39,12 @@ static void share_sample_page(int fd, void *mapping) {
     if (!view)
         return;
     unsigned event = descriptor_find(fd)->event;
-    bool usable = view->group.sampling_events >> event & 1 && !view_has_started(view);
-    if (usable)
+    /* PAPI goes on giving an event a buffer after it has stopped sampling it. */
+    bool usable = open_may_sample() && view->group.kind == &pinned_kind && !view_has_started(view);
+    if (usable) {
+        view->group.sampling_events |= UINT64_C(1) << event;
         view->group.pages[event] = mapping;
+    }
     lock_release(&hold);
     if (!usable)
         descriptor_forward(fd, "it has a sample buffer");

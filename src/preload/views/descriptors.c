@@ -26,7 +26,6 @@ void descriptor_forward(int fd, const char *reason) {
         return;
     lease_take_back(view->owner);
     parking_withdraw(view);
-    pages_unmap(&view->group);
     for (unsigned event = view->group.count; event-- > 0;) {
         struct descriptor *entry = descriptor_find(view->group.fds[event]);
         entry->forward_reason = reason;
@@ -38,10 +37,12 @@ void descriptor_forward(int fd, const char *reason) {
         store_release(entry->view, NULL);
     }
     /* A signal handler that interrupted the view's user gives it up. */
-    if (hold_is_nested(&hold))
+    if (hold_is_nested(&hold)) {
+        pages_cover(&view->group);
         view_renew_epoch(view);
-    else
+    } else {
         view_destroy(view);
+    }
     lock_release(&hold);
 }
 

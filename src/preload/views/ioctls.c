@@ -38,44 +38,54 @@ static int enable_view(int fd) {
     return result;
 }
 
-/* PAPI's test of a new event is real. Its resets can wait, since every start makes its own. */
-static int control_new_view(bool untested, int fd, unsigned long request) {
-    return !untested && request == PERF_EVENT_IOC_RESET ? 0 : ioctl(fd, request, 0);
-}
-
 /* PAPI makes each request of every event in turn. The first one's is carried out for all. */
-static int control_view(int fd, unsigned event, unsigned long request) {
+static int stop_or_reset(int fd, unsigned long request) {
     struct hold hold;
     struct view *view = descriptor_hold_view(fd, &hold);
     if (!view)
         return ioctl(fd, request, 0);
-    int result = 0;
-    bool untested = descriptor_find(view->group.fds[0])->untested;
-    bool starts = request == PERF_EVENT_IOC_ENABLE && !untested;
-    trace |= TRACE_SERVED;
-    if (!starts && !view_has_started(view)) {
-        result = control_new_view(untested, fd, request);
-    } else if (event == 0 && request == PERF_EVENT_IOC_RESET) {
+    int result;
+    if (request == PERF_EVENT_IOC_RESET) {
         result = control_reset(view);
         lease_note_reset(view, &hold);
-    } else if (event == 0 && request == PERF_EVENT_IOC_DISABLE) {
+        control_note_use(view, &hold);
+        call_note_view(thread.call, view);
+    } else {
         lease_take_back(view->owner);
         result = control_stop(view);
     }
     lock_release(&hold);
-    if (!starts || event != 0)
-        return result;
-    if (!call_is(thread.call, CALL_START))
+    return result;
+}
+
+/* PAPI's test of a new event is real. Its resets can wait, since every start makes its own. */
+static int control_view(struct descriptor *entry, struct view *view, int fd,
+                        unsigned long request) {
+    struct call *call = thread.call;
+    bool started = view_has_started(view);
+    if (!started && descriptor_find(view->group.fds[0])->untested) {
+        entry->untested &= request != PERF_EVENT_IOC_DISABLE;
+        return ioctl(fd, request, 0);
+    }
+    trace |= TRACE_SERVED;
+    if (entry->event != 0)
+        return 0;
+    if (request == PERF_EVENT_IOC_ENABLE && !call_is(call, CALL_START))
         return enable_view(fd);
-    thread.call->view = view;
+    if (request == PERF_EVENT_IOC_ENABLE)
+        call->view = view;
+    else if (started && (request == PERF_EVENT_IOC_DISABLE || !call_is(call, CALL_START)))
+        return stop_or_reset(fd, request);
     return 0;
 }
 
 static int control_forwarded(struct descriptor *entry, int fd, unsigned long request,
                              unsigned long argument) {
     struct call *call = thread.call;
-    if (request == PERF_EVENT_IOC_DISABLE && entry)
+    if (request == PERF_EVENT_IOC_DISABLE && entry) {
+        entry->untested = false;
         descriptor_note_running(entry, false);
+    }
     if (request != PERF_EVENT_IOC_ENABLE)
         return ioctl(fd, request, argument);
     if (entry)
@@ -99,35 +109,39 @@ static bool is_pause(const struct view *view, unsigned long request) {
            request != PERF_EVENT_IOC_RESET && view->group.was_enabled;
 }
 
-static int pause_or_refresh(struct group *group, int fd, unsigned long request,
+static int pause_or_refresh(struct view *view, int fd, unsigned long request,
                             unsigned long argument) {
+    struct group *group = &view->group;
+    /* We have disabled it for its stop, and no late handler has refreshed it since. */
+    if (call_is_quiet_on(thread.call, view) && request == PERF_EVENT_IOC_DISABLE &&
+        load_relaxed(group->paused))
+        return 0;
     store_relaxed(group->paused, false);
     int result = ioctl(fd, request, argument);
     store_relaxed(group->paused, request == PERF_EVENT_IOC_DISABLE && result == 0);
     return result;
 }
 
-NOINLINE static int ioctl_in_full(int fd, unsigned long request, unsigned long argument) {
+NOINLINE static int ioctl_in_full(int fd, unsigned long request, unsigned long argument,
+                                  struct descriptor *entry) {
     life_notice_fork();
-    struct descriptor *entry = descriptor_find(fd);
     struct view *view = entry ? load_acquire(entry->view) : NULL;
-    if (entry && request == PERF_EVENT_IOC_DISABLE && entry->untested)
-        entry->untested = false;
     if (!view)
         return control_forwarded(entry, fd, request, argument);
     if (is_pause(view, request))
-        return pause_or_refresh(&view->group, fd, request, argument);
+        return pause_or_refresh(view, fd, request, argument);
     if (request != PERF_EVENT_IOC_ENABLE && request != PERF_EVENT_IOC_DISABLE &&
         request != PERF_EVENT_IOC_RESET)
         return ioctl(fd, request, argument);
-    return control_view(fd, entry->event, request);
+    return control_view(entry, view, fd, request);
 }
 
 int hooked_ioctl(int fd, unsigned long request, unsigned long argument) {
-    struct view *view = descriptor_view(fd);
+    struct descriptor *entry = descriptor_find(fd);
+    struct view *view = entry ? load_relaxed(entry->view) : NULL;
     if (!view && request == PERF_EVENT_IOC_RESET)
         return ioctl(fd, request, argument);
     if (view && call_is_quiet_on(thread.call, view) && likely(!view->group.sampling_events))
         return 0;
-    return ioctl_in_full(fd, request, argument);
+    return ioctl_in_full(fd, request, argument, entry);
 }

@@ -24,12 +24,12 @@ static void copy_baselines(struct view *view, uint64_t *to, const uint64_t *from
 }
 
 static void take_stop(struct view *view) {
-    if (!load_relaxed(view->leased.stopped_anew))
+    if (!load_relaxed(view->leased.news))
         return;
     copy_words(view->latest, view->leased.stop, view->group.width);
     view->stops++;
     compiler_barrier();
-    store_relaxed(view->leased.stopped_anew, false);
+    store_relaxed(view->leased.news, 0);
 }
 
 /* Each step can be repeated, by a signal handler in the middle or by the next caller after a jump.
@@ -37,7 +37,13 @@ static void take_stop(struct view *view) {
 static void copy_out(struct owner *owner, struct lease *lease) {
     struct lease_mark mark = {.running = load_acquire(lease->running)};
     mark.flip = load_acquire(lease->flip);
-    struct view *view = load_relaxed(lease->view);
+    struct view *view = load_acquire(lease->view), *left = load_relaxed(lease->left);
+    bool only_moved = !mark.running && left && !(load_relaxed(view->leased.news) & STOP_IS_LAST);
+    /* A repeat would find the news gone. */
+    if (!owner->knows_current)
+        owner->current = only_moved ? left : view;
+    compiler_barrier();
+    owner->knows_current = true;
     for (struct view *other = owner->enabled; other; other = other->next)
         if (other != view)
             take_stop(other);
@@ -46,9 +52,8 @@ static void copy_out(struct owner *owner, struct lease *lease) {
     else
         take_stop(view);
     if (owner->granted != view)
-        owner->granted->state = VIEW_STOPPED;
-    view->state = mark.running ? VIEW_RUNNING : VIEW_STOPPED;
-    owner->current = view;
+        store_relaxed(owner->granted->state, VIEW_STOPPED);
+    store_relaxed(view->state, mark.running ? VIEW_RUNNING : VIEW_STOPPED);
     owner->taken = mark;
 }
 
@@ -56,6 +61,8 @@ void lease_take_back(struct owner *owner) {
     bool foreign = !owner_is_self(owner);
     if (foreign)
         owner->unrest = CALLS_TO_SETTLE;
+    else
+        store_relaxed(thread.lease.key, KEY_NONE); /* A late call may have stored one. */
     if (!owner->leased)
         return;
     struct lease *lease = &owner->thread->lease;
@@ -69,11 +76,14 @@ void lease_take_back(struct owner *owner) {
     owner->leased = false;
 }
 
+void lease_clear_view(struct view *view) {
+    if (view->state != VIEW_RUNNING || view == view->owner->granted)
+        lease_take_back(view->owner);
+}
+
 void lease_hold_view(struct view *view, struct hold *hold) {
-    struct owner *owner = view->owner;
-    lock_take(&owner->lock, hold);
-    if (view->state != VIEW_RUNNING || view == owner->granted)
-        lease_take_back(owner);
+    lock_take(&view->owner->lock, hold);
+    lease_clear_view(view);
 }
 
 void lease_note_reset(struct view *view, const struct hold *hold) {
@@ -105,15 +115,16 @@ void lease_grant(const struct lease_terms *terms) {
     CHECK(view_is_mine(view) && view_has_started(view) && !owner->leased);
     view_check(view);
 
-    lease_move(lease, terms);
+    store_relaxed(lease->left, NULL);
+    lease_take_terms(lease, terms);
     owner->taken.running = running;
     store_relaxed(lease->running, running);
-    if (running)
-        copy_baselines(view, lease_baselines(lease, view->group.width, lease->flip),
-                       view->baseline);
-    else
+    for (size_t flip = 0; running && flip <= FLIP; flip += FLIP)
+        copy_baselines(view, lease_baselines(lease, view->group.width, flip), view->baseline);
+    if (!running)
         copy_words(view->leased.stop, view->latest, view->group.width);
     owner->granted = owner->current = view;
+    owner->knows_current = false;
     store_relaxed(lease->revoked, false);
     compiler_barrier();
     owner->leased = true;
@@ -132,7 +143,7 @@ bool lease_commit_was_taken(void) {
     lease_take_back(owner); /* In case that its revoker jumped out. */
     bool taken = marks_agree(owner);
     owner->taken = (struct lease_mark){lease->flip, lease->running};
-    store_relaxed(lease->view->leased.stopped_anew, false);
+    store_relaxed(lease->view->leased.news, 0);
     lock_release(&hold);
     return taken;
 }
@@ -156,8 +167,10 @@ ALWAYS_INLINE bool resume(struct lease *lease, uint64_t running_key) {
     arch_fence();
     if (!keep_errno_unless(group->kind->resume(group, baseline), saved_errno))
         return false;
+    /* A reset moves only the totals, so both copies get the times. */
     for (unsigned word = group->count; word < group->width; word++)
-        baseline[word] -= view->leased.stop[word];
+        view->leased.baselines[0][word] = view->leased.baselines[1][word] =
+            baseline[word] - view->leased.stop[word];
     lease_commit_start(lease, running_key);
     return true;
 }
@@ -175,34 +188,18 @@ bool lease_start(uint64_t running_key) {
     return started && commit_stands(lease);
 }
 
-/* The baseline first: a signal handler's reset in between must not make a count negative. */
-ALWAYS_INLINE bool read_since_baseline(struct group *group, const uint64_t *baseline,
-                                       enum read_flags flags, uint64_t *reading, uint64_t *since) {
-    int saved_errno = errno;
-    unsigned width = group->width;
-    for (unsigned word = 0; word < width; word++)
-        since[word] = load_relaxed(baseline[word]);
-    compiler_barrier();
-    if (!keep_errno_unless(group->kind->read(group, flags | READ_AS_OWNER, reading) == READ_DONE,
-                           saved_errno))
-        return false;
-    for (unsigned word = 0; word < width; word++)
-        since[word] = reading[word] - since[word];
-    return true;
-}
-
 bool lease_stop(uint64_t running_key) {
     struct lease *lease = &thread.lease;
     struct view *view = lease->view;
     struct group *group = &view->group;
     uint64_t reading[READING_CAPACITY];
+    const uint64_t *baseline = lease_baselines(lease, group->width, lease->flip);
     int saved_errno = errno;
     group_witness(group);
     arch_fence();
     if (!keep_errno_unless(group->kind->read(group, READ_AS_OWNER, reading) == READ_DONE,
                            saved_errno))
         return false;
-    const uint64_t *baseline = lease_baselines(lease, group->width, lease->flip);
     for (unsigned word = 0; word < group->width; word++)
         store_relaxed(view->leased.stop[word], reading[word] - baseline[word]);
     lease_commit_stop(lease, view, running_key);
@@ -218,32 +215,28 @@ static bool reset_in_kernel(struct lease *lease, struct group *group) {
     for (unsigned event = 0; done && event < group->count; event++)
         store_relaxed(baseline[event], 0);
     done = done && group_control(group, PERF_EVENT_IOC_RESET, PERF_IOC_FLAG_GROUP) == 0;
+    done = done && lease_holds(lease);
     lock_release(&hold);
-    return keep_errno_unless(done, saved_errno) && lease_holds(lease);
+    return keep_errno_unless(done, saved_errno);
 }
 
 bool lease_count(enum effect effect, uint64_t *counts) {
     struct lease *lease = &thread.lease;
     struct group *group = &lease->view->group;
-    unsigned flip = lease->flip, width = group->width;
-    const uint64_t *baseline = lease_baselines(lease, width, flip);
-    uint64_t reading[READING_CAPACITY];
+    size_t flip = lease->flip;
+    uint64_t totals[GROUP_CAPACITY];
     if (effect == EFFECT_RESET && group_may_be_reset_running(group))
         return reset_in_kernel(lease, group);
     if (effect != EFFECT_READ)
         arch_fence();
-    if (!read_since_baseline(group, baseline,
-                             effect == EFFECT_RESET ? READ_TOTALS | READ_UNASKED : READ_RATIOS,
-                             reading, counts))
+    int saved_errno = errno;
+    if (!keep_errno_unless(group->kind->count(group, lease_baselines(lease, group->width, flip),
+                                              totals, effect == EFFECT_RESET ? NULL : counts),
+                           saved_errno))
         return false;
-    if (effect != EFFECT_RESET)
-        group->kind->to_counts(group, counts);
     if (effect == EFFECT_READ)
         return lease_holds(lease);
-
-    uint64_t *next = lease_baselines(lease, width, flip ^ FLIP);
-    for (unsigned word = 0; word < width; word++)
-        store_relaxed(next[word], word < group->count ? reading[word] : baseline[word]);
+    copy_words(lease_baselines(lease, group->width, flip ^ FLIP), totals, group->count);
     lease_commit_reset(lease, flip);
     return commit_stands(lease);
 }

@@ -23,12 +23,15 @@ struct lease_terms {
     struct view *view;
     struct set *set;
     uint64_t key; /* Of the running set. */
-    uint8_t shape, after_stop;
+    uint8_t variant, after_stop;
 };
 
-/* These three need the owner's lock. */
+/* These four need the owner's lock. */
 
 void lease_take_back(struct owner *owner);
+
+/* The same, unless the lease cannot be about `view`. */
+void lease_clear_view(struct view *view);
 
 /* False while other threads keep using the owner's sets. Each call counts as one of its own. */
 bool lease_is_available(struct owner *owner, const struct hold *hold);
@@ -36,7 +39,7 @@ bool lease_is_available(struct owner *owner, const struct hold *hold);
 /* For the owner, on a stopped or running view. */
 void lease_grant(const struct lease_terms *terms);
 
-/* Takes the lock, and the lease back unless that cannot be about `view`. */
+/* Takes the lock, and then clears the view. */
 void lease_hold_view(struct view *view, struct hold *hold);
 
 /* After a reset under the lock. It may be a signal handler's, while the baselines are being copied
@@ -45,24 +48,34 @@ void lease_note_reset(struct view *view, const struct hold *hold);
 
 /* The rest is for the owner, without the lock. */
 
-ALWAYS_INLINE uint64_t *lease_baselines(struct lease *lease, unsigned width, unsigned flip) {
-    return width <= PAIR ? (uint64_t *)((char *)lease->baselines + flip)
-                         : lease->view->leased.baselines[flip / FLIP];
+ALWAYS_INLINE uint64_t *lease_baselines(struct lease *lease, unsigned width, size_t flip) {
+    if (width > PAIR)
+        return lease->view->leased.baselines[flip / FLIP];
+    return ((struct lease *)arch_one_address((char *)lease + flip))->baselines[0];
 }
 
-/* Turns a lease to another view, while both are stopped. The view comes first: a signal handler
- * that takes the lease back and grants it anew then writes the same terms. */
-ALWAYS_INLINE void lease_move(struct lease *lease, const struct lease_terms *terms) {
+/* The view comes first: a signal handler that takes the lease back and grants it anew then writes
+ * the same terms. */
+ALWAYS_INLINE void lease_take_terms(struct lease *lease, const struct lease_terms *terms) {
     const struct group *group = &terms->view->group;
-    store_relaxed(lease->view, terms->view);
+    store_release(lease->view, terms->view);
     compiler_barrier();
     lease->set = terms->set;
     lease->pages[0] = group->pages[0];
     lease->pages[1] = group->pages[1];
     lease->spare_bits = group->spare_bits;
-    lease->count = (uint8_t)group->count;
-    lease->shape = terms->shape;
+    lease->variant = terms->variant;
     lease->after_stop = terms->after_stop;
+}
+
+/* Turns a stopped lease to another stopped view. Until that one starts, the one that the lease left
+ * still counts as the last to have run. */
+ALWAYS_INLINE void lease_move(struct lease *lease, const struct lease_terms *terms) {
+    uint8_t *news = &terms->view->leased.news;
+    store_relaxed(*news, (uint8_t)(load_relaxed(*news) & ~STOP_IS_LAST));
+    store_relaxed(lease->left, lease->view);
+    lease_take_terms(lease, terms);
+    store_relaxed(lease->key, terms->key | KEY_STOPPED);
 }
 
 ALWAYS_INLINE bool lease_holds(const struct lease *lease) {
@@ -80,7 +93,7 @@ ALWAYS_INLINE void lease_set_key(struct lease *lease, uint64_t key) {
 /* For a commit after which the lease no longer holds: whether it was taken back with it. */
 COLD bool lease_commit_was_taken(void);
 
-ALWAYS_INLINE void lease_commit_reset(struct lease *lease, unsigned old_flip) {
+ALWAYS_INLINE void lease_commit_reset(struct lease *lease, size_t old_flip) {
     store_release(lease->flip, (uint8_t)(old_flip ^ FLIP));
 }
 
@@ -90,13 +103,29 @@ ALWAYS_INLINE void lease_commit_start(struct lease *lease, uint64_t running_key)
 }
 
 ALWAYS_INLINE void lease_commit_stop(struct lease *lease, struct view *view, uint64_t running_key) {
-    store_relaxed(view->leased.stopped_anew, true);
+    store_relaxed(view->leased.news, STOP_IS_NEW | STOP_IS_LAST);
     store_release(lease->running, false);
     store_relaxed(lease->key, running_key | KEY_STOPPED);
 }
 
-/* The calls on any kind of view. On failure nothing has changed. `counts` has room for a reading.
+/* The calls on any kind of view. On failure nothing has changed.
  */
 bool lease_start(uint64_t running_key);
 bool lease_stop(uint64_t running_key);
 bool lease_count(enum effect effect, uint64_t *counts);
+
+/* For a pinned group that only the kernel can read: the number of its events and their totals,
+ * by the shortest way to the system
+ * call and back. A failure leaves an errno that PAPI's own
+ * attempt will set again. */
+ALWAYS_INLINE bool lease_read_kernel(struct lease *lease, uint64_t *reply) {
+    struct group *group = &lease->view->group;
+    size_t bytes = (1 + group->count) * sizeof *reply;
+    if (unlikely(load_relaxed(group->suspect)))
+        return false;
+    trace |= TRACE_KERNEL;
+    if (likely(read(group->fds[0], reply, bytes) == (ssize_t)bytes && reply[0] == group->count))
+        return true;
+    store_relaxed(group->suspect, true);
+    return false;
+}

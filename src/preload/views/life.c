@@ -53,6 +53,7 @@ static void on_thread_exit(void *unused) {
     lock_take(&owner->lock, &hold);
     lease_take_back(owner);
     parking_clear(owner, NULL);
+    view_free_retired(owner);
     owner->thread = NULL;
     store_relaxed(owner->tid, 0);
     lock_release(&hold);
@@ -169,7 +170,7 @@ void life_begin(void) {
     has_exit_key =
         glibc.pthread_key_create && glibc.pthread_key_create(&exit_key, on_thread_exit) == 0;
     madvise(&unforked, sizeof unforked, WIPE_ON_FORK);
-    at_fork(before_fork, in_forked_child);
+    at_fork(before_fork, NULL, in_forked_child);
     store_release(unforked.ready, true);
     store_release(begun, true);
 }

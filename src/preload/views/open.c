@@ -41,6 +41,10 @@ static bool is_core_event(const struct perf_event_attr *attribute) {
     return !encoding_is_software(&encoding);
 }
 
+bool open_may_sample(void) {
+    return thread.call && served.sees_every_call;
+}
+
 static const char *why_forward(const struct open_request *request) {
     const struct perf_event_attr *attribute = request->attribute;
     bool raw = attribute->type == PERF_TYPE_RAW || attribute->type >= PERF_TYPE_MAX;
@@ -50,9 +54,7 @@ static const char *why_forward(const struct open_request *request) {
         return "it is attached to a process or thread";
     if (attribute->inherit)
         return "child tasks inherit it";
-    /* PAPI maps a sampling event itself, and a call that we did not see would miss its baseline. */
-    if (attribute->sample_period &&
-        (!thread.call || !served.sees_every_call || is_multiplexed(request)))
+    if (attribute->sample_period && (!open_may_sample() || is_multiplexed(request)))
         return "it has an overflow handler or a profile";
     if (raw && arch_event_is_topdown(attribute->config))
         return "it has a topdown or slots event";
@@ -134,18 +136,19 @@ static void note_competition(struct descriptor *entry, const struct open_request
 
 static bool add_to_view(struct owner *owner, struct descriptor *entry, int fd, int earlier_fd,
                         const struct open_request *request) {
-    struct hold hold;
-    lock_take(&owner->lock, &hold);
-    struct view *view =
-        earlier_fd != -1
-            ? descriptor_view(earlier_fd)
-            : view_create(owner, is_multiplexed(request) ? &multiplexed_kind : &pinned_kind);
+    /* Until it has started, a view is its opener's alone. */
+    struct view *view = descriptor_view(earlier_fd);
+    if (earlier_fd == -1) {
+        struct hold hold;
+        lock_take(&owner->lock, &hold);
+        view = view_create(owner, is_multiplexed(request) ? &multiplexed_kind : &pinned_kind);
+        lock_release(&hold);
+    }
     if (view) {
         store_relaxed(entry->event, (uint8_t)view->group.count);
         group_add(&view->group, fd, request->attribute);
         store_release(entry->view, view);
     }
-    lock_release(&hold);
     return view != NULL;
 }
 

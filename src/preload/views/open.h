@@ -2,6 +2,7 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <stdbool.h>
 #include <sys/types.h>
 
 struct open_request {
@@ -11,6 +12,10 @@ struct open_request {
     int leader_fd;
     unsigned long flags;
 };
+
+/* Whether an event that is being opened for sampling can have a view. PAPI maps such an event
+ * itself, so a read that we did not see would miss its baseline. */
+bool open_may_sample(void);
 
 /* Returns what the system call would. */
 long open_event(const struct open_request *request);

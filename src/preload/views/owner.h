@@ -14,9 +14,10 @@ struct owner {
     bool leased;
     struct view *granted; /* The view that the lease began with; it may have moved on. */
     struct view *current; /* The one that it ended with. */
+    bool knows_current;
     struct lease_mark {
         uint8_t flip;
-        bool running;
+        uint8_t running;
     } taken;         /* The last commit that was taken back. */
     unsigned unrest; /* Calls of its own to wait out, since another thread made one. */
     unsigned nested_resets;
@@ -24,6 +25,7 @@ struct owner {
     struct view *enabled;       /* Its running and parked views. */
     unsigned running_forwarded; /* Forwarded sets that count it. */
 
+    struct view *retired_views; /* Closed by other threads, perhaps in the middle of its call. */
     struct view *free_views, *fresh_views, *fresh_end;
     uint64_t serials;
     uint8_t short_lives[16]; /* In a row, by hash of the event list. */

@@ -6,7 +6,7 @@
 /* They are rare, so while there is one, no thread parks. */
 static unsigned running_on_unknown_threads;
 
-bool parking_is_allowed(const struct view *view) {
+bool parking_is_allowed(struct view *view) {
     const struct owner *owner = view->owner;
     if (!view->restarted || view->cold || view->group.sampling_events || !view_is_mine(view) ||
         settings.stop != STOP_LAZY || load_relaxed(owner->running_forwarded) ||
@@ -15,6 +15,7 @@ bool parking_is_allowed(const struct view *view) {
     for (const struct view *other = owner->enabled; other; other = other->next)
         if (other != view && other->state == VIEW_RUNNING)
             return false;
+    group_take_identity(&view->group);
     return true;
 }
 
@@ -31,13 +32,17 @@ static void leave_list(struct view *view) {
         *place = view->next;
 }
 
-int parking_enable(struct view *view) {
+void parking_enlist(struct view *view) {
     struct view **place = place_in_list(view);
     if (!*place && !view->inherited) {
         view->next = NULL;
         compiler_barrier();
         *place = view;
     }
+}
+
+int parking_enable(struct view *view) {
+    parking_enlist(view);
     return group_enable(&view->group);
 }
 

@@ -5,10 +5,11 @@
 
 #include "views/view.h"
 
-/* Whether the view's next stop may park it. */
-bool parking_is_allowed(const struct view *view);
+/* Whether the view's next stop may park it. Ask while PAPI is using its descriptors. */
+bool parking_is_allowed(struct view *view);
 
-/* Keep the owner's list of enabled views. They return what ioctl does. */
+/* Keep the owner's list of enabled views. Results are those of ioctl. */
+void parking_enlist(struct view *view);
 int parking_enable(struct view *view);
 int parking_disable(struct view *view);
 

@@ -15,7 +15,7 @@ static ssize_t answer(const struct view *view, unsigned event, const uint64_t *c
 
 NOINLINE static ssize_t answer_with_latest(const struct view *view, unsigned event, void *buffer,
                                            size_t bytes) {
-    uint64_t counts[READING_CAPACITY];
+    uint64_t counts[GROUP_CAPACITY];
     view_counts(view, view->latest, counts);
     return answer(view, event, counts, buffer, bytes);
 }
@@ -25,31 +25,38 @@ NOINLINE static ssize_t read_view(int fd, unsigned event, void *buffer, size_t b
     struct hold hold;
     life_notice_fork();
     struct view *view = descriptor_hold_view(fd, &hold);
-    if (!view || !view_has_started(view)) {
-        if (view)
-            lock_release(&hold);
+    if (!view)
         return read(fd, buffer, bytes);
-    }
     trace |= TRACE_SERVED;
-    if (thread.call && thread.call->kind < CALL_START)
-        thread.call->view = view;
+    call_note_view(thread.call, view);
     enum read_result result = event == 0 ? control_read(view) : READ_DONE;
     ssize_t length = result == READ_DONE ? answer_with_latest(view, event, buffer, bytes) : result;
-    if (result == READ_DONE && event == 0 && view->cold && view->state == VIEW_RUNNING &&
-        !hold_is_nested(&hold))
-        control_note_use(view);
+    if (result == READ_DONE && event == 0)
+        control_note_use(view, &hold);
     lock_release(&hold);
     return length;
+}
+
+NOINLINE static ssize_t read_new_view(int fd, void *buffer, size_t bytes, struct view *view) {
+    ssize_t length = read(fd, buffer, bytes);
+    view_note_tested(view, buffer, length);
+    return length;
+}
+
+NOINLINE static ssize_t answer_quietly(struct call *call, unsigned event, void *buffer,
+                                       size_t bytes) {
+    call->quiet.was_read = true;
+    return answer(call->view, event, call->quiet.counts, buffer, bytes);
 }
 
 ssize_t hooked_read(int fd, void *buffer, size_t bytes) {
     struct descriptor *entry = descriptor_find(fd);
     struct view *view = entry ? load_relaxed(entry->view) : NULL;
-    struct call *call = thread.call;
-    if (!view)
+    if (likely(!view))
         return read(fd, buffer, bytes);
-    if (!call_is_quiet_on(call, view))
-        return read_view(fd, entry->event, buffer, bytes);
-    call->quiet.was_read = true;
-    return answer(view, entry->event, call->quiet.counts, buffer, bytes);
+    if (!view_has_started(view))
+        return read_new_view(fd, buffer, bytes, view);
+    return call_is_quiet_on(thread.call, view)
+               ? answer_quietly(thread.call, entry->event, buffer, bytes)
+               : read_view(fd, entry->event, buffer, bytes);
 }

@@ -22,11 +22,18 @@ struct view;
 
 enum shape {
     SHAPE_COUNTERS, /* Value i is user-space counter i. */
-    SHAPE_DERIVED,  /* The values follow from user-space counters by the set's plan. */
+    SHAPE_SUMS,     /* The values are user-space counters, or sums or differences of two. */
+    SHAPE_FORMULAS, /* They follow from user-space counters by any plan. */
     SHAPE_KERNEL,   /* Value i is word i of the group's read(). */
     SHAPE_ANY,
     SHAPE_NO_PLAN, /* Only PAPI can tell the values. */
+    SHAPES,
 };
+
+/* The hot path is compiled for each count up to this one, and once more for any. */
+enum { MOST_UNROLLED = 7, VARIANTS = SHAPES * (MOST_UNROLLED + 1) };
+#define VARIANT(shape, count)                                                                      \
+    ((shape) * (MOST_UNROLLED + 1) + ((count) > MOST_UNROLLED ? 0 : (count)))
 
 enum after_stop { AFTER_STOP_DISABLE = 1, AFTER_STOP_TELL_PAPI = 2 };
 
@@ -39,21 +46,25 @@ struct lease {
     /* A read, accum or reset of one or two counters needs nothing beyond this cache line. */
     uint64_t key;
     uint8_t flip; /* 0 or FLIP: which of two copies of the baselines is current. */
-    bool running;
-    bool revoked;
+    uint8_t running;
+    uint8_t revoked;
     uint8_t spare_bits;
-    uint8_t count;
-    uint8_t shape;      /* enum shape */
+    uint8_t variant;    /* Its shape and its number of events, as VARIANT gives them. */
     uint8_t after_stop; /* enum after_stop */
     control_page *pages[PAIR];
     uint64_t baselines[2][PAIR];
 
     struct view *view;
     struct set *set;
+    struct view *left; /* The view that it last moved from. */
 };
 
+ALWAYS_INLINE enum shape lease_shape(const struct lease *lease) {
+    return lease->variant / (MOST_UNROLLED + 1);
+}
+
 struct thread {
-    struct lease lease;
+    struct lease lease;  /* First, so that a pointer to it leads to the rest. */
     struct owner *owner; /* NULL before the first open, and after the thread's exit began. */
     struct call *call;   /* The innermost call into PAPI. */
     pid_t tid;           /* 0 until it is needed. */

@@ -1,6 +1,7 @@
 #include "views/view.h"
 
 #include "base/system.h"
+#include "kernel/pages.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -36,25 +37,36 @@ static struct view *take_from_pool(struct owner *owner) {
 }
 
 struct view *view_create(struct owner *owner, const struct group_kind *kind) {
+    view_free_retired(owner);
     struct view *view = take_from_pool(owner);
     if (!view)
         return NULL;
     owner_retain(owner);
     group_init(&view->group, kind);
-    store_relaxed(view->leased.stopped_anew, false);
+    store_relaxed(view->leased.news, 0);
     view->inherited = view->restarted = view->needs_room = view->cold = false;
-    view->cold_uses = 0;
+    view->cold_uses = view->tested_count = 0;
     view->first_start_ns = 0;
     view->next = NULL;
     view_renew_epoch(view);
     store_relaxed(view->serial, view->epoch);
-    view->state = VIEW_NEW;
+    store_relaxed(view->state, VIEW_NEW);
     return view;
 }
 
 static uint8_t *short_lives_of(const struct view *view) {
     struct owner *owner = view->owner;
     return &owner->short_lives[(view->group.list_hash >> 32) % COUNT_OF(owner->short_lives)];
+}
+
+/* They go where view_complete will put the baseline. */
+void view_note_tested(struct view *view, const uint64_t *reply, ssize_t length) {
+    unsigned count = view->group.count;
+    bool whole = view->group.kind == &pinned_kind && count <= INLINE_WIDTH &&
+                 length == (ssize_t)((1 + count) * sizeof *reply);
+    view->tested_count = whole ? count : 0;
+    for (unsigned event = 0; event < view->tested_count; event++)
+        view->inline_words[(READINGS_IN_VIEW - 1) * count + event] = reply[1 + event];
 }
 
 bool view_complete(struct view *view) {
@@ -65,16 +77,16 @@ bool view_complete(struct view *view) {
     uint64_t *words = width > INLINE_WIDTH ? view->wide_words : view->inline_words;
     if (!words)
         return false;
-    memset(words, 0, READINGS_IN_VIEW * width * sizeof *words);
+    memset(words, 0, (READINGS_IN_VIEW - 1) * width * sizeof *words);
     view->leased.stop = words;
     view->leased.baselines[0] = words + width;
     view->leased.baselines[1] = words + 2 * width;
-    view->baseline = words + 3 * width;
-    view->latest = words + 4 * width;
+    view->latest = words + 3 * width;
+    view->baseline = words + 4 * width;
     view->cold = *short_lives_of(view) >= SHORT_LIVES_TO_COOL && !view->group.sampling_events;
     view->first_start_ns = view->cold ? 0 : system_now_ns();
     compiler_barrier();
-    view->state = VIEW_STOPPED;
+    store_relaxed(view->state, VIEW_STOPPED);
     return true;
 }
 
@@ -96,26 +108,38 @@ static void note_life(const struct view *view) {
         ++*short_lives;
 }
 
+static void push(struct view **list, struct view *view) {
+    view->next = *list;
+    compiler_barrier();
+    *list = view;
+}
+
+/* The owner may be past its look at the key, and about to read a page. It finds one of zeros. */
 void view_destroy(struct view *view) {
     struct owner *owner = view->owner;
+    bool retires = !owner_is_self(owner) && owner->thread && view_has_started(view);
     if (view->first_start_ns)
         note_life(view);
-    view->state = VIEW_FREE;
+    store_relaxed(view->state, VIEW_FREE);
     view->stops = 0;
     store_relaxed(view->serial, 0);
     store_relaxed(view->epoch, 0);
     if (owner->current == view)
         owner->current = NULL;
-    view->next = owner->free_views;
-    compiler_barrier();
-    owner->free_views = view;
+    if (retires)
+        pages_cover(&view->group);
+    else
+        pages_unmap(&view->group);
+    push(retires ? &owner->retired_views : &owner->free_views, view);
     owner_release(owner);
 }
 
-void view_counts(const struct view *view, const uint64_t *words, uint64_t *counts) {
-    for (unsigned word = 0; word < view->group.width; word++)
-        counts[word] = load_relaxed(words[word]);
-    view->group.kind->to_counts(&view->group, counts);
+void view_free_retired(struct owner *owner) {
+    for (struct view *view; (view = owner->retired_views);) {
+        owner->retired_views = view->next;
+        pages_unmap(&view->group);
+        push(&owner->free_views, view);
+    }
 }
 
 void view_check(const struct view *view) {

@@ -12,6 +12,8 @@ enum view_state {
     VIEW_RUNNING,
 };
 
+enum stop_news { STOP_IS_NEW = 1, STOP_IS_LAST = 2 /* The lease has not moved here since. */ };
+
 enum { INLINE_WIDTH = 16, READINGS_IN_VIEW = 5 };
 
 struct view {
@@ -28,7 +30,7 @@ struct view {
     struct {
         uint64_t *baselines[2]; /* Unless they fit in the lease. */
         uint64_t *stop;
-        bool stopped_anew;
+        uint8_t news; /* enum stop_news */
     } leased;
 
     bool inherited;  /* Opened before a fork, by the parent. */
@@ -36,6 +38,8 @@ struct view {
     bool needs_room; /* It did not fit beside the parked ones. */
     bool cold;       /* Expected to be closed before a mapping or a plan would pay. */
     unsigned cold_uses;
+    unsigned
+        tested_count; /* Events whose totals are known from PAPI's test, until it is enabled. */
     uint64_t first_start_ns;
     struct view *next; /* Among the owner's enabled views, or its free ones. */
     uint64_t *wide_words;
@@ -45,7 +49,12 @@ struct view {
 
 /* NULL when there is no memory. */
 struct view *view_create(struct owner *owner, const struct group_kind *kind);
+/* Unmaps its pages, or, for another thread than the owner, leaves that to view_free_retired. */
 void view_destroy(struct view *view);
+void view_free_retired(struct owner *owner);
+
+/* PAPI reads a new pinned group, disabled, to see whether it fitted. */
+void view_note_tested(struct view *view, const uint64_t *reply, ssize_t length);
 
 /* Ends its growth: a new view becomes a stopped one. False when there is no memory. */
 bool view_complete(struct view *view);
@@ -53,8 +62,10 @@ bool view_complete(struct view *view);
 /* Counts a call on a cold view; true when that has proved it hot. */
 bool view_warms(struct view *view);
 
-/* PAPI's counts for a reading minus its baseline. `counts` has room for a reading. */
-void view_counts(const struct view *view, const uint64_t *words, uint64_t *counts);
+/* PAPI's counts for a reading minus its baseline. */
+static inline void view_counts(const struct view *view, const uint64_t *words, uint64_t *counts) {
+    view->group.kind->to_counts(&view->group, words, counts);
+}
 
 void view_check(const struct view *view);
 
@@ -67,7 +78,7 @@ ALWAYS_INLINE bool view_is_mine(const struct view *view) {
 }
 
 static inline bool view_has_started(const struct view *view) {
-    return view->state >= VIEW_STOPPED;
+    return load_relaxed(view->state) >= VIEW_STOPPED;
 }
 
 static inline bool view_is_parked(const struct view *view) {

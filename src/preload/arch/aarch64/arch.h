@@ -17,10 +17,22 @@ enum { ARCH_LARGEST_PAGE = 65536 };
 
 /* See readers.S. */
 #ifdef __ARM_FEATURE_BTI_DEFAULT
-extern INTERNAL const char arch_counter_readers[34][16];
+typedef const char arch_reader[16];
 #else
-extern INTERNAL const char arch_counter_readers[34][8];
+typedef const char arch_reader[8];
 #endif
+
+ALWAYS_INLINE void *arch_one_address(void *address) {
+    __asm__("" : "+r"(address));
+    return address;
+}
+
+/* The library is far smaller than the reach of adr. */
+ALWAYS_INLINE arch_reader *arch_readers(void) {
+    arch_reader *readers;
+    __asm__("adr %0, arch_counter_readers" : "=r"(readers));
+    return readers;
+}
 
 ALWAYS_INLINE uint64_t arch_ticks(void) {
     uint64_t ticks;
@@ -53,7 +65,7 @@ ALWAYS_INLINE int64_t arch_read_counter(uint32_t index, uint64_t spare_bits) {
                      "lsl x17, x17, %2\n\t"
                      "asr %0, x17, %2"
                      : "=r"(value)
-                     : "r"(arch_counter_readers[index]), "r"(spare_bits)
+                     : "r"(arch_readers()[index]), "r"(spare_bits)
                      : "x17", "x30");
     return value;
 }

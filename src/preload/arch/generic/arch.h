@@ -13,6 +13,10 @@ enum { ARCH_LARGEST_PAGE = 262144 };
 
 #define ARCH_USER_ACCESS_ADVICE "papifast makes them only on x86-64 and arm64"
 
+ALWAYS_INLINE void *arch_one_address(void *address) {
+    return address;
+}
+
 ALWAYS_INLINE uint64_t arch_ticks(void) {
     return system_now_ns();
 }

@@ -14,6 +14,10 @@ enum { ARCH_LARGEST_PAGE = 4096 };
 #define ARCH_USER_ACCESS_ADVICE                                                                    \
     "they need Linux 4.13 and a 1 in /sys/bus/event_source/devices/cpu/rdpmc"
 
+ALWAYS_INLINE void *arch_one_address(void *address) {
+    return address;
+}
+
 ALWAYS_INLINE uint64_t arch_ticks(void) {
     uint64_t low, high;
     __asm__ volatile("rdtsc" : "=a"(low), "=d"(high));
