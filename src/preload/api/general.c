@@ -128,18 +128,20 @@ int general_reset(int set) {
  * come first: a signal handler's reset in between must not make a count negative. */
 ALWAYS_INLINE bool count_by_kernel(struct lease *lease, enum effect effect, long long *values) {
     uint64_t baselines[GROUP_CAPACITY], reply[1 + GROUP_CAPACITY];
-    unsigned count = lease->view->group.count;
-    size_t flip = lease->flip;
+    const struct group *group = &lease->view->group;
+    unsigned count = group->count, resets = load_afresh(group->resets);
+    size_t flip = load_afresh(lease->flip);
     const uint64_t *current = lease_baselines(lease, count, flip);
     for (unsigned event = 0; event < count; event++)
         baselines[event] = load_relaxed(current[event]);
-    if (unlikely(!lease_read_kernel(lease, reply)))
+    if (unlikely(!lease_read_kernel(lease, reply) || load_afresh(group->resets) != resets))
         return false;
     if (effect == EFFECT_ACCUM) {
         uint64_t *next = lease_baselines(lease, count, flip ^ FLIP);
         for (unsigned event = 0; event < count; event++)
             next[event] = reply[1 + event];
         lease_commit_reset(lease, flip);
+        lease_heed_resets(lease, group, resets);
     }
     if (!lease_holds(lease) && (effect == EFFECT_READ || !lease_commit_was_taken()))
         return false;
@@ -166,12 +168,15 @@ int general_stop_kernel(int set, long long *values, struct lease *lease) {
     if (!group_reads_as_one_in_kernel(&view->group))
         return general_stop(set, values);
     group_witness(&view->group);
+    unsigned resets = load_afresh(view->group.resets);
     size_t flip = lease->flip;
     if (unlikely(!lease_read_kernel(lease, reply)))
         return general_stop(set, values);
     const uint64_t *baselines = lease_baselines(lease, view->group.count, flip);
     for (unsigned event = 0; event < view->group.count; event++)
         store_relaxed(view->leased.stop[event], reply[1 + event] - baselines[event]);
+    if (unlikely(load_afresh(view->group.resets) != resets))
+        return general_stop(set, values);
     lease_commit_stop(lease, view, (uint32_t)set | KEY_UNPAIRED);
     return general_after_stop(set, values);
 }

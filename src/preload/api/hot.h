@@ -37,10 +37,8 @@ ALWAYS_INLINE bool read_totals(struct lease *lease, unsigned count, uint64_t *to
     return read_counts(lease, count, 0, totals, unused);
 }
 
-ALWAYS_INLINE void set_baselines(struct lease *lease, unsigned count, size_t flip,
-                                 const uint64_t *totals) {
-    uint64_t *baselines = lease_baselines(lease, count, flip);
-    EACH_EVENT(event, count) baselines[event] = totals[event];
+ALWAYS_INLINE void store_words(uint64_t *words, unsigned count, const uint64_t *from) {
+    EACH_EVENT(event, count) words[event] = from[event];
 }
 
 ALWAYS_INLINE void give(const struct lease *lease, unsigned count, enum shape shape,
@@ -58,11 +56,11 @@ ALWAYS_INLINE void give(const struct lease *lease, unsigned count, enum shape sh
 
 ALWAYS_INLINE int counters_start(struct lease *lease, unsigned count, int set, uint64_t key) {
     uint64_t totals[GROUP_CAPACITY];
-    size_t flip = lease->flip;
+    uint64_t *baselines = lease_baselines(lease, count, lease->flip);
     arch_fence();
     if (!read_totals(lease, count, totals))
         return general_start(set, key);
-    set_baselines(lease, count, flip, totals);
+    store_words(baselines, count, totals);
     lease_commit_start(lease, key);
     return lease_holds(lease) ? PAPI_OK : general_late_start(set);
 }
@@ -75,7 +73,7 @@ ALWAYS_INLINE int counters_stop(struct lease *lease, unsigned count, enum shape 
         return general_stop(set, values);
     struct view *view = lease->view;
     uint64_t *stop = count <= PAIR ? view->inline_words : view->leased.stop;
-    EACH_EVENT(event, count) stop[event] = counts[event];
+    store_words(stop, count, counts);
     lease_commit_stop(lease, view, key);
     if (!lease_holds(lease) || unlikely(lease->after_stop))
         return general_after_stop(set, values);
@@ -98,9 +96,10 @@ ALWAYS_INLINE int counters_accum(struct lease *lease, unsigned count, enum shape
     uint64_t totals[GROUP_CAPACITY], counts[GROUP_CAPACITY];
     size_t flip = lease->flip;
     arch_fence();
+    uint64_t *next = lease_baselines(lease, count, flip ^ FLIP);
     if (!read_counts(lease, count, flip, totals, counts))
         return general_accum(set, values);
-    set_baselines(lease, count, flip ^ FLIP, totals);
+    store_words(next, count, totals);
     lease_commit_reset(lease, flip);
     if (!lease_holds(lease))
         return general_late_accum(set, values);
@@ -112,9 +111,10 @@ ALWAYS_INLINE int counters_reset(struct lease *lease, unsigned count, int set) {
     uint64_t totals[GROUP_CAPACITY];
     size_t flip = lease->flip;
     arch_fence();
+    uint64_t *next = lease_baselines(lease, count, flip ^ FLIP);
     if (!read_totals(lease, count, totals))
         return general_reset(set);
-    set_baselines(lease, count, flip ^ FLIP, totals);
+    store_words(next, count, totals);
     lease_commit_reset(lease, flip);
     return lease_holds(lease) ? PAPI_OK : general_late_reset(set);
 }
@@ -141,7 +141,7 @@ ALWAYS_INLINE int hot_stop(struct lease *lease, int set, long long *values) {
 }
 
 ALWAYS_INLINE bool is_hot_read(const struct lease *lease, int set, const long long *values) {
-    return RUNNING_PAIR(lease, set) && likely(values);
+    return both(RUNNING_PAIR(lease, set), values);
 }
 
 ALWAYS_INLINE int hot_read(struct lease *lease, int set, long long *values) {

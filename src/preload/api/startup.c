@@ -6,7 +6,6 @@
 #include "kernel/trust.h"
 
 #include <errno.h>
-#include <string.h>
 
 /* Of several copies, the global one is served: it is the one that the program itself calls. */
 static void meet_copy(const struct object *copy) {
@@ -39,13 +38,22 @@ NOINLINE static void meet_object_at(const void *address) {
     errno = saved_errno;
 }
 
+/* A library built with a sanitizer may get here before its runtime has started. */
+#if defined(__SANITIZE_THREAD__)
+void __tsan_init(void);
+#define start_sanitizer __tsan_init
+#elif defined(__SANITIZE_ADDRESS__)
+void __asan_init(void);
+#define start_sanitizer __asan_init
+#else
+#define start_sanitizer() ((void)0)
+#endif
+
 /* The _init of every object calls this weak function if anybody defines it, after the object's
  * relocation and before its constructors. Unlike a wrapper of dlopen, it changes no search path. */
 EXPORTED __attribute__((no_sanitize("address", "thread", "undefined"))) void __gmon_start__(void) {
-    static size_t (*volatile length)(const char *) = strlen;
-    /* A sanitizer's runtime sets itself up in the first call that it intercepts. */
-    if (length("") == 0)
-        meet_object_at(CALLER);
+    start_sanitizer();
+    meet_object_at(CALLER);
 }
 
 static bool take_program(const struct object *object, void *program) {

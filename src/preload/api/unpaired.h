@@ -33,13 +33,13 @@ ALWAYS_INLINE int unpaired_stop(struct lease *lease, int set, long long *values)
 }
 
 ALWAYS_INLINE int unpaired_read(struct lease *lease, int set, long long *values) {
-    return is_leased(lease, set, 0) && likely(values)
+    return both(is_leased(lease, set, 0), values)
                ? variants.read[lease->variant](set, values, lease)
                : slow_read(set, values);
 }
 
 ALWAYS_INLINE int unpaired_accum(struct lease *lease, int set, long long *values) {
-    return is_leased(lease, set, 0) && likely(values)
+    return both(is_leased(lease, set, 0), values)
                ? variants.accum[lease->variant](set, values, lease)
                : slow_accum(set, values);
 }

@@ -27,6 +27,25 @@
 /* Orders memory accesses against the kernel and signal handlers, which run on the same CPU. */
 #define compiler_barrier() __asm__ volatile("" ::: "memory")
 
+/* The same as load_relaxed after a barrier, which makes a plain load do. GCC spends an instruction
+ * on widening any other load of a byte. */
+#ifdef __SANITIZE_THREAD__
+#define load_afresh(place) load_relaxed(place)
+#else
+#define load_afresh(place)                                                                         \
+    ({                                                                                             \
+        compiler_barrier();                                                                        \
+        place;                                                                                     \
+    })
+#endif
+
+/* Two conditions as two branches: GCC would compute both, in more instructions. */
+#define both(first, second)                                                                        \
+    (likely(first) && ({                                                                           \
+         __asm__ volatile("");                                                                     \
+         likely(second);                                                                           \
+     }))
+
 /* The items of a list in parentheses. */
 #define UNPACK(...) __VA_ARGS__
 

@@ -41,6 +41,11 @@ int group_control(struct group *group, unsigned long request, unsigned long argu
     return result;
 }
 
+int group_reset(struct group *group) {
+    store_relaxed(group->resets, group->resets + 1);
+    return group_control(group, PERF_EVENT_IOC_RESET, PERF_IOC_FLAG_GROUP);
+}
+
 /* The flag comes first, so that a call which is abandoned halfway is still cleaned up after. */
 void group_note_enabled(struct group *group) {
     store_relaxed(group->enabled, true);

@@ -72,7 +72,8 @@ struct group {
     bool suspect;         /* A read() has failed. */
     bool shared;          /* A child has its descriptors, and may disable it. */
     bool paused;          /* A sampling event is disabled, as it is around its handler. */
-    uint32_t witnessed;   /* The witness's sequence number when the group last counted. */
+    unsigned resets; /* Real ones while it ran. One between a baseline and a reading spoils both. */
+    uint32_t witnessed; /* The witness's sequence number when the group last counted. */
     control_page *witness;
     uint64_t sampling_events; /* A bit for each. PAPI maps their pages. */
     uint64_t list_hash;
@@ -87,6 +88,7 @@ void group_add(struct group *group, int fd, const struct perf_event_attr *attrib
 
 /* These return what ioctl does, and set errno when they fail. */
 int group_control(struct group *group, unsigned long request, unsigned long argument);
+int group_reset(struct group *group);
 int group_enable(struct group *group);
 int group_disable(struct group *group);
 

@@ -4,8 +4,6 @@
 #include "kernel/pages.h"
 #include "views/parking.h"
 
-#include <sys/ioctl.h>
-
 static enum read_flags flags_for(const struct view *view) {
     return view_is_mine(view) ? READ_AS_OWNER : 0;
 }
@@ -176,14 +174,20 @@ enum read_result control_read(struct view *view) {
     unsigned width = group->width;
     if (view->state != VIEW_RUNNING)
         return READ_DONE;
-    /* The baseline first: a signal handler's reset in between must not make a count negative. */
-    for (unsigned word = 0; word < width; word++)
-        baseline[word] = view->baseline[word];
-    group_witness(group);
-    arch_fence();
-    enum read_result result = group->kind->read(group, flags_for(view), reading);
-    for (unsigned word = 0; result == READ_DONE && word < width; word++)
-        view->latest[word] = reading[word] - baseline[word];
+    enum read_result result;
+    unsigned resets;
+    do {
+        /* The baseline first: a signal handler's reset in between must not make a count negative.
+         */
+        resets = load_afresh(group->resets);
+        for (unsigned word = 0; word < width; word++)
+            baseline[word] = load_relaxed(view->baseline[word]);
+        group_witness(group);
+        arch_fence();
+        result = group->kind->read(group, flags_for(view), reading);
+        for (unsigned word = 0; result == READ_DONE && word < width; word++)
+            view->latest[word] = reading[word] - baseline[word];
+    } while (load_afresh(group->resets) != resets);
     return result;
 }
 
@@ -215,5 +219,5 @@ int control_reset(struct view *view) {
     /* The baseline first again: a signal handler may see too much, as before the reset. */
     for (unsigned event = 0; event < group->count; event++)
         view->baseline[event] = by_baseline ? reading[event] : 0;
-    return by_baseline ? 0 : group_control(group, PERF_EVENT_IOC_RESET, PERF_IOC_FLAG_GROUP);
+    return by_baseline ? 0 : group_reset(group);
 }

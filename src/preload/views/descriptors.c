@@ -62,7 +62,7 @@ int descriptor_start_forwarded(int fd, const char *reason) {
         return ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
     lease_take_back(view->owner);
     parking_clear(view->owner, NULL);
-    int result = group_control(&view->group, PERF_EVENT_IOC_RESET, PERF_IOC_FLAG_GROUP);
+    int result = group_reset(&view->group);
     if (result == 0)
         result = group_control(&view->group, PERF_EVENT_IOC_ENABLE, 0);
     lock_release(&hold);

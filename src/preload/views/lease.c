@@ -2,8 +2,6 @@
 
 #include "base/system.h"
 
-#include <sys/ioctl.h>
-
 /* Another thread's call costs a barrier on every CPU, so a lease waits until those pause. */
 enum { CALLS_TO_SETTLE = 32 };
 
@@ -193,7 +191,8 @@ bool lease_stop(uint64_t running_key) {
     struct view *view = lease->view;
     struct group *group = &view->group;
     uint64_t reading[READING_CAPACITY];
-    const uint64_t *baseline = lease_baselines(lease, group->width, lease->flip);
+    unsigned resets = load_afresh(group->resets);
+    const uint64_t *baseline = lease_baselines(lease, group->width, load_afresh(lease->flip));
     int saved_errno = errno;
     group_witness(group);
     arch_fence();
@@ -202,11 +201,13 @@ bool lease_stop(uint64_t running_key) {
         return false;
     for (unsigned word = 0; word < group->width; word++)
         store_relaxed(view->leased.stop[word], reading[word] - baseline[word]);
+    if (load_afresh(group->resets) != resets)
+        return false;
     lease_commit_stop(lease, view, running_key);
     return commit_stands(lease);
 }
 
-/* The baseline first again: a signal handler may see too much, as before the reset. */
+/* The baseline first: a signal handler may then see too much, but never less than nothing. */
 static bool reset_in_kernel(struct lease *lease, struct group *group) {
     uint64_t *baseline = lease_baselines(lease, group->width, lease->flip);
     int saved_errno = errno;
@@ -214,7 +215,7 @@ static bool reset_in_kernel(struct lease *lease, struct group *group) {
     bool done = lock_take(&lease->view->owner->lock, &hold) && lease_holds(lease);
     for (unsigned event = 0; done && event < group->count; event++)
         store_relaxed(baseline[event], 0);
-    done = done && group_control(group, PERF_EVENT_IOC_RESET, PERF_IOC_FLAG_GROUP) == 0;
+    done = done && group_reset(group) == 0;
     done = done && lease_holds(lease);
     lock_release(&hold);
     return keep_errno_unless(done, saved_errno);
@@ -223,7 +224,8 @@ static bool reset_in_kernel(struct lease *lease, struct group *group) {
 bool lease_count(enum effect effect, uint64_t *counts) {
     struct lease *lease = &thread.lease;
     struct group *group = &lease->view->group;
-    size_t flip = lease->flip;
+    unsigned resets = load_afresh(group->resets);
+    size_t flip = load_afresh(lease->flip);
     uint64_t totals[GROUP_CAPACITY];
     if (effect == EFFECT_RESET && group_may_be_reset_running(group))
         return reset_in_kernel(lease, group);
@@ -234,9 +236,12 @@ bool lease_count(enum effect effect, uint64_t *counts) {
                                               totals, effect == EFFECT_RESET ? NULL : counts),
                            saved_errno))
         return false;
+    if (load_afresh(group->resets) != resets)
+        return false;
     if (effect == EFFECT_READ)
         return lease_holds(lease);
     copy_words(lease_baselines(lease, group->width, flip ^ FLIP), totals, group->count);
     lease_commit_reset(lease, flip);
+    lease_heed_resets(lease, group, resets);
     return commit_stands(lease);
 }

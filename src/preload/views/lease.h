@@ -79,8 +79,7 @@ ALWAYS_INLINE void lease_move(struct lease *lease, const struct lease_terms *ter
 }
 
 ALWAYS_INLINE bool lease_holds(const struct lease *lease) {
-    compiler_barrier();
-    return likely(!load_relaxed(lease->revoked));
+    return likely(!load_afresh(lease->revoked));
 }
 
 /* The store may have overwritten a revocation's. */
@@ -95,6 +94,17 @@ COLD bool lease_commit_was_taken(void);
 
 ALWAYS_INLINE void lease_commit_reset(struct lease *lease, size_t old_flip) {
     store_release(lease->flip, (uint8_t)(old_flip ^ FLIP));
+}
+
+/* After the commit of an accum that began with so many real resets. A signal handler's since then
+ * has made its totals history. */
+ALWAYS_INLINE void lease_heed_resets(struct lease *lease, const struct group *group,
+                                     unsigned resets) {
+    if (likely(load_afresh(group->resets) == resets))
+        return;
+    uint64_t *baselines = lease_baselines(lease, group->width, lease->flip);
+    for (unsigned event = 0; event < group->count; event++)
+        store_relaxed(baselines[event], 0);
 }
 
 ALWAYS_INLINE void lease_commit_start(struct lease *lease, uint64_t running_key) {

@@ -43,20 +43,20 @@ NOINLINE static ssize_t read_new_view(int fd, void *buffer, size_t bytes, struct
     return length;
 }
 
-NOINLINE static ssize_t answer_quietly(struct call *call, unsigned event, void *buffer,
-                                       size_t bytes) {
+NOINLINE static ssize_t read_with_view(int fd, void *buffer, size_t bytes,
+                                       const struct descriptor *entry, struct view *view) {
+    struct call *call = thread.call;
+    if (!view_has_started(view))
+        return read_new_view(fd, buffer, bytes, view);
+    if (!call_is_quiet_on(call, view))
+        return read_view(fd, entry->event, buffer, bytes);
     call->quiet.was_read = true;
-    return answer(call->view, event, call->quiet.counts, buffer, bytes);
+    return answer(view, entry->event, call->quiet.counts, buffer, bytes);
 }
 
+/* A forwarded stop's way to the kernel is in its region. */
 ssize_t hooked_read(int fd, void *buffer, size_t bytes) {
     struct descriptor *entry = descriptor_find(fd);
     struct view *view = entry ? load_relaxed(entry->view) : NULL;
-    if (likely(!view))
-        return read(fd, buffer, bytes);
-    if (!view_has_started(view))
-        return read_new_view(fd, buffer, bytes, view);
-    return call_is_quiet_on(thread.call, view)
-               ? answer_quietly(thread.call, entry->event, buffer, bytes)
-               : read_view(fd, entry->event, buffer, bytes);
+    return view ? read_with_view(fd, buffer, bytes, entry, view) : read(fd, buffer, bytes);
 }
