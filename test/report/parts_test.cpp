@@ -217,7 +217,7 @@ TEST(Text, DurationsAreReadAsTheLibraryReadsThem) {
         for (const char *unit : {"ns", "us", "\u00b5s", "\u03bcS", " MS", "\ts\n"}) {
             const std::string time = number + unit;
             std::uint64_t ns = 1;
-            ASSERT_TRUE(::parse_duration(parse_trim(time.c_str()), &ns)) << time;
+            ASSERT_TRUE(::parse_duration(parse_trim(time.c_str()), nullptr, &ns)) << time;
             EXPECT_EQ(papifast::parse_duration(time), std::chrono::nanoseconds(ns)) << time;
         }
 }

@@ -75,29 +75,69 @@ bool parse_count(struct text value, uint32_t most, uint32_t *result) {
     return true;
 }
 
-bool parse_duration(struct text value, uint64_t *nanoseconds) {
-    static const char *const units[] = {"ns", "us", "\u00b5s", "\u03bcs", "ms", "s"};
-    static const uint64_t scales[] = {1, 1000, 1000, 1000, 1000000, 1000000000};
-    const uint64_t billion = 1000000000;
+const struct time_unit *parse_time_unit(struct text word) {
+    static const struct {
+        struct time_unit unit;
+        const char *spellings[8];
+    } units[] = {
+        {{"ns", 1}, {"ns", "nsec", "nanoseconds"}},
+        {{"us", 1e3},
+         {"us", "\u00b5s", "\u03bcs", "usec", "\u00b5sec", "\u03bcsec", "microseconds"}},
+        {{"ms", 1e6}, {"ms", "msec", "milliseconds"}},
+        {{"s", 1e9}, {"s", "sec", "secs", "second", "seconds"}},
+        {{"min", 60e9}, {"min", "minutes"}},
+        {{"h", 3600e9}, {"h", "hours"}},
+    };
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        for (const char *const *spelling = units[i].spellings; *spelling; spelling++)
+            if (spells(word, *spelling))
+                return &units[i].unit;
+    return NULL;
+}
 
-    if (!starts_with_digit(value))
-        return false;
-    uint64_t whole = take_digits(&value);
-    uint64_t billionths = 0;
-    if (value.length && value.start[0] == '.') {
-        value = skip(value, 1);
-        for (uint64_t place = billion / 10; starts_with_digit(value); place /= 10) {
-            billionths += place * (uint64_t)(value.start[0] - '0');
-            value = skip(value, 1);
-        }
+static bool take_one_of(struct text *value, const char *characters) {
+    bool found = value->length && value->start[0] && strchr(characters, value->start[0]);
+    *value = skip(*value, found);
+    return found;
+}
+
+/* Digits and a power of ten, as in 2, .5 or 1e-3. strtod would follow the host's locale. */
+static bool take_decimal(struct text *value, double *digits, int64_t *power) {
+    bool any = false, in_fraction = false;
+    for (*digits = 0, *power = 0;; *value = skip(*value, 1), any = true) {
+        in_fraction = in_fraction || take_one_of(value, ".");
+        if (!starts_with_digit(*value))
+            break;
+        *digits = *digits * 10 + (value->start[0] - '0');
+        *power -= in_fraction;
     }
-    unsigned unit = 0;
-    bool bare_zero = !value.length && !whole && !billionths;
-    if (!bare_zero && !parse_word(skip_blanks(value), units, COUNT_OF(units), &unit))
+    if (!take_one_of(value, "eE"))
+        return any;
+    int sign = take_one_of(value, "-") ? -1 : (take_one_of(value, "+"), 1);
+    any = any && starts_with_digit(*value);
+    *power += sign * (int64_t)take_digits(value);
+    return any;
+}
+
+bool parse_duration(struct text value, const char *bare_unit, uint64_t *nanoseconds) {
+    enum { LARGEST_POWER = 300 };
+    double amount, scale = 1;
+    int64_t power;
+    if (!take_decimal(&value, &amount, &power) || power > LARGEST_POWER || power < -LARGEST_POWER)
         return false;
-    if (whole >= INT64_MAX / scales[unit])
+    struct text word = skip_blanks(value);
+    if (!word.length || spells(word, "m"))
+        word = parse_trim(word.length ? "min" : amount == 0 ? "s" : bare_unit);
+    const struct time_unit *unit = parse_time_unit(word);
+    if (!unit)
         return false;
-    *nanoseconds = whole * scales[unit] + billionths * scales[unit] / billion;
+    for (int64_t i = 0; i < power || i < -power; i++)
+        scale *= 10;
+    amount *= unit->nanoseconds;
+    amount = (power < 0 ? amount / scale : amount * scale) + 0.5;
+    if (!(amount < 0x1p63))
+        return false;
+    *nanoseconds = (uint64_t)amount;
     return true;
 }
 

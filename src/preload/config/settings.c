@@ -49,7 +49,7 @@ static bool take_sample(struct text value) {
 }
 
 static bool take_slow(struct text value) {
-    return parse_duration(value, &settings.slow_ns);
+    return parse_duration(value, NULL, &settings.slow_ns);
 }
 
 static bool take_stacks(struct text value) {

@@ -87,7 +87,9 @@ static void renew(struct set *set, const struct hold *hold) {
     if (renew_running(set, hold) || !set->behind)
         return;
     struct set *current = backlog_current(set->master);
-    if (current && (current->view->state == VIEW_RUNNING || view_is_parked(current->view)))
+    /* If the lease points elsewhere, this is a signal handler in the middle of its move. */
+    if (current && current->view == thread.lease.view &&
+        (current->view->state == VIEW_RUNNING || view_is_parked(current->view)))
         binding_lease(current, hold);
 }
 

@@ -32,17 +32,19 @@ static bool extrapolate_cpu_time(struct timespec *time) {
         return false;
     control_page *page = lease->view->group.witness;
     struct cpu_clock *clock = &thread.owner->cpu_clock;
-    struct page_head head = arch_page_head(page);
-    if (!head.index || vdso_clock_gettime(CLOCK_MONOTONIC, &wall) != 0)
+    if (!page_is_on_counter(page) || vdso_clock_gettime(CLOCK_MONOTONIC, &wall) != 0)
         return false;
 
     uint64_t elapsed = to_ns(&wall) - clock->wall_ns;
     if (clock->view != lease->view || clock->sequence != page->lock ||
         elapsed > LONGEST_EXTRAPOLATION_NS) {
-        if (syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, time) != 0 ||
-            vdso_clock_gettime(CLOCK_MONOTONIC, &wall) != 0)
+        if (syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, time) != 0)
             return false;
-        *clock = (struct cpu_clock){lease->view, head.sequence, to_ns(&wall), to_ns(time),
+        /* Time off the CPU before this point is in neither clock. */
+        uint32_t sequence = page->lock;
+        if (vdso_clock_gettime(CLOCK_MONOTONIC, &wall) != 0)
+            return false;
+        *clock = (struct cpu_clock){lease->view, sequence, to_ns(&wall), to_ns(time),
                                     clock->last_given_ns};
         elapsed = 0;
     }

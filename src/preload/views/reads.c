@@ -43,9 +43,12 @@ NOINLINE static ssize_t read_new_view(int fd, void *buffer, size_t bytes, struct
     return length;
 }
 
-NOINLINE static ssize_t read_with_view(int fd, void *buffer, size_t bytes,
-                                       const struct descriptor *entry, struct view *view) {
+NOINLINE static ssize_t read_with_view(int fd, void *buffer, size_t bytes) {
+    const struct descriptor *entry = descriptor_find(fd);
+    struct view *view = load_relaxed(entry->view);
     struct call *call = thread.call;
+    if (!view)
+        return read(fd, buffer, bytes);
     if (!view_has_started(view))
         return read_new_view(fd, buffer, bytes, view);
     if (!call_is_quiet_on(call, view))
@@ -56,7 +59,5 @@ NOINLINE static ssize_t read_with_view(int fd, void *buffer, size_t bytes,
 
 /* A forwarded stop's way to the kernel is in its region. */
 ssize_t hooked_read(int fd, void *buffer, size_t bytes) {
-    struct descriptor *entry = descriptor_find(fd);
-    struct view *view = entry ? load_relaxed(entry->view) : NULL;
-    return view ? read_with_view(fd, buffer, bytes, entry, view) : read(fd, buffer, bytes);
+    return descriptor_view(fd) ? read_with_view(fd, buffer, bytes) : read(fd, buffer, bytes);
 }

@@ -82,11 +82,6 @@ Finding check_linking(const ElfFile &program, const Dependencies &dependencies) 
         return {"linking", Status::failure, "needs " + dependencies.missing.front(),
                 "The loader would not find that library, so the program cannot start.",
                 "Load the modules that the job loads, or set LD_LIBRARY_PATH."};
-    for (const std::string &name : program.needed)
-        if (name.starts_with("libasan.so"))
-            return {"linking", Status::warning, "dynamic, with AddressSanitizer",
-                    "The sanitizer stops a program unless it is the first library.",
-                    fmt::format("Put {} before libpapifast.so in LD_PRELOAD.", name)};
     if (program.has_auditors)
         return {
             "linking", Status::note, "dynamic, with an auditor",
@@ -153,9 +148,7 @@ Finding check_linked_in_papi(const ElfFile &file, const std::string &path) {
         return {papi_id, Status::warning, value,
                 "With PAPIFAST_PATCH off, it gains little or nothing.",
                 "unset PAPIFAST_PATCH, or link against libpapi.so."};
-    return {papi_id, Status::ok, value,
-            "It is found by its symbols, redirected and accelerated. Start and stop still run "
-            "through PAPI's code, without system calls; with libpapi.so they skip it."};
+    return {papi_id, Status::ok, value, "It is found by its symbols, redirected and accelerated."};
 }
 
 Finding check_papi_copy(const ElfFile &file, bool preloadable) {

@@ -15,8 +15,7 @@ struct TimeUnit {
 // "ms", "Msec", "milliseconds". A lone "m" is none: after a measured number it may be a million.
 TimeUnit find_time_unit(std::string_view word);
 
-// A number and a unit, where "m" is minutes and no unit is seconds. It takes every time that the
-// library's settings take, with the same value.
+// A number and a unit, where "m" is minutes and no unit is seconds, by the library's parser.
 std::optional<std::chrono::nanoseconds> parse_duration(std::string_view text);
 
 } // namespace papifast
