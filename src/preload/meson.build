@@ -83,6 +83,7 @@ preload_c_args += cc.get_supported_arguments(
   '-U_FORTIFY_SOURCE',
   # Through the global offset table, a call could come back by the program's redirected import.
   '-fplt',
+  # Every instruction of a region's edge is counted, so there is no frame chain.
   '-fomit-frame-pointer',
   # Loops over a few counters must not become calls to memcpy or memset, or vector code.
   '-fno-tree-loop-distribute-patterns',

@@ -28,6 +28,12 @@ ALWAYS_INLINE struct view *descriptor_view(int fd) {
     return entry ? load_relaxed(entry->view) : NULL;
 }
 
+/* Whether PAPI opened it. */
+static inline bool descriptor_is_known(int fd) {
+    const struct descriptor *entry = descriptor_find(fd);
+    return entry && (load_relaxed(entry->view) || entry->forward_reason);
+}
+
 static inline const char *descriptor_forward_reason(int fd) {
     const struct descriptor *entry = descriptor_find(fd);
     return entry && entry->forward_reason ? entry->forward_reason

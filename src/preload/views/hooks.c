@@ -46,12 +46,11 @@ static long hooked_syscall(SYSCALL_PARAMETERS) {
 
 /* PAPI reopens a set inside PAPI_start if another was touched last. */
 static int hooked_close(int fd) {
-    struct descriptor *entry = descriptor_find(fd);
-    if (!entry || (!load_relaxed(entry->view) && !entry->forward_reason))
+    if (!descriptor_is_known(fd))
         return close(fd);
     life_notice_fork();
     struct call *call = thread.call;
-    if (call_is(call, CALL_REPLAY) && entry->view == call->view)
+    if (call_is(call, CALL_REPLAY) && descriptor_view(fd) == call->view)
         return 0;
     if (call_is(call, CALL_START) || call_is(call, CALL_QUIET))
         call_become_start(call, true);
@@ -67,16 +66,11 @@ static ssize_t hooked_read_chk(int fd, void *buffer, size_t bytes, size_t capaci
 }
 
 static const struct named_function own_hooks[] = {
-    {"syscall", (void *)hooked_syscall},
-    {"ioctl", (void *)hooked_ioctl},
-    {"read", (void *)hooked_read},
-    {"__read_chk", (void *)hooked_read_chk},
-    {"mmap", (void *)hooked_mmap},
-    {"mmap64", (void *)hooked_mmap},
-    {"munmap", (void *)hooked_munmap},
-    {"close", (void *)hooked_close},
-    {"gettid", (void *)hooked_gettid},
-    {0},
+    {"syscall", (void *)hooked_syscall}, {"ioctl", (void *)hooked_ioctl},
+    {"read", (void *)hooked_read},       {"__read_chk", (void *)hooked_read_chk},
+    {"mmap", (void *)hooked_mmap},       {"mmap64", (void *)hooked_mmap},
+    {"munmap", (void *)hooked_munmap},   {"close", (void *)hooked_close},
+    {"gettid", (void *)hooked_gettid},   {0},
 };
 
 void *hooks_replacement(const struct import *import, const void *unused) {
@@ -92,11 +86,16 @@ static bool is_for_papi(int fd) {
     if (!descriptor_view(fd))
         return false;
     int saved_errno = errno;
-    life_notice_fork();
-    if (!is_perf_event(fd))
+    bool is_event = is_perf_event(fd);
+    if (!is_event && !life_is_borrowed())
         descriptor_forget(fd);
     errno = saved_errno;
-    return descriptor_view(fd);
+    return is_event;
+}
+
+static int shared_close(int fd) {
+    return thread.call || (descriptor_is_known(fd) && !life_is_borrowed()) ? hooked_close(fd)
+                                                                           : close(fd);
 }
 
 static long shared_syscall(SYSCALL_PARAMETERS) {
@@ -145,6 +144,7 @@ void *hooks_shared_replacement(const struct import *import, const void *unused) 
         {"__read_chk", (void *)shared_read_chk},
         {"mmap", (void *)shared_mmap},
         {"mmap64", (void *)shared_mmap},
+        {"close", (void *)shared_close},
         {"gettid", (void *)shared_gettid},
         {0},
     };

@@ -20,7 +20,7 @@ static bool begun;
 static bool gates_open[GATES];
 static pthread_key_t exit_key;
 static bool has_exit_key;
-static pid_t recovering_pid;
+static pid_t process; /* The last to have begun, or to have begun to recover. */
 
 pid_t life_tid(void) {
     if (unlikely(!thread.tid))
@@ -151,7 +151,7 @@ void life_recover_from_fork(void) {
     sigset_t before;
     system_block_signals(&before);
     pid_t pid = getpid();
-    if (__atomic_exchange_n(&recovering_pid, pid, __ATOMIC_ACQUIRE) != pid)
+    if (__atomic_exchange_n(&process, pid, __ATOMIC_ACQUIRE) != pid)
         recover();
     while (!load_acquire(unforked.ready))
         sched_yield();
@@ -161,12 +161,18 @@ void life_recover_from_fork(void) {
 
 /* At once, because glibc goes on to reuse the other threads' stacks. */
 static void in_forked_child(void) {
-    recovering_pid = 0;
+    process = 0;
     unforked.ready = false;
     life_recover_from_fork();
 }
 
+bool life_is_borrowed(void) {
+    life_notice_fork();
+    return getpid() != load_relaxed(process);
+}
+
 void life_begin(void) {
+    process = getpid();
     has_exit_key =
         glibc.pthread_key_create && glibc.pthread_key_create(&exit_key, on_thread_exit) == 0;
     madvise(&unforked, sizeof unforked, WIPE_ON_FORK);

@@ -16,6 +16,9 @@ ALWAYS_INLINE void life_notice_fork(void) {
         life_recover_from_fork();
 }
 
+/* Whether this is a child of vfork, which has its parent's memory but descriptors of its own. */
+bool life_is_borrowed(void);
+
 /* This thread's record; NULL when there is no memory. */
 struct owner *life_owner(void);
 
