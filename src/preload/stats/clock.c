@@ -1,5 +1,6 @@
-/* The rate of the tick counter, measured against the kernel's clock. */
-#include "stats/recorder.h"
+#include "stats/clock.h"
+
+#include "arch/arch.h"
 
 #include <time.h>
 

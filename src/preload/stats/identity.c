@@ -1,4 +1,5 @@
-/* Who the process is, according to the kernel, its launcher and its tags. */
+#include "stats/identity.h"
+
 #include "base/message.h"
 #include "base/system.h"
 #include "config/settings.h"

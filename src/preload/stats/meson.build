@@ -6,9 +6,11 @@ preload_sources += logfile_sources + files(
   'identity.c',
   'modules.c',
   'process.c',
+  'recorder.c',
   'segment.c',
   'sets.c',
   'slow.c',
+  'stats.c',
   'thread.c',
   'unwind.c',
 )

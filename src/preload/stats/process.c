@@ -1,17 +1,20 @@
-/* The recorder's life in a process: set-up at the first call, fork, and the log at exit. */
+#include "stats/process.h"
+
+#include "arch/arch.h"
 #include "base/glibc_only.h"
 #include "base/message.h"
 #include "base/system.h"
 #include "config/settings.h"
+#include "stats/clock.h"
+#include "stats/identity.h"
 #include "stats/logfile/files.h"
 #include "stats/recorder.h"
+#include "stats/segment.h"
 
 #include <linux/random.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <time.h>
-
-struct recorder recorder;
 
 static struct {
     pid_t pid;
@@ -21,18 +24,6 @@ static struct {
 static int papi_version;
 static bool attempted;
 static bool exiting;
-static THREAD_LOCAL bool forking_alone;
-
-struct log_sink notes_open(size_t limit) {
-    size_t size = recorder.head->notes_size;
-    return (struct log_sink){(char *)recorder.head->notes, limit, size, size > limit};
-}
-
-bool notes_commit(const struct log_sink *sink) {
-    if (!sink->overflowed)
-        store_release(recorder.head->notes_size, (uint32_t)sink->size);
-    return !sink->overflowed;
-}
 
 static void note_birth(void) {
     birth.pid = getpid();
@@ -49,38 +40,14 @@ __attribute__((constructor)) static void note_start(void) {
     errno = saved_errno;
 }
 
-static void note_fork(void) {
-    forking_alone = system_single_threaded();
+void recorder_note_papi_version(int version) {
+    store_relaxed(papi_version, version);
 }
 
-/* Nothing is locked before a fork: the child drops everything, in whatever state it is. */
-void stats_after_fork(void) {
-    int saved_errno = errno;
+void recorder_forget_process(void) {
     segment_forget();
-    recorder_forget_thread();
-    modules_forget_after_fork();
-    if (!forking_alone)
-        recorder.loader_may_be_stuck = true;
-    forking_alone = attempted = false;
+    attempted = false;
     note_birth();
-    errno = saved_errno;
-}
-
-void stats_note_papi(int version) {
-    static bool claimed;
-    if (version > 0)
-        store_relaxed(papi_version, version);
-    if (load_acquire(claimed))
-        return;
-    int saved_errno = errno;
-    /* Threads that race here all load and look up the same things. To wait for one another
-     * could deadlock with a thread that is inside dlopen. */
-    recorder_find_rseq();
-    if (settings.stacks)
-        unwind_load();
-    if (!__atomic_exchange_n(&claimed, true, __ATOMIC_RELEASE))
-        at_fork(note_fork, NULL, NULL);
-    errno = saved_errno;
 }
 
 static void write_log(int status) {

@@ -1,4 +1,5 @@
-/* The segment's file. No descriptor stays open: the file is opened again for each new block. */
+#include "stats/segment.h"
+
 #include "base/message.h"
 #include "config/settings.h"
 #include "stats/logfile/files.h"

@@ -1,5 +1,8 @@
-/* Event sets: described once in the head's notes, with totals in each thread's own block. */
+#include "stats/sets.h"
+
 #include "stats/recorder.h"
+#include "stats/thread.h"
+#include "stats/totals.h"
 
 #include <string.h>
 
@@ -65,14 +68,6 @@ static size_t find_or_add_note(const struct description *set) {
     return note;
 }
 
-static struct papifast_live_set *record_at(struct papifast_block *block, size_t word) {
-    return (struct papifast_live_set *)&block->totals[word];
-}
-
-static size_t record_words(unsigned events) {
-    return 1 + 2 * (size_t)events;
-}
-
 static struct papifast_live_set *find_or_add_record(const struct description *wanted) {
     struct papifast_block *block = stats_thread.block;
     size_t word = 0;
@@ -97,16 +92,4 @@ struct stats_set *stats_note_set(const char *const *event_names, unsigned count,
     if (!record)
         __atomic_fetch_add(&recorder.head->process.lost_sets, 1, __ATOMIC_RELAXED);
     return record;
-}
-
-void sets_close_regions(struct papifast_block *block) {
-    for (size_t word = 0; word < block->totals_words;) {
-        unsigned events = record_at(block, word)->events;
-        uint64_t *closed = (uint64_t *)&block->totals[word + 1];
-        for (unsigned event = 0; event < events; event++) {
-            closed[event] += closed[events + event];
-            closed[events + event] = 0;
-        }
-        word += record_words(events);
-    }
 }

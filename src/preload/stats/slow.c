@@ -1,5 +1,11 @@
-/* Keeps each thread's slowest calls. */
+#include "stats/slow.h"
+
+#include "arch/arch.h"
+#include "stats/histogram.h"
+#include "stats/modules.h"
 #include "stats/recorder.h"
+#include "stats/thread.h"
+#include "stats/unwind.h"
 
 #include <errno.h>
 

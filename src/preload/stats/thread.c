@@ -1,10 +1,17 @@
-/* Gives each thread a block at its first call, and takes it back when the thread exits. */
+#include "stats/thread.h"
+
+#include "arch/arch.h"
 #include "attach/glibc.h"
 #include "base/glibc_only.h"
 #include "base/message.h"
 #include "base/system.h"
 #include "config/settings.h"
+#include "stats/modules.h"
+#include "stats/process.h"
 #include "stats/recorder.h"
+#include "stats/segment.h"
+#include "stats/totals.h"
+#include "stats/unwind.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -55,7 +62,7 @@ static void release_block(void *unused) {
     stats_thread.frame = STATS_NEVER;
     stats_thread.epoch = 0;
     compiler_barrier();
-    sets_close_regions(stats_thread.block);
+    totals_close_regions(stats_thread.block);
     store_release(stats_thread.block->owner, 0);
     compiler_barrier();
     stats_thread.frame = STATS_NOT_READY; /* A later destructor may call PAPI again. */

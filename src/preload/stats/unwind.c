@@ -1,4 +1,5 @@
-/* Call stacks, from a libunwind that is loaded privately and kept away from the host's files. */
+#include "stats/unwind.h"
+
 #include "attach/glibc.h"
 #include "attach/object.h"
 #include "base/glibc_only.h"

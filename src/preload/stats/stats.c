@@ -1,0 +1,45 @@
+#include "stats/stats.h"
+
+#include "base/glibc_only.h"
+#include "base/system.h"
+#include "config/settings.h"
+#include "stats/process.h"
+#include "stats/recorder.h"
+#include "stats/unwind.h"
+
+#include <errno.h>
+
+static THREAD_LOCAL bool forking_alone;
+
+static void note_fork(void) {
+    forking_alone = system_single_threaded();
+}
+
+/* Nothing is locked before a fork: the child drops everything, in whatever state it is. */
+void stats_after_fork(void) {
+    int saved_errno = errno;
+    recorder_forget_process();
+    recorder_forget_thread();
+    modules_forget_after_fork();
+    if (!forking_alone)
+        recorder.loader_may_be_stuck = true;
+    forking_alone = false;
+    errno = saved_errno;
+}
+
+void stats_note_papi(int version) {
+    static bool claimed;
+    if (version > 0)
+        recorder_note_papi_version(version);
+    if (load_acquire(claimed))
+        return;
+    int saved_errno = errno;
+    /* Threads that race here all load and look up the same things. To wait for one another
+     * could deadlock with a thread that is inside dlopen. */
+    recorder_find_rseq();
+    if (settings.stacks)
+        unwind_load();
+    if (!__atomic_exchange_n(&claimed, true, __ATOMIC_RELEASE))
+        at_fork(note_fork, NULL, NULL);
+    errno = saved_errno;
+}
