@@ -12,3 +12,4 @@ if get_option('tool')
     subdir(part)
   endforeach
 endif
+subdir('hardware')
