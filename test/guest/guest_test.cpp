@@ -34,10 +34,12 @@ struct Scenario {
     bool in_every_setting = false;
     std::string environment = {};
     bool two_cpus = false;
+    std::string leaves_user_tier = {}; // The reason that one of its sets is given, if any does.
 };
+const std::string user_events = "PAPI_USER_EVENTS_FILE=user_events.csv ";
 const Scenario scenarios[] = {
     {"armed_sets_make_no_system_call", true},
-    {"first_read_takes_no_page_fault"},
+    {.name = "first_read_takes_no_page_fault", .leaves_user_tier = "short"},
     {"known_loop_counts_exactly", true},
     {"stopped_time_is_not_counted"},
     {"counts_survive_wraps"},
@@ -45,14 +47,14 @@ const Scenario scenarios[] = {
     {.name = "counts_survive_migration", .two_cpus = true},
     {"signal_handlers_may_read"},
     {"domains_count_their_own_part"},
-    {"derived_events_use_their_formula", false, "PAPI_USER_EVENTS_FILE=user_events.csv "},
-    {"software_events_mix_with_hardware"},
+    {"derived_events_use_their_formula", false, user_events},
+    {.name = "software_events_mix_with_hardware", .leaves_user_tier = "software event"},
     {"reset_of_a_running_set"},
-    {"late_mapping_of_a_running_set"},
+    {.name = "late_mapping_of_a_running_set", .leaves_user_tier = "short"},
     {"bypassing_reader_then_resets"},
     {"pinned_group_loses_its_counters"},
-    {"user_access_granted_during_a_run"},
-    {"locked_memory_runs_out"},
+    {.name = "user_access_granted_during_a_run", .leaves_user_tier = "denied"},
+    {.name = "locked_memory_runs_out", .leaves_user_tier = "mmap"},
     {"another_thread_reads_stops_and_destroys"},
     {"threads_count_their_own_work"},
     {"fork_with_a_running_set"},
@@ -69,12 +71,20 @@ const Scenario scenarios[] = {
     {"multiplexed_reads_give_papis_estimates", true},
     {"multiplexed_intervals_add_up"},
     {"multiplexed_reads_make_no_system_call"},
+    {"a_single_region_frees_the_counters"},
+    {"a_start_makes_at_most_one_system_call", true},
+    {"edges_are_fenced_and_a_read_is_not", false, user_events},
+    {"overflow_of_a_lone_event"},
+    {"overflow_of_the_leader"},
+    {"overflow_of_a_member"},
+    {"profiled_sets_read_in_user_space"},
+    {"rates_leave_a_short_sleep_out_of_the_cpu_time"},
 };
 
 // Only events that the emulator counts, and one that it never does.
 const std::string sequence_events = " PAPI_TOT_INS PAPI_TOT_CYC INST_RETIRED:u=1 BUS_ACCESS";
 
-std::string sequence_command(const Setting &setting, int steps = 1000) {
+std::string sequence_command(const Setting &setting, int steps = 2000) {
     const auto seed = 2 + 2 * setting.root + setting.user_access;
     return "./sequence -f eht -l -q 500000 " + std::to_string(seed) + " " + std::to_string(steps) +
            sequence_events;
@@ -105,6 +115,16 @@ void add_other_jobs(guest::Boot &boot) {
     const std::string fast = usual.prefix() + preload;
     boot.add("off", fast + "PAPIFAST_MODE=off ./scenarios armed_sets_make_no_system_call user");
     boot.add("verify", fast + "PAPIFAST_MODE=verify ./scenarios counts_survive_wraps any");
+    boot.add("unpatched", fast + user_events +
+                              "PAPIFAST_PATCH=off ./scenarios edges_are_fenced_and_a_read_is_not user");
+    for (const Setting &setting : {usual, denied}) {
+        for (const std::string name : {"empty_regions", "opens_for_user_access"}) {
+            const std::string job = name + "." + setting.name;
+            const std::string command = "./scenarios " + name + " any";
+            boot.add(job + ".stock", setting.prefix() + command);
+            boot.add(job, setting.prefix() + "LD_PRELOAD=$PRELOAD " + command);
+        }
+    }
     boot.add("untouched", "./scenarios untouched_page_faults stock");
 }
 
@@ -115,7 +135,7 @@ guest::Boot &boot_of(int debian, bool two_cpus = false) {
         return *boot;
     boot = std::make_unique<guest::Boot>(debian, Arguments{two_cpus ? "--smp=2" : "--smp=1"});
     // Lazy binding would add page faults and instructions to a first call.
-    Arguments sources{"-Wall", "-Wextra", "-Werror", "-Wl,-z,now"};
+    Arguments sources{"-Wall", "-Wextra", "-Werror", "-Wl,-z,now", source_path("test/hardware/trap.c")};
     for (const std::string &path : list_directory(source_path("test/guest/scenarios")))
         if (path.ends_with(".c"))
             sources.push_back(path);
@@ -144,24 +164,37 @@ std::vector<Case> cases(int debian) {
     return all;
 }
 
+void expect_finished(const Outcome &outcome) {
+    EXPECT_TRUE(outcome.ok() && outcome.out.ends_with("finished\n")) << outcome;
+}
+
+// Some scenarios check only counts, which a slower tier would get right too.
+void expect_tier(const Outcome &outcome, const Setting &setting, const std::string &excuse) {
+    int in_tier = 0;
+    for (const std::string &line : lines(outcome.err)) {
+        const bool excused = !excuse.empty() && contains(line, excuse);
+        in_tier += excused || contains(line, "tier " + setting.tier());
+        EXPECT_TRUE(excused || !contains(line, setting.user_access ? "tier syscall" : "tier user"))
+            << line;
+    }
+    EXPECT_GT(in_tier, 0) << outcome;
+}
+
 class Scenarios : public testing::TestWithParam<Case> {};
 
 TEST_P(Scenarios, Hold) {
     const auto &[debian, scenario] = GetParam();
     guest::Boot &boot = boot_of(debian, scenario.two_cpus);
     SKIP_WITHOUT(boot);
-    Arguments runs{usual.name};
-    if (scenario.in_every_setting)
-        runs = {settings[0].name, settings[1].name, settings[2].name, settings[3].name};
     if (debian == 12)
-        runs.emplace_back("stock");
-    for (const std::string &name : runs) {
-        const Outcome outcome = boot.outcome(scenario.name + "." + name);
-        EXPECT_TRUE(outcome.ok() && outcome.out.ends_with("finished\n")) << name << ": " << outcome;
-        // Some scenarios check only counts, which forwarding would get right too.
-        const bool served =
-            contains(outcome.err, "tier user") || contains(outcome.err, "tier syscall");
-        EXPECT_EQ(served, name != "stock") << name << ": " << outcome;
+        expect_finished(boot.outcome(scenario.name + ".stock"));
+    for (const Setting &setting : settings) {
+        if (!scenario.in_every_setting && setting.name != usual.name)
+            continue;
+        SCOPED_TRACE(setting.name);
+        const Outcome outcome = boot.outcome(scenario.name + "." + setting.name);
+        expect_finished(outcome);
+        expect_tier(outcome, setting, scenario.leaves_user_tier);
     }
 }
 
@@ -232,7 +265,6 @@ TEST_P(Guest, VerboseNamesWhyASetLeftTheUserTier) {
          {std::pair{"armed_sets_make_no_system_call.root_denied", "denied"},
           {"locked_memory_runs_out.root", "mmap"},
           {"software_events_mix_with_hardware.root", "software event"},
-          {"hot_set_turns_to_overflow_and_back.root", "overflow"},
           {"attached_and_inherited_sets_count_the_child.root", "attached"},
           {"attached_and_inherited_sets_count_the_child.root", "inherit"}})
         EXPECT_TRUE(contains(outcome(job).err, reason)) << job << ": " << outcome(job);
@@ -243,6 +275,49 @@ TEST_P(Guest, VerifyModeAgreesWithTheKernelAcrossWraps) {
     ASSERT_TRUE(verified.ok()) << verified;
     EXPECT_TRUE(contains(verified.err, " reads checked, 0 disagreements")) << verified;
     EXPECT_FALSE(contains(verified.err, "verify: 0 reads")) << verified;
+}
+
+TEST_P(Guest, EdgesAreFencedThroughTheExportsAlone) {
+    expect_finished(outcome("unpatched"));
+}
+
+// The "NAME NUMBER" lines of a scenario.
+std::map<std::string, long> figures(const Outcome &outcome) {
+    expect_finished(outcome);
+    std::map<std::string, long> all;
+    std::istringstream words(outcome.out);
+    std::string name;
+    for (long number = 0; words >> name >> number;)
+        all[name] = number;
+    return all;
+}
+
+TEST_P(Guest, NoEmptyRegionCountsMoreThanStock) {
+    constexpr long allowed_when_forwarded = 30;
+    for (const Setting &setting : {usual, denied}) {
+        const auto stock = figures(outcome("empty_regions." + setting.name + ".stock"));
+        const auto fast = figures(outcome("empty_regions." + setting.name));
+        ASSERT_EQ(stock.size(), 10U);
+        for (const auto &[use, count] : stock) {
+            const std::string label = setting.name + "." + use;
+            RecordProperty(label, std::to_string(fast.at(use)) + " for " + std::to_string(count));
+            EXPECT_GT(fast.at(use), 0) << label;
+            EXPECT_LE(fast.at(use), count + (contains(use, "inherited") ? allowed_when_forwarded : 0))
+                << label;
+        }
+        if (setting.user_access) {
+            EXPECT_LT(fast.at("reused"), stock.at("reused"));
+        }
+    }
+}
+
+TEST_P(Guest, UserAccessIsAskedForOnlyWhereItIsOn) {
+    const auto on = figures(outcome("opens_for_user_access.root"));
+    const auto off = figures(outcome("opens_for_user_access.root_denied"));
+    const auto stock = figures(outcome("opens_for_user_access.root_denied.stock"));
+    EXPECT_GT(on.at("opens"), 0);
+    EXPECT_EQ(on.at("for_user_access"), on.at("opens"));
+    EXPECT_EQ(off, stock);
 }
 
 TEST_P(Guest, ScenariosFailWithoutTheFastPath) {

@@ -22,10 +22,13 @@ endforeach
 executable(
   'scenarios',
   'scenarios/counting.c',
+  'scenarios/edges.c',
   'scenarios/harness.c',
   'scenarios/kernel.c',
   'scenarios/lifetimes.c',
   'scenarios/multiplex.c',
+  'scenarios/sampling.c',
+  '../hardware/trap.c',
   dependencies: [papi, dependency('threads')],
   build_by_default: false,
 )

@@ -58,7 +58,6 @@ static void step_through_all(int set, int other) {
     STEP("start", PAPI_start(set));
     step_through_running(set);
     STEP("stop", PAPI_stop(set, values));
-    show("stop", PAPI_OK, values, PAPI_num_events(set));
 }
 
 USE(edges) {

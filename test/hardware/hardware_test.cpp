@@ -1,6 +1,7 @@
 // What real machines and real hosts ask of the library. test/guest has arm64's share.
 #include "preload/comparison.hpp"
 
+#include <algorithm>
 #include <csignal>
 #include <filesystem>
 #include <gtest/gtest.h>
@@ -34,7 +35,7 @@ using Stack = Simulator;
 
 void expect_fences(const Arguments &arguments, const Environment &more, const Arguments &calls) {
     SCOPED_TRACE(arguments[1] + " " + arguments[2] + " " + testing::PrintToString(more));
-    const Report fast = compare(arguments, simulator().with(more)).fast;
+    const Report fast = finish(arguments, simulator().with(more).for_fast());
     for (const std::string &call : calls) {
         EXPECT_GT(fast[call + ".counter_reads"], 0) << call;
         EXPECT_GT(fast[call + ".fences_first"], 0) << call;
@@ -202,7 +203,8 @@ TEST_F(Messages, DoNotStopABackgroundJob) {
     expect_harmless_messages("background_terminal");
 }
 
-// Lazy binding saves the vector registers on the stack, which would hide a small difference.
+// A call may use PAPI's read or stop inside, as whoever starts a set does anyway. Lazy binding
+// saves the vector registers on the stack, which would hide a small difference.
 TEST_F(Stack, NoCallNeedsAKibibyteMoreThanStock) {
     for (const char *kind : {"pair", "derived", "multiplexed8", "overflowing", "attached"}) {
         for (const char *rdpmc : {"1", "0"}) {
@@ -211,14 +213,15 @@ TEST_F(Stack, NoCallNeedsAKibibyteMoreThanStock) {
                         timing_simulator().with({{"LD_BIND_NOW", "1"}, {"SIMPMU_RDPMC", rdpmc}}));
             for (const char *call : {"fill", "start", "read", "read_ts", "reset", "accum", "stop",
                                      "state", "destroy"})
-                EXPECT_LT(fast[call], stock[call] + 1024)
+                EXPECT_LT(fast[call], std::max(stock[call], stock["stop"]) + 1024)
                     << call << " of " << kind << ", SIMPMU_RDPMC=" << rdpmc;
         }
     }
 }
 
+// Stock PAPI cannot make a multiplexed set on such a thread.
 TEST_F(Stack, TheSmallestThreadRuns) {
-    for (const char *kind : {"pair", "derived", "multiplexed8", "overflowing"}) {
+    for (const char *kind : {"pair", "derived", "overflowing"}) {
         const auto runs = compare(use("smallest_thread", kind), timing_simulator().with(verbose));
         EXPECT_TRUE(announces(runs.fast, "user")) << runs.fast;
     }
@@ -313,8 +316,11 @@ TEST_P(Probes, RegionsAndRealClocksMakeNoSystemCall) {
 // PAPI's JSON has a value on each line. Times differ from run to run, but none may be 0.
 Arguments json_without_times(const TempDir &directory) {
     Arguments json = lines(read_file(list_directory(directory / "papi_hl_output").at(0)));
+    bool in_times = false; // A region with reads has an object of them.
     for (std::string &line : json) {
-        if (!contains(line, "\"real_time_nsec\":") && !contains(line, "\"cycles\":"))
+        const bool time = contains(line, "\"real_time_nsec\":") || contains(line, "\"cycles\":");
+        in_times = time ? line.ends_with('{') : in_times && !contains(line, "}");
+        if (!time && !in_times)
             continue;
         const size_t value = line.find(':') + 1;
         EXPECT_FALSE(contains(line, "\"0\"") || contains(line, "\"-")) << line;

@@ -10,11 +10,12 @@ hardware_uses = static_library(
   override_options: test_options,
 )
 hardware_programs = [executable('uses', link_whole: hardware_uses, dependencies: [harness, papi])]
-if static_papi.found()
+papi_archive = cc.find_library('papi', static: true, required: false)
+if papi_archive.found()
   hardware_programs += executable(
     'uses-static',
     link_whole: hardware_uses,
-    dependencies: [harness, static_papi, cc.find_library('pfm')],
+    dependencies: [harness, papi_archive, cc.find_library('pfm')],
   )
 endif
 

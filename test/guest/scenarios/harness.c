@@ -78,6 +78,8 @@ int make_set(int events) {
 
 int make_armed_set(int events) {
     int set = make_set(events);
+    EXPECT_OK(PAPI_start(set));
+    stop_first(set);
     expect_counts(set);
     return set;
 }

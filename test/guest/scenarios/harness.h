@@ -39,7 +39,7 @@ void work(long long units);
 /* Instructions, cycles, and then events that the emulator never counts. */
 int make_set(int events);
 int make_named_set(const char *const names[]);
-/* A stopped set that has been started before. */
+/* A parked set: one that has been restarted, and stopped. */
 int make_armed_set(int events);
 void destroy_set(int set);
 long long read_first(int set);
@@ -51,7 +51,7 @@ void expect_accelerated(int set);
 
 /* How many system calls this thread has made since its first call of this. */
 long system_calls(void);
-/* PAPI's own function, past the wrappers. */
+/* PAPI's own function, past the exports. */
 void *bypass(const char *name);
 /* Opens a pinned instruction counter without PAPI, and returns its descriptor. */
 int open_pinned(int pid, int cpu);

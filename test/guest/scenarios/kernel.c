@@ -1,5 +1,6 @@
 /* Places where the kernel's control page, read in the usual way, misleads. */
 #define _GNU_SOURCE
+#include "../../hardware/trap.h"
 #include "harness.h"
 
 #include <linux/perf_event.h>
@@ -41,7 +42,12 @@ SCENARIO(reset_of_a_running_set) {
  * late once it has seen many short-lived sets, so make the set that proves hot one of those. */
 SCENARIO(late_mapping_of_a_running_set) {
     for (int round = 0; round < 20; round++)
-        destroy_set(make_armed_set(2));
+        {
+        int set = make_set(2);
+        EXPECT_OK(PAPI_start(set));
+        stop_first(set);
+        destroy_set(set);
+    }
     int set = make_set(2);
     EXPECT_OK(PAPI_start(set));
     work(1);
@@ -53,7 +59,7 @@ SCENARIO(late_mapping_of_a_running_set) {
     expect_accelerated(set);
 }
 
-/* A caller that bypasses the wrappers and only reads is lent the real pages. */
+/* A caller that goes round the exports is met at PAPI's own entry. */
 SCENARIO(bypassing_reader_then_resets) {
     int set = make_armed_set(2);
     int (*read_past)(int, long long *) = bypass("PAPI_read");
@@ -176,4 +182,36 @@ SCENARIO(locked_memory_runs_out) {
     for (int i = 0; i < count; i++)
         munmap(rings[i], sizes[i]);
     expect_accelerated(make_armed_set(2));
+}
+
+/* Asking in vain can cost the fixed instruction counter. PAPI 7.1 asks by itself, so the caller
+ * compares what this prints. */
+SCENARIO(opens_for_user_access) {
+    trap_system_calls();
+    expect_counts(make_set(2));
+    printf("opens %ld\nfor_user_access %ld\n", trapped.opens, trapped.opens_for_user_access);
+}
+
+/* After a context switch, a start that sees no index cannot know that its group is still on. */
+SCENARIO(a_start_makes_at_most_one_system_call) {
+    int set = make_armed_set(2);
+    long undisturbed = 0;
+    struct rusage before, after;
+    expect_counts(set);
+    trap_system_calls();
+    for (int round = 0; round < 20; round++) {
+        getrusage(RUSAGE_THREAD, &before);
+        EXPECT_OK(PAPI_start(set));
+        stop_first(set);
+        long calls = trapped.calls;
+        EXPECT_OK(PAPI_start(set));
+        calls = trapped.calls - calls;
+        stop_first(set);
+        getrusage(RUSAGE_THREAD, &after);
+        if (after.ru_nivcsw + after.ru_nvcsw != before.ru_nivcsw + before.ru_nvcsw)
+            continue;
+        undisturbed++;
+        EXPECT_EQ(calls, tier == TIER_STOCK ? 3 : tier == TIER_SYSCALL ? 1 : 0);
+    }
+    EXPECT_WITHIN(undisturbed, 10, 20);
 }

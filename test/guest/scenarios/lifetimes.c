@@ -177,15 +177,23 @@ SCENARIO(parked_group_blocks_nothing) {
     expect_accelerated(first);
 }
 
-/* Run with PAPIFAST_STOP=real. */
-SCENARIO(real_stop_frees_the_counters) {
-    int set = make_armed_set(COUNTERS);
-    expect_counts(set);
+static void expect_a_free_counter(void) {
     int descriptor = open_pinned(0, -1);
     long long count = 0;
     work(1);
     EXPECT_EQ(read(descriptor, &count, sizeof count), sizeof count);
     EXPECT_UNITS(count, 1);
+}
+
+/* Run with PAPIFAST_STOP=real. */
+SCENARIO(real_stop_frees_the_counters) {
+    expect_counts(make_armed_set(COUNTERS));
+    expect_a_free_counter();
+}
+
+SCENARIO(a_single_region_frees_the_counters) {
+    expect_counts(make_set(COUNTERS));
+    expect_a_free_counter();
 }
 
 static volatile int overflows;

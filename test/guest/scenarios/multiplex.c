@@ -61,7 +61,14 @@ static void expect_estimate(long long value, struct reading before, struct readi
 }
 
 SCENARIO(multiplexed_reads_give_papis_estimates) {
+    /* The check of a new list runs its events before the region, so the kernel's totals and times
+     * are the region's only from the second set on. */
     int set = make_multiplexed_set();
+    EXPECT_OK(PAPI_start(set));
+    stop_first(set);
+    destroy_set(set);
+
+    set = make_multiplexed_set();
     int descriptors[MAX_EVENTS] = {0};
     struct reading before[MAX_EVENTS];
     long long values[MAX_EVENTS];

@@ -1,0 +1,139 @@
+/* What lands in a region besides the program's own work. */
+#define _GNU_SOURCE
+#include "harness.h"
+
+#include <elf.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum use { REUSED, REFILLED, ALTERNATING, WITH_SOFTWARE, INHERITED, USES };
+
+static int make_set_for(enum use use) {
+    int set = make_set(0);
+    EXPECT_OK(PAPI_assign_eventset_component(set, 0));
+    if (use == INHERITED)
+        EXPECT_OK(PAPI_set_opt(PAPI_INHERIT, &(PAPI_option_t){.inherit = {set, PAPI_INHERIT_ALL}}));
+    EXPECT_OK(PAPI_add_event(set, PAPI_TOT_INS));
+    if (use == WITH_SOFTWARE)
+        EXPECT_OK(PAPI_add_named_event(set, "perf::PAGE-FAULTS"));
+    return set;
+}
+
+static int ascending(const void *a, const void *b) {
+    return (int)(*(const long long *)a - *(const long long *)b);
+}
+
+/* Prints the instructions in the first region and in the median one, for the caller to compare. */
+SCENARIO(empty_regions) {
+    enum { REGIONS = 41 };
+    static const char *const names[USES] = {"reused", "refilled", "alternating", "with_software",
+                                            "inherited"};
+    for (enum use use = 0; use < USES; use++) {
+        int sets[2] = {make_set_for(use), make_set_for(use)};
+        long long values[2] = {0}, counts[REGIONS];
+        for (int i = 0; i < REGIONS; i++) {
+            int set = sets[use == ALTERNATING && i % 2];
+            if (use == REFILLED) {
+                EXPECT_OK(PAPI_cleanup_eventset(set));
+                EXPECT_OK(PAPI_add_event(set, PAPI_TOT_INS));
+            }
+            EXPECT_OK(PAPI_start(set) || PAPI_stop(set, values));
+            counts[i] = values[0];
+        }
+        printf("first_%s %lld\n", names[use], counts[0]);
+        qsort(counts, REGIONS, sizeof *counts, ascending);
+        printf("%s %lld\n", names[use], counts[REGIONS / 2]);
+    }
+}
+
+static uint32_t next_instruction(pid_t child) {
+    struct {
+        uint64_t general[31], sp, pc, state;
+    } registers = {0};
+    EXPECT_EQ(ptrace(PTRACE_GETREGSET, child, NT_PRSTATUS,
+                     &(struct iovec){&registers, sizeof registers}),
+              0);
+    return (uint32_t)ptrace(PTRACE_PEEKTEXT, child, registers.pc, 0);
+}
+
+static void expect_stop(pid_t child, int signal) {
+    int status = 0;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(status, W_STOPCODE(signal));
+}
+
+/* Steps the child to its next counter read, which must come before any system call. */
+static int fences_before_counter_read(pid_t child) {
+    const uint32_t isb = 0xd5033fdf, svc = 0xd4000001;
+    const uint32_t mrs_pmccntr = 0xd53b9d00, mrs_pmevcntr = 0xd53be800;
+    int fences = 0;
+    expect_stop(child, SIGSTOP);
+    for (;;) {
+        uint32_t instruction = next_instruction(child);
+        if ((instruction & ~0x1fU) == mrs_pmccntr || (instruction & ~0x3ffU) == mrs_pmevcntr)
+            break;
+        EXPECT_EQ(instruction == svc, false);
+        fences += instruction == isb;
+        ptrace(PTRACE_SINGLESTEP, child, 0, 0);
+        expect_stop(child, SIGTRAP);
+    }
+    ptrace(PTRACE_CONT, child, 0, 0);
+    return fences;
+}
+
+/* A step reschedules the child, which sends that call off the hot path. So each has a region of its
+ * own, after a few undisturbed ones. */
+enum call { START, READ, RESET, ACCUM, STOP, CALLS };
+
+static void offer_each_call(int set, int other) {
+    long long values[MAX_EVENTS] = {0};
+    pid_t self = getpid();
+#define OFFER(which, call) EXPECT_OK((stepped == (which) ? kill(self, SIGSTOP) : 0, call))
+    for (enum call stepped = START; stepped < CALLS; stepped++) {
+        for (int round = 0; round < 8; round++) {
+            int warmed = round % 2 ? other : set;
+            EXPECT_OK(PAPI_start(warmed) || PAPI_stop(warmed, values));
+        }
+        OFFER(START, PAPI_start(set));
+        OFFER(READ, PAPI_read(set, values));
+        OFFER(RESET, PAPI_reset(set));
+        OFFER(ACCUM, PAPI_accum(set, values));
+        OFFER(STOP, PAPI_stop(set, values));
+    }
+}
+
+/* Run with user_events.csv. */
+SCENARIO(edges_are_fenced_and_a_read_is_not) {
+    enum { ONE, PAIR, FIVE, DERIVED, MULTIPLEXED, SWITCHED, PATHS };
+    int paths = getenv("PAPIFAST_PATCH") ? SWITCHED : PATHS; /* PAPI then reopens at a switch. */
+    if (tier != TIER_USER)
+        return;
+    pid_t child = fork();
+    if (child == 0) {
+        EXPECT_EQ(ptrace(PTRACE_TRACEME, 0, 0, 0), 0);
+        EXPECT_EQ(PAPI_library_init(PAPI_VER_CURRENT), PAPI_VER_CURRENT);
+        EXPECT_OK(PAPI_multiplex_init());
+        for (int path = 0; path < paths; path++) {
+            int set = path == DERIVED ? make_named_set((const char *[]){"BOTH", NULL})
+                                      : make_set(path == ONE ? 1 : path == FIVE ? 5 : 2);
+            if (path == MULTIPLEXED)
+                EXPECT_OK(PAPI_set_multiplex(set));
+            offer_each_call(set, path == SWITCHED ? make_set(1) : set);
+            destroy_set(set);
+        }
+        _exit(0);
+    }
+    for (int path = 0; path < paths; path++) {
+        for (enum call call = START; call < CALLS; call++) {
+            printf("path %d, call %d\n", path, call);
+            EXPECT_EQ(fences_before_counter_read(child) > 0, call != READ);
+        }
+    }
+    expect_child_passed(child);
+}

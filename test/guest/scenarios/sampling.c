@@ -1,0 +1,139 @@
+/* Sets with a hardware overflow handler, and the rate calls' clocks. */
+#define _GNU_SOURCE
+#include "../../hardware/trap.h"
+#include "harness.h"
+
+#include <time.h>
+#include <unistd.h>
+
+enum { PERIODS = 4 };
+
+static void expect_no_system_call_since(long before) {
+    if (tier == TIER_USER)
+        EXPECT_EQ(system_calls() - before, 0);
+}
+
+static volatile int overflows;
+static volatile bool resets_in_handler;
+static long long expected_vector;
+
+/* The work around a handler moves by a little from one period to the next. */
+#define EXPECT_ABOUT(value, units)                                                                 \
+    EXPECT_WITHIN(value, UNIT *(units)-UNIT / 50, UNIT *(units) + UNIT / 50)
+
+static void probe_in_handler(int set, void *address, long long vector, void *context) {
+    (void)context;
+    long long values[2] = {0}, sums[2] = {0};
+    long before = system_calls();
+    overflows++;
+    EXPECT_EQ(vector, expected_vector);
+    EXPECT_WITHIN((char *)address - (char *)loop, 0, 4 * LOOP_LENGTH + 32);
+    EXPECT_OK(PAPI_read(set, values));
+    EXPECT_ABOUT(values[0], resets_in_handler ? 1 : overflows);
+    if (resets_in_handler) {
+        EXPECT_OK(overflows % 2 ? PAPI_accum(set, sums) : PAPI_reset(set));
+        EXPECT_ABOUT(sums[0], overflows % 2);
+        EXPECT_UNITS(read_first(set), 0);
+    }
+    expect_no_system_call_since(before);
+}
+
+/* Between two overflows, with a quarter of a period each. Leaves the counts as they were reset. */
+static void probe_between_overflows(int set, int events) {
+    long long values[2] = {0}, sums[2] = {0};
+    long before = system_calls();
+    EXPECT_OK(PAPI_reset(set));
+    loop(UNIT / LOOP_LENGTH / 4);
+    EXPECT_OK(PAPI_read(set, values));
+    EXPECT_OK(PAPI_accum(set, sums));
+    for (int event = 0; event < events; event++) {
+        EXPECT_UNITS(4 * values[event], 1);
+        EXPECT_UNITS(4 * sums[event], 1);
+    }
+    EXPECT_UNITS(read_first(set), 0);
+    expect_no_system_call_since(before);
+}
+
+static void sample(int events, int sampled) {
+    int set = make_set(events);
+    EXPECT_OK(PAPI_overflow(set, sampled ? PAPI_TOT_CYC : PAPI_TOT_INS, UNIT, 0, probe_in_handler));
+    expected_vector = 1 << sampled;
+    system_calls();
+
+    EXPECT_OK(PAPI_start(set));
+    read_first(set);
+    work(PERIODS - 1);
+    loop(UNIT / LOOP_LENGTH / 100);
+    EXPECT_EQ(overflows, PERIODS - 1);
+    EXPECT_OK(PAPI_reset(set));
+    resets_in_handler = true;
+    work(PERIODS);
+    EXPECT_EQ(overflows, 2 * PERIODS - 1);
+    probe_between_overflows(set, events);
+    EXPECT_UNITS(stop_first(set), 0);
+    work(2);
+    EXPECT_EQ(overflows, 2 * PERIODS - 1);
+}
+
+SCENARIO(overflow_of_a_lone_event) {
+    sample(1, 0);
+}
+
+SCENARIO(overflow_of_the_leader) {
+    sample(2, 0);
+}
+
+SCENARIO(overflow_of_a_member) {
+    sample(2, 1);
+}
+
+SCENARIO(profiled_sets_read_in_user_space) {
+    enum { ONE_FOR_TWO_BYTES = 65536 };
+    static unsigned short buckets[2 * LOOP_LENGTH + 16];
+    int set = make_set(2), samples = 0;
+    EXPECT_OK(PAPI_profil(buckets, sizeof buckets, (void *)loop, ONE_FOR_TWO_BYTES, set,
+                          PAPI_TOT_INS, UNIT, PAPI_PROFIL_POSIX));
+    system_calls();
+    EXPECT_OK(PAPI_start(set));
+    read_first(set);
+    work(PERIODS);
+    EXPECT_UNITS(read_first(set), PERIODS);
+    probe_between_overflows(set, 2);
+    stop_first(set);
+    for (size_t i = 0; i < sizeof buckets / sizeof *buckets; i++)
+        samples += buckets[i];
+    EXPECT_EQ(samples, PERIODS);
+}
+
+static long long cpu_time_us(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * 1000000LL + time.tv_nsec / 1000;
+}
+
+/* Only the control page can tell of a sleep that is shorter than a millisecond. */
+SCENARIO(rates_leave_a_short_sleep_out_of_the_cpu_time) {
+    enum { SLEEP_US = 400, SLACK_US = 40 };
+    float real, cpu, ipc;
+    long long instructions;
+    for (int round = 0; round < 30; round++) {
+        long long before = cpu_time_us();
+        EXPECT_OK(PAPI_ipc(&real, &cpu, &instructions, &ipc));
+        long long inner = cpu_time_us();
+        loop(400);
+        if (round % 2)
+            usleep(SLEEP_US);
+        inner = cpu_time_us() - inner;
+        EXPECT_OK(PAPI_ipc(&real, &cpu, &instructions, &ipc));
+        EXPECT_WITHIN((long long)(cpu * 1e6), inner - SLACK_US, cpu_time_us() - before + SLACK_US);
+        EXPECT_WITHIN((long long)(real * 1e6), round % 2 * SLEEP_US, 1000000);
+        EXPECT_WITHIN(instructions, 400 * LOOP_LENGTH, 500 * LOOP_LENGTH);
+    }
+    trap_system_calls();
+    for (int round = 0; round < 100; round++)
+        EXPECT_OK(PAPI_ipc(&real, &cpu, &instructions, &ipc));
+    if (tier == TIER_USER) {
+        EXPECT_EQ(trapped.calls, trapped.cpu_clock_reads);
+        EXPECT_WITHIN(trapped.calls, 0, 2);
+    }
+}
