@@ -129,7 +129,13 @@ TEST_F(Machine, NoCallFaultsWhenAThreadMovesToASmallerCore) {
     }
     // A quarter of the simulator's schedules may use counters that only the larger core has.
     const Report fast = compare(use("migrations"), hybrid).fast;
-    EXPECT_GT(fast["calm_in_user_space"], fast["calm"] / 2);
+    EXPECT_LT(fast["calm_system_calls"], fast["calm_reads"] * 2 / 5);
+}
+
+TEST_F(Machine, ASetThatNeedsTheLargerCoresCountersMakesOneSystemCallARead) {
+    const Conditions wide = simulator().with({{"SIMPMU_HYBRID", "1"}, {"SIMPMU_COUNTERS", "8"}});
+    const Report fast = finish(use("migrations", "8"), wide.for_fast());
+    EXPECT_EQ(fast["calm_system_calls"], fast["calm_reads"]);
 }
 
 TEST_F(Machine, AProgramsOwnRdpmcWorksAfterAStart) {

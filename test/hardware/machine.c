@@ -50,15 +50,20 @@ USE(first_regions) {
     watch_first_region("3", "other_start", "other_read");
 }
 
-/* Whichever of a call's counter reads comes next, the thread moves just before it. */
+/* The events get new counters, and the thread moves just before one of them is read. */
+static void prepare_migration(int round, int events) {
+    work(1);
+    simpmu->reschedule();
+    simpmu->interrupt((struct simpmu_interruption){round % events, 1 + round % 3, 0});
+}
+
 USE(migrations) {
+    enum { ROUNDS = 100 };
     int set = new_set(), count = PAPI_num_events(set);
-    long calm = 0, calm_in_user_space = 0;
+    long calm_system_calls = 0;
     simpmu->hurry();
-#define MIGRATING(call)                                                                            \
-    (work(1), simpmu->interrupt((struct simpmu_interruption){round % count, 1 + round % 3, 0}),    \
-     show(#call, call, values, count))
-    for (int round = 0; round < 100; round++) {
+#define MIGRATING(call) (prepare_migration(round, count), show(#call, call, values, count))
+    for (int round = 0; round < ROUNDS; round++) {
         long long values[MOST_EVENTS] = {0};
         MIGRATING(PAPI_start(set));
         MIGRATING(PAPI_read(set, values));
@@ -67,15 +72,15 @@ USE(migrations) {
 
         simpmu->interrupt((struct simpmu_interruption){0});
         work(1);
+        simpmu->reschedule();
         struct simpmu_calls before = simpmu->calls();
         MUST(PAPI_read(set, values));
         struct simpmu_calls after = simpmu->calls();
-        calm++;
-        calm_in_user_space += system_calls_in(&after) == system_calls_in(&before);
+        calm_system_calls += system_calls_in(&after) - system_calls_in(&before);
         MIGRATING(PAPI_stop(set, values));
     }
-    fact("calm", calm);
-    fact("calm_in_user_space", calm_in_user_space);
+    fact("calm_reads", ROUNDS);
+    fact("calm_system_calls", calm_system_calls);
     fact("rdpmcs", simpmu->calls().rdpmcs);
 }
 

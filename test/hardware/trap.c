@@ -20,6 +20,7 @@ extern const char call_passed[];
 
 #ifdef __x86_64__
 __asm__(".pushsection .text\n"
+        ".globl pass_call, call_passed\n"
         "pass_call: mov %rcx, %r10; mov 8(%rsp), %rax; syscall\n"
         "call_passed: ret\n"
         ".popsection");
@@ -28,6 +29,7 @@ static const int arguments[] = {REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_
 enum { RESULT = REG_RAX };
 #else
 __asm__(".pushsection .text\n"
+        ".globl pass_call, call_passed\n"
         ".balign 4\n"
         "pass_call: mov x8, x6; svc 0\n"
         "call_passed: ret\n"

@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { PERIODS = 4 };
+enum { PERIODS = 4, PIECES = 256 /* To a period. */ };
 
 static void expect_no_system_call_since(long before) {
     if (tier == TIER_USER)
@@ -17,33 +17,44 @@ static volatile int overflows;
 static volatile bool resets_in_handler;
 static long long expected_vector;
 
-/* The work around a handler moves by a little from one period to the next. */
-#define EXPECT_ABOUT(value, units)                                                                 \
-    EXPECT_WITHIN(value, UNIT *(units)-UNIT / 50, UNIT *(units) + UNIT / 50)
+/* The emulator delivers an overflow up to a timer tick late, so a handler judges its counts by the
+ * program's progress, and overflows are counted in the middle of a period. */
+static volatile int pieces_since_reset;
+
+static void work_in_pieces(int pieces) {
+    for (; pieces > 0; pieces--, pieces_since_reset++)
+        loop(UNIT / PIECES / LOOP_LENGTH);
+}
+
+static void expect_progress(long long count) {
+    EXPECT_WITHIN(count, (pieces_since_reset - 1) * (UNIT / PIECES),
+                  (pieces_since_reset + 2) * (UNIT / PIECES));
+}
 
 static void probe_in_handler(int set, void *address, long long vector, void *context) {
     (void)context;
-    long long values[2] = {0}, sums[2] = {0};
+    long long sums[2] = {0};
     long before = system_calls();
     overflows++;
     EXPECT_EQ(vector, expected_vector);
     EXPECT_WITHIN((char *)address - (char *)loop, 0, 4 * LOOP_LENGTH + 32);
-    EXPECT_OK(PAPI_read(set, values));
-    EXPECT_ABOUT(values[0], resets_in_handler ? 1 : overflows);
+    expect_progress(read_first(set));
     if (resets_in_handler) {
         EXPECT_OK(overflows % 2 ? PAPI_accum(set, sums) : PAPI_reset(set));
-        EXPECT_ABOUT(sums[0], overflows % 2);
+        if (overflows % 2)
+            expect_progress(sums[0]);
+        pieces_since_reset = 0;
         EXPECT_UNITS(read_first(set), 0);
     }
     expect_no_system_call_since(before);
 }
 
-/* Between two overflows, with a quarter of a period each. Leaves the counts as they were reset. */
+/* Takes a quarter of a period, and leaves the counts at 0. */
 static void probe_between_overflows(int set, int events) {
     long long values[2] = {0}, sums[2] = {0};
     long before = system_calls();
     EXPECT_OK(PAPI_reset(set));
-    loop(UNIT / LOOP_LENGTH / 4);
+    work_in_pieces(PIECES / 4);
     EXPECT_OK(PAPI_read(set, values));
     EXPECT_OK(PAPI_accum(set, sums));
     for (int event = 0; event < events; event++) {
@@ -62,17 +73,16 @@ static void sample(int events, int sampled) {
 
     EXPECT_OK(PAPI_start(set));
     read_first(set);
-    work(PERIODS - 1);
-    loop(UNIT / LOOP_LENGTH / 100);
-    EXPECT_EQ(overflows, PERIODS - 1);
-    EXPECT_OK(PAPI_reset(set));
+    work_in_pieces(PERIODS * PIECES + PIECES / 2);
+    EXPECT_EQ(overflows, PERIODS);
     resets_in_handler = true;
-    work(PERIODS);
-    EXPECT_EQ(overflows, 2 * PERIODS - 1);
+    work_in_pieces(PERIODS * PIECES);
+    EXPECT_EQ(overflows, 2 * PERIODS);
+    expect_progress(read_first(set));
     probe_between_overflows(set, events);
     EXPECT_UNITS(stop_first(set), 0);
     work(2);
-    EXPECT_EQ(overflows, 2 * PERIODS - 1);
+    EXPECT_EQ(overflows, 2 * PERIODS);
 }
 
 SCENARIO(overflow_of_a_lone_event) {
@@ -96,8 +106,8 @@ SCENARIO(profiled_sets_read_in_user_space) {
     system_calls();
     EXPECT_OK(PAPI_start(set));
     read_first(set);
-    work(PERIODS);
-    EXPECT_UNITS(read_first(set), PERIODS);
+    work_in_pieces(PERIODS * PIECES + PIECES / 2);
+    expect_progress(read_first(set));
     probe_between_overflows(set, 2);
     stop_first(set);
     for (size_t i = 0; i < sizeof buckets / sizeof *buckets; i++)
