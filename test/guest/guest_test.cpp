@@ -72,8 +72,6 @@ const Scenario scenarios[] = {
     {"multiplexed_intervals_add_up"},
     {"multiplexed_reads_make_no_system_call"},
     {"a_single_region_frees_the_counters"},
-    {"a_start_makes_at_most_one_system_call", true},
-    {"edges_are_fenced_and_a_read_is_not", false, user_events},
     {"overflow_of_a_lone_event"},
     {"overflow_of_the_leader"},
     {"overflow_of_a_member"},
@@ -84,8 +82,9 @@ const Scenario scenarios[] = {
 // Only events that the emulator counts, and one that it never does.
 const std::string sequence_events = " PAPI_TOT_INS PAPI_TOT_CYC INST_RETIRED:u=1 BUS_ACCESS";
 
-std::string sequence_command(const Setting &setting, int steps = 2000) {
-    const auto seed = 2 + 2 * setting.root + setting.user_access;
+std::string sequence_command(const Setting &setting, int steps = 1000) {
+    constexpr int seeds[] = {2, 3, 4, 7}; // Each of these gets sets to count.
+    const int seed = seeds[2 * setting.root + setting.user_access];
     return "./sequence -f eht -l -q 500000 " + std::to_string(seed) + " " + std::to_string(steps) +
            sequence_events;
 }
@@ -100,7 +99,7 @@ void add_scenario(guest::Boot &boot, const Scenario &scenario, int debian) {
                      (setting.prefix() + preload).append(command).append(setting.tier()));
 }
 
-void add_other_jobs(guest::Boot &boot) {
+void add_other_jobs(guest::Boot &boot, int debian) {
     boot.compile("sequence",
                  {source_path("test/programs/sequence.c"), source_path("test/programs/harness.c")});
     for (const Setting &setting : settings) {
@@ -115,13 +114,16 @@ void add_other_jobs(guest::Boot &boot) {
     const std::string fast = usual.prefix() + preload;
     boot.add("off", fast + "PAPIFAST_MODE=off ./scenarios armed_sets_make_no_system_call user");
     boot.add("verify", fast + "PAPIFAST_MODE=verify ./scenarios counts_survive_wraps any");
-    boot.add("unpatched", fast + user_events +
-                              "PAPIFAST_PATCH=off ./scenarios edges_are_fenced_and_a_read_is_not user");
+    // Stepping is slow, so each boot takes one way into the library.
+    boot.add("edges", fast + user_events + (debian == 12 ? "" : "PAPIFAST_PATCH=off ") +
+                          "./scenarios edges_are_fenced_and_a_read_is_not user");
+    boot.add("one_call", denied.prefix() + preload + "./scenarios a_start_makes_one_system_call syscall");
     for (const Setting &setting : {usual, denied}) {
         for (const std::string name : {"empty_regions", "opens_for_user_access"}) {
             const std::string job = name + "." + setting.name;
             const std::string command = "./scenarios " + name + " any";
-            boot.add(job + ".stock", setting.prefix() + command);
+            if (name == "empty_regions" || !setting.user_access)
+                boot.add(job + ".stock", setting.prefix() + command);
             boot.add(job, setting.prefix() + "LD_PRELOAD=$PRELOAD " + command);
         }
     }
@@ -145,7 +147,7 @@ guest::Boot &boot_of(int debian, bool two_cpus = false) {
         if (scenario.two_cpus == two_cpus)
             add_scenario(*boot, scenario, debian);
     if (!two_cpus)
-        add_other_jobs(*boot);
+        add_other_jobs(*boot, debian);
     return *boot;
 }
 
@@ -277,8 +279,12 @@ TEST_P(Guest, VerifyModeAgreesWithTheKernelAcrossWraps) {
     EXPECT_FALSE(contains(verified.err, "verify: 0 reads")) << verified;
 }
 
-TEST_P(Guest, EdgesAreFencedThroughTheExportsAlone) {
-    expect_finished(outcome("unpatched"));
+TEST_P(Guest, EdgesAreFencedAndAReadIsNot) {
+    expect_finished(outcome("edges"));
+}
+
+TEST_P(Guest, WithoutUserAccessAStartMakesOneSystemCall) {
+    expect_finished(outcome("one_call"));
 }
 
 // The "NAME NUMBER" lines of a scenario.

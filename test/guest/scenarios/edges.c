@@ -112,8 +112,6 @@ static void offer_each_call(int set, int other) {
 SCENARIO(edges_are_fenced_and_a_read_is_not) {
     enum { ONE, PAIR, FIVE, DERIVED, MULTIPLEXED, SWITCHED, PATHS };
     int paths = getenv("PAPIFAST_PATCH") ? SWITCHED : PATHS; /* PAPI then reopens at a switch. */
-    if (tier != TIER_USER)
-        return;
     pid_t child = fork();
     if (child == 0) {
         EXPECT_EQ(ptrace(PTRACE_TRACEME, 0, 0, 0), 0);

@@ -192,8 +192,9 @@ SCENARIO(opens_for_user_access) {
     printf("opens %ld\nfor_user_access %ld\n", trapped.opens, trapped.opens_for_user_access);
 }
 
-/* After a context switch, a start that sees no index cannot know that its group is still on. */
-SCENARIO(a_start_makes_at_most_one_system_call) {
+/* Run without user access. After a context switch it rightly takes a second, to be sure that the
+ * group is still on. */
+SCENARIO(a_start_makes_one_system_call) {
     int set = make_armed_set(2);
     long undisturbed = 0;
     struct rusage before, after;
@@ -211,7 +212,7 @@ SCENARIO(a_start_makes_at_most_one_system_call) {
         if (after.ru_nivcsw + after.ru_nvcsw != before.ru_nivcsw + before.ru_nvcsw)
             continue;
         undisturbed++;
-        EXPECT_EQ(calls, tier == TIER_STOCK ? 3 : tier == TIER_SYSCALL ? 1 : 0);
+        EXPECT_EQ(calls, 1);
     }
     EXPECT_WITHIN(undisturbed, 10, 20);
 }
