@@ -117,7 +117,8 @@ void add_other_jobs(guest::Boot &boot, int debian) {
     // Stepping is slow, so each boot takes one way into the library.
     boot.add("edges", fast + user_events + (debian == 12 ? "" : "PAPIFAST_PATCH=off ") +
                           "./scenarios edges_are_fenced_and_a_read_is_not user");
-    boot.add("one_call", denied.prefix() + preload + "./scenarios a_start_makes_one_system_call syscall");
+    boot.add("one_call",
+             denied.prefix() + preload + "./scenarios a_start_makes_one_system_call syscall");
     for (const Setting &setting : {usual, denied}) {
         for (const std::string name : {"empty_regions", "opens_for_user_access"}) {
             const std::string job = name + "." + setting.name;
@@ -137,7 +138,8 @@ guest::Boot &boot_of(int debian, bool two_cpus = false) {
         return *boot;
     boot = std::make_unique<guest::Boot>(debian, Arguments{two_cpus ? "--smp=2" : "--smp=1"});
     // Lazy binding would add page faults and instructions to a first call.
-    Arguments sources{"-Wall", "-Wextra", "-Werror", "-Wl,-z,now", source_path("test/hardware/trap.c")};
+    Arguments sources{"-Wall", "-Wextra", "-Werror", "-Wl,-z,now",
+                      source_path("test/hardware/trap.c")};
     for (const std::string &path : list_directory(source_path("test/guest/scenarios")))
         if (path.ends_with(".c"))
             sources.push_back(path);
@@ -308,7 +310,8 @@ TEST_P(Guest, NoEmptyRegionCountsMoreThanStock) {
             const std::string label = setting.name + "." + use;
             RecordProperty(label, std::to_string(fast.at(use)) + " for " + std::to_string(count));
             EXPECT_GT(fast.at(use), 0) << label;
-            EXPECT_LE(fast.at(use), count + (contains(use, "inherited") ? allowed_when_forwarded : 0))
+            EXPECT_LE(fast.at(use),
+                      count + (contains(use, "inherited") ? allowed_when_forwarded : 0))
                 << label;
         }
         if (setting.user_access) {

@@ -217,8 +217,8 @@ TEST_F(Stack, NoCallNeedsAKibibyteMoreThanStock) {
             const auto [stock, fast] =
                 compare(use("stack_depths", kind),
                         timing_simulator().with({{"LD_BIND_NOW", "1"}, {"SIMPMU_RDPMC", rdpmc}}));
-            for (const char *call : {"fill", "start", "read", "read_ts", "reset", "accum", "stop",
-                                     "state", "destroy"})
+            for (const char *call :
+                 {"fill", "start", "read", "read_ts", "reset", "accum", "stop", "state", "destroy"})
                 EXPECT_LT(fast[call], std::max(stock[call], stock["stop"]) + 1024)
                     << call << " of " << kind << ", SIMPMU_RDPMC=" << rdpmc;
         }

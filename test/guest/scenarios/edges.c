@@ -56,9 +56,9 @@ static uint32_t next_instruction(pid_t child) {
     struct {
         uint64_t general[31], sp, pc, state;
     } registers = {0};
-    EXPECT_EQ(ptrace(PTRACE_GETREGSET, child, NT_PRSTATUS,
-                     &(struct iovec){&registers, sizeof registers}),
-              0);
+    EXPECT_EQ(
+        ptrace(PTRACE_GETREGSET, child, NT_PRSTATUS, &(struct iovec){&registers, sizeof registers}),
+        0);
     return (uint32_t)ptrace(PTRACE_PEEKTEXT, child, registers.pc, 0);
 }
 
@@ -119,7 +119,9 @@ SCENARIO(edges_are_fenced_and_a_read_is_not) {
         EXPECT_OK(PAPI_multiplex_init());
         for (int path = 0; path < paths; path++) {
             int set = path == DERIVED ? make_named_set((const char *[]){"BOTH", NULL})
-                                      : make_set(path == ONE ? 1 : path == FIVE ? 5 : 2);
+                                      : make_set(path == ONE    ? 1
+                                                 : path == FIVE ? 5
+                                                                : 2);
             if (path == MULTIPLEXED)
                 EXPECT_OK(PAPI_set_multiplex(set));
             offer_each_call(set, path == SWITCHED ? make_set(1) : set);

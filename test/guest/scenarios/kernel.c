@@ -41,8 +41,7 @@ SCENARIO(reset_of_a_running_set) {
 /* The first mmap of a running event after a read() also reads 2^32 too low. The library maps
  * late once it has seen many short-lived sets, so make the set that proves hot one of those. */
 SCENARIO(late_mapping_of_a_running_set) {
-    for (int round = 0; round < 20; round++)
-        {
+    for (int round = 0; round < 20; round++) {
         int set = make_set(2);
         EXPECT_OK(PAPI_start(set));
         stop_first(set);
