@@ -77,6 +77,7 @@ const Scenario scenarios[] = {
     {"overflow_of_a_member"},
     {"profiled_sets_read_in_user_space"},
     {"rates_leave_a_short_sleep_out_of_the_cpu_time"},
+    {"high_level_regions_make_no_system_call", false, "PAPI_EVENTS=PAPI_TOT_INS,PAPI_TOT_CYC "},
 };
 
 // Only events that the emulator counts, and one that it never does.

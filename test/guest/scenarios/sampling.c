@@ -1,4 +1,4 @@
-/* Sets with a hardware overflow handler, and the rate calls' clocks. */
+/* Sets with a hardware overflow handler, and the calls that also read clocks. */
 #define _GNU_SOURCE
 #include "../../hardware/trap.h"
 #include "harness.h"
@@ -146,4 +146,16 @@ SCENARIO(rates_leave_a_short_sleep_out_of_the_cpu_time) {
         EXPECT_EQ(trapped.calls, trapped.cpu_clock_reads);
         EXPECT_WITHIN(trapped.calls, 0, 2);
     }
+}
+
+SCENARIO(high_level_regions_make_no_system_call) {
+    for (int round = 0; round < 20; round++) {
+        if (round == 10)
+            trap_system_calls();
+        EXPECT_OK(PAPI_hl_region_begin("loop"));
+        EXPECT_WITHIN(PAPI_get_real_usec(), 1, PAPI_get_real_nsec());
+        EXPECT_OK(PAPI_hl_region_end("loop"));
+    }
+    if (tier == TIER_USER)
+        EXPECT_EQ(trapped.calls, 0);
 }
