@@ -13,3 +13,5 @@ if get_option('tool')
   endforeach
 endif
 subdir('hardware')
+
+subdir('threads')

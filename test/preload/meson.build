@@ -14,8 +14,7 @@ preload_test = executable(
 foreach suite, filter : {
   'differential': 'Differential.*',
   'loading': 'Loading.*:Versions.*',
-  'sanitizers': 'Sanitizers.*',
-  'scenarios': '-Differential.*:Loading.*:Versions.*:Sanitizers.*',
+  'scenarios': '-Differential.*:Loading.*:Versions.*',
 }
   test(
     'preload-' + suite,

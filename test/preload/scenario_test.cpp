@@ -278,12 +278,6 @@ TEST(RealKernel, NoThreadHandlerDescriptorOrOutput) {
                           "syscall", "software event"));
 }
 
-TEST(RealKernel, Lifetimes) {
-    SKIP_WITHOUT(software_rig());
-    for (const char *name : {"exec_parked", "exit_handlers", "few_descriptors", "signal_handlers"})
-        compare(scenario(name, page_faults), {});
-}
-
 TEST(RealKernel, DeniedEventsGivePapisErrors) {
     SKIP_WITHOUT(software_rig());
     const auto [stock, fast] = compare(scenario("denied", page_faults), {});

@@ -1,0 +1,195 @@
+// Stops the owner of a set at every instruction of its calls, and intrudes. See interleave.c.
+#include "programs.hpp"
+
+#include <gtest/gtest.h>
+#include <iostream>
+
+namespace preload {
+namespace {
+
+const Arguments every_call = {"start", "stop", "read", "accum", "reset"};
+const Arguments other_thread = {"read", "accum", "reset", "stop", "start", "state", "rival-start"};
+const Arguments looks = {"read", "state", "rival-start"};
+const Arguments edits = {"edit"};
+const Arguments handlers = {"handler-read", "handler-reset"};
+const Arguments jumps = {"jump", "jump-alone"};
+const Arguments forks = {"fork", "handler-fork"};
+
+// What the undisturbed call must look like, for the test to be about the fast path.
+enum class Path {
+    user,         // rdpmc, no system call, and nothing of PAPI.
+    without_papi, // Nothing of PAPI.
+    via_papi,     // rdpmc and no system call.
+    slow,         // Into PAPI, with rdpmc or with nothing asked of the kernel.
+};
+
+struct Plan {
+    std::string shape = "pair";
+    Arguments calls = every_call;
+    Path path = Path::user;
+    Environment settings = {};
+    long most = 0; // Instructions to sample from each call; 0 for all.
+    bool only_plausible = false;
+};
+
+std::string listed(const Arguments &words) {
+    std::string list;
+    for (const auto &word : words)
+        list += (list.empty() ? "" : ",") + word;
+    return list;
+}
+
+Arguments command_for(const Plan &plan, const Arguments &intrusions) {
+    Arguments arguments = {build_path("test/threads/interleave")};
+    if (plan.most != 0)
+        arguments.push_back("-m" + std::to_string(plan.most * effort("SEED_FACTOR", 1)));
+    if (plan.only_plausible)
+        arguments.emplace_back("-p");
+    arguments.insert(arguments.end(), {plan.shape, listed(plan.calls), listed(intrusions)});
+    return arguments;
+}
+
+void expect_path(const Report &report, const std::string &name, Path path) {
+    if (path == Path::user || path == Path::via_papi)
+        require_user_tier(report, name);
+    if (path == Path::user || path == Path::without_papi) {
+        EXPECT_EQ(report[name + ".in_papi"], 0) << name;
+    } else if (path == Path::slow) {
+        EXPECT_GT(report[name + ".in_papi"], 0) << name;
+        EXPECT_TRUE(report[name + ".rdpmcs"] > 0 || report[name + ".kernel"] == 0) << name;
+    }
+}
+
+// The program judges the results, and fails if one is wrong.
+void try_all(const Plan &plan, const Arguments &intrusions) {
+    const Report report =
+        finish(command_for(plan, intrusions), simulator().with(plan.settings).for_fast());
+    long tried = 0;
+    for (const auto &call : plan.calls) {
+        for (const auto &intrusion : intrusions) {
+            const std::string name = std::string(call).append(".").append(intrusion);
+            expect_path(report, name, plan.path);
+            EXPECT_GT(report[name + ".tried"], 20) << name;
+            EXPECT_EQ(report[name + ".missed"], 0) << name;
+            tried += report[name + ".tried"];
+        }
+    }
+    std::cout << tried << " interleavings\n";
+}
+
+// One plan's failure does not hide the next one's.
+void interleave(const Plan &plan, const Arguments &intrusions) {
+    EXPECT_NO_THROW(try_all(plan, intrusions));
+}
+
+const Plan pair = {};
+const Plan three = {.shape = "three"};
+const Plan switch_to = {.shape = "switch-to", .calls = {"start"}};
+const Plan switch_from = {.shape = "switch-from", .calls = {"start"}};
+const Plan multiplexed = {.shape = "multiplexed", .most = 40};
+const Plan syscall_tier = {.path = Path::without_papi, .settings = {{"SIMPMU_RDPMC", "0"}}};
+// The other calls are as they are with redirected entries.
+const Plan unpatched = {.calls = {"start", "stop"},
+                        .path = Path::via_papi,
+                        .settings = {{"PAPIFAST_PATCH", "off"}},
+                        .only_plausible = true};
+
+const Plan first_start = {
+    .shape = "new", .calls = {"start"}, .path = Path::slow, .most = 200, .only_plausible = true};
+const Plan replay = {.shape = "switch-to", .calls = {"write"}, .path = Path::slow, .most = 200};
+
+Plan sampled(Plan plan, long most) {
+    plan.most = most;
+    return plan;
+}
+
+class Interleaving : public testing::Test {
+    void SetUp() override { SKIP_WITHOUT(simulated_rig()); }
+};
+
+TEST_F(Interleaving, AnotherThreadOnAPair) {
+    interleave(pair, other_thread);
+}
+
+TEST_F(Interleaving, AnotherThreadOnThreeEvents) {
+    interleave(three, other_thread);
+}
+
+TEST_F(Interleaving, AnotherThreadOnMultiplexedEvents) {
+    interleave(multiplexed, other_thread);
+}
+
+TEST_F(Interleaving, AnotherThreadOnTheSetThatASwitchGoesTo) {
+    interleave(switch_to, other_thread);
+}
+
+TEST_F(Interleaving, AnotherThreadOnTheSetThatASwitchLeaves) {
+    interleave(switch_from, other_thread);
+}
+
+TEST_F(Interleaving, AnotherThreadInTheSyscallTier) {
+    interleave(syscall_tier, other_thread);
+}
+
+// Stock PAPI has no lock, and gets no other calls right in the middle of its start and stop.
+TEST_F(Interleaving, AnotherThreadWhileStartAndStopRunThroughPapi) {
+    interleave(unpatched, looks);
+}
+
+// This shows that the model, and the choice above, ask no more than stock PAPI gives.
+TEST_F(Interleaving, StockPapiPassesWhereItIsTheStandard) {
+    const auto on_stock = [](const Plan &plan, const Arguments &intrusions) {
+        return finish(command_for(plan, intrusions), simulator().for_stock());
+    };
+    EXPECT_GT(on_stock(unpatched, looks)["stop.read.tried"], 100);
+    EXPECT_GT(on_stock(pair, handlers)["stop.handler-reset.tried"], 100);
+}
+
+// A second set that runs keeps the first from parking, so the owner's calls make system calls.
+TEST_F(Interleaving, AnotherThreadStopsASecondSet) {
+    interleave({.calls = {"start", "stop"}, .path = Path::without_papi, .most = 200},
+               {"rival-stop"});
+    interleave({.calls = {"read", "accum", "reset"}}, {"rival-stop"});
+}
+
+TEST_F(Interleaving, AnotherThreadEdits) {
+    for (const Plan &plan : {pair, three, switch_to, switch_from, multiplexed, syscall_tier})
+        interleave(plan, edits);
+}
+
+TEST_F(Interleaving, SignalHandlers) {
+    for (const Plan &plan : {pair, three, switch_to, switch_from, multiplexed, syscall_tier})
+        interleave(plan, handlers);
+    interleave(unpatched, {"handler-read"});
+}
+
+TEST_F(Interleaving, JumpsOutOfHotCalls) {
+    for (const Plan &plan : {pair, three, switch_to, multiplexed, syscall_tier, unpatched})
+        interleave(plan, jumps);
+}
+
+TEST_F(Interleaving, AFirstStart) {
+    interleave(sampled(first_start, 500), jumps);
+    interleave(first_start, looks);
+    interleave(first_start, {"handler-read", "fork"});
+}
+
+TEST_F(Interleaving, AnotherThreadDuringAReplay) {
+    interleave(replay, {"read", "reset", "stop", "state"});
+}
+
+TEST_F(Interleaving, SignalsDuringAReplay) {
+    interleave(replay, {"handler-read", "jump", "jump-alone"});
+}
+
+TEST_F(Interleaving, ForksDuringAReplay) {
+    interleave(replay, {"fork"});
+}
+
+TEST_F(Interleaving, Forks) {
+    for (const Plan &plan : {pair, switch_to, sampled(syscall_tier, 60), sampled(unpatched, 100)})
+        interleave(plan, forks);
+}
+
+} // namespace
+} // namespace preload
