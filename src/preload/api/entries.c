@@ -21,12 +21,12 @@
         return gate ? unpaired_##name(lease_behind(gate), UNPACK arguments)                        \
                     : recorded_##name(UNPACK arguments, CALLER);                                   \
     }
-#include "calls.def"
+#include "attach/calls.def"
 
 void *entries_hot(const char *name) {
     static const struct named_function entries[] = {
 #define CALL(name, NAME, parameters, arguments) {"PAPI_" #name, (void *)entry_##name},
-#include "calls.def"
+#include "attach/calls.def"
         {0}};
     return named_function_find(entries, name);
 }

@@ -34,7 +34,7 @@ static bool is_for_served(const void *caller, struct papi_calls *other) {
         return gate ? unpaired_##name(lease_behind(gate), UNPACK arguments)                        \
                     : routed_##name(UNPACK arguments, CALLER);                                     \
     }
-#include "calls.def"
+#include "attach/calls.def"
 
 EXPORTED int PAPI_create_eventset(int *set) {
     struct papi_calls other;

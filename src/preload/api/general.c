@@ -48,7 +48,7 @@ NOINLINE static int finish_stop(long long *values) {
     struct view *view = lease->view;
     const struct set *set = lease->set;
     unsigned after_stop = lease->after_stop;
-    uint64_t counts[GROUP_CAPACITY];
+    uint64_t counts[view->group.count]; /* No more, as it lies above PAPI's deepest frame. */
     view_counts(view, view->leased.stop, counts);
     if (after_stop & AFTER_STOP_DISABLE)
         disable_now(view);
@@ -161,24 +161,29 @@ int general_accum_kernel(int set, long long *values, struct lease *lease) {
                                                                 : general_accum(set, values);
 }
 
-/* All that precedes the system call is in the region. */
-int general_stop_kernel(int set, long long *values, struct lease *lease) {
+ALWAYS_INLINE bool stop_by_kernel(struct lease *lease, uint64_t running_key) {
     struct view *view = lease->view;
     uint64_t reply[1 + GROUP_CAPACITY];
-    if (!group_reads_as_one_in_kernel(&view->group))
-        return general_stop(set, values);
     group_witness(&view->group);
     unsigned resets = load_afresh(view->group.resets);
     size_t flip = lease->flip;
     if (unlikely(!lease_read_kernel(lease, reply)))
-        return general_stop(set, values);
+        return false;
     const uint64_t *baselines = lease_baselines(lease, view->group.count, flip);
     for (unsigned event = 0; event < view->group.count; event++)
         store_relaxed(view->leased.stop[event], reply[1 + event] - baselines[event]);
     if (unlikely(load_afresh(view->group.resets) != resets))
-        return general_stop(set, values);
-    lease_commit_stop(lease, view, (uint32_t)set | KEY_UNPAIRED);
-    return general_after_stop(set, values);
+        return false;
+    lease_commit_stop(lease, view, running_key);
+    return true;
+}
+
+/* All that precedes the system call is in the region. */
+int general_stop_kernel(int set, long long *values, struct lease *lease) {
+    return group_reads_as_one_in_kernel(&lease->view->group) &&
+                   stop_by_kernel(lease, (uint32_t)set | KEY_UNPAIRED)
+               ? general_after_stop(set, values)
+               : general_stop(set, values);
 }
 
 int general_late_accum(int set, long long *values) {

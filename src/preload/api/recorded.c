@@ -19,7 +19,7 @@ struct request {
                    ? hot_##name(&thread.lease, UNPACK arguments)                                   \
                    : unpaired_##name(&thread.lease, UNPACK arguments);                             \
     }
-#include "calls.def"
+#include "attach/calls.def"
 
 ALWAYS_INLINE int serve(struct request request) {
     int set = request.set;
@@ -27,7 +27,7 @@ ALWAYS_INLINE int serve(struct request request) {
 #define CALL(name, NAME, parameters, arguments)                                                    \
     if (request.kind == PAPIFAST_CALL_##NAME)                                                      \
         return serve_##name arguments;
-#include "calls.def"
+#include "attach/calls.def"
     __builtin_unreachable();
 }
 
@@ -119,4 +119,4 @@ ALWAYS_INLINE int record(struct request request, void *caller) {
             return serve_##name arguments;                                                         \
         return record((struct request){PAPIFAST_CALL_##NAME, UNPACK arguments}, caller);           \
     }
-#include "calls.def"
+#include "attach/calls.def"

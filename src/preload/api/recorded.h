@@ -5,4 +5,4 @@
 
 #define CALL(name, NAME, parameters, arguments)                                                    \
     int recorded_##name(UNPACK parameters, void *caller);
-#include "calls.def"
+#include "attach/calls.def"

@@ -4,7 +4,7 @@
 #include "sets/backlog.h"
 
 #define CALL(name, NAME, parameters, arguments) int slow_##name parameters;
-#include "calls.def"
+#include "attach/calls.def"
 
 /* Whether a call on the set goes straight to PAPI. What precedes a forwarded stop is in its region.
  */

@@ -9,8 +9,8 @@
  *   arch_cores_differ()           whether the machine has several kinds of core
  *   arch_counter_on_every_core()  whether reading this index is safe there, after a migration
  *   arch_imports_function()       the relocations through which an object imports a function
- *   arch_one_address()            its argument, kept whole where that lets loads and stores pair
- *   arch_thread_pointer()         the base of thread-local storage
+ *   arch_opaque()                 a pointer, hidden from the optimiser where that saves
+ * instructions arch_thread_pointer()         the base of thread-local storage
  *   ARCH_THREAD_POINTER_IS_DATA   the word at that address is readable, and holds a pointer
  *   ARCH_READS_NEED_A_MAPPING     the read instruction faults unless some event is mapped
  *   ARCH_LARGEST_PAGE, ARCH_USER_ACCESS_ADVICE */

@@ -87,7 +87,7 @@ static const struct member {
 } members[] = {
 #define MEMBER(name, exported) {"PAPI_" #name, offsetof(struct papi_calls, name), exported},
 #define CALL(name, NAME, parameters, arguments) MEMBER(name, true)
-#include "calls.def"
+#include "attach/calls.def"
 #define EXPORTED_MEMBER(name) MEMBER(name, true)
 #define CONSULTED_MEMBER(name) MEMBER(name, false)
     PAPI_LIFETIME_CALLS(EXPORTED_MEMBER) PAPI_CONSULTED_CALLS(CONSULTED_MEMBER)};

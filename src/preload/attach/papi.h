@@ -23,7 +23,7 @@
 
 struct papi_calls {
 #define CALL(name, NAME, parameters, arguments) PAPI_POINTER(name)
-#include "calls.def"
+#include "attach/calls.def"
     PAPI_LIFETIME_CALLS(PAPI_POINTER)
     PAPI_CONSULTED_CALLS(PAPI_POINTER)
 };

@@ -49,9 +49,9 @@ enum step { STEP_START = 1, STEP_STOP = 2 };
 /* If PAPI wants to reopen the set, it is given the events that it had. */
 static void replay(struct set *set, enum step steps) {
     struct view *view = set->view;
-    uint64_t counts[GROUP_CAPACITY];
     if (!plan_is_of(&set->plan, view))
-        return; /* Its descriptors were closed behind PAPI's back. */
+        return;                         /* Its descriptors were closed behind PAPI's back. */
+    uint64_t counts[view->group.count]; /* No more, as it lies above PAPI's deepest frame. */
     view_counts(view, view->latest, counts);
     struct call call;
     call_begin_quiet(&call, CALL_REPLAY, view, counts);

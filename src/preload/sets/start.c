@@ -184,7 +184,6 @@ static struct last_step choose_last_step(struct set *set, struct view *view, boo
                                          const struct hold *hold) {
     if (!set_is_bound(set, view) || !view_is_mine(view) || view->state != VIEW_STOPPED)
         return (struct last_step){STEP_VIEW, 0};
-    ready = ready || control_make_ready_to_check(view);
     if (ready && view_is_parked(view) && binding_lease(set, hold))
         return (struct last_step){STEP_LEASE, 0};
     if (ready || view->group.kind != &pinned_kind || !control_arm(view))

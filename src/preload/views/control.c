@@ -77,25 +77,18 @@ static bool put_on_counters(struct view *view) {
     return group_is_visibly_on(group);
 }
 
-static bool make_ready(struct view *view) {
+/* A multiplexed group's times, and a sampling group's period, run from its ENABLE. A cold group is
+ * reset more cheaply before it. */
+bool control_make_ready(struct view *view) {
+    const struct group *group = &view->group;
+    if (group->sampling_events || view->cold || (group->kind->each_event_leads && !group->enabled))
+        return false;
     int saved_errno = errno;
     bool ready = put_on_counters(view);
     if (ready && awaits_check(view))
         make_first_read(view);
     errno = saved_errno;
     return ready;
-}
-
-/* A multiplexed group's times, and a sampling group's period, run from its ENABLE. A cold group is
- * reset more cheaply before it. */
-bool control_make_ready(struct view *view) {
-    const struct group *group = &view->group;
-    return !group->sampling_events && !view->cold &&
-           (!group->kind->each_event_leads || group->enabled) && make_ready(view);
-}
-
-bool control_make_ready_to_check(struct view *view) {
-    return view->group.sampling_events && awaits_check(view) && make_ready(view);
 }
 
 /* A child leaves the totals alone: they are its parent's too. */
@@ -119,17 +112,13 @@ static bool start_parked(struct view *view) {
 
 static bool rewind_view(struct view *view) {
     struct group *group = &view->group;
+    if (awaits_check(view) && parking_enable(view) == 0)
+        make_first_read(view);
     /* A short life has no other way to pay for the hooks. */
     if (view->tested_count == group->count && !group->was_enabled && !load_relaxed(group->shared))
         return true;
     return (!group->enabled || group_disable(group) == 0) &&
            group->kind->rewind(group, view->baseline);
-}
-
-static bool start_for_real(struct view *view) {
-    if (awaits_check(view) && !view->group.sampling_events && parking_enable(view) == 0)
-        make_first_read(view);
-    return rewind_view(view) && parking_enable(view) == 0;
 }
 
 bool control_arm(struct view *view) {
@@ -152,7 +141,8 @@ int control_start(struct view *view) {
     if (!view->inherited)
         parking_clear(view->owner, view);
     arch_fence();
-    if (view->inherited ? !start_inherited(view) : !start_parked(view) && !start_for_real(view))
+    if (view->inherited ? !start_inherited(view)
+                        : !start_parked(view) && !(rewind_view(view) && parking_enable(view) == 0))
         return -1;
     for (unsigned word = group->count; word < group->width; word++)
         view->baseline[word] -= view->latest[word];

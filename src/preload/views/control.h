@@ -15,10 +15,6 @@ void control_zero(struct view *view);
  * needs control_start instead. */
 bool control_make_ready(struct view *view);
 
-/* The same for a sampling view whose events have yet to be checked against the kernel. Its period
- * then begins a little before its region. */
-bool control_make_ready_to_check(struct view *view);
-
 /* All of a real start of a pinned group but its ENABLE, which the caller makes last. */
 bool control_arm(struct view *view);
 

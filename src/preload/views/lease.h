@@ -51,7 +51,7 @@ void lease_note_reset(struct view *view, const struct hold *hold);
 ALWAYS_INLINE uint64_t *lease_baselines(struct lease *lease, unsigned width, size_t flip) {
     if (width > PAIR)
         return lease->view->leased.baselines[flip / FLIP];
-    return ((struct lease *)arch_one_address((char *)lease + flip))->baselines[0];
+    return ((struct lease *)arch_opaque((char *)lease + flip))->baselines[0];
 }
 
 /* The view comes first: a signal handler that takes the lease back and grants it anew then writes

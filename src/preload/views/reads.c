@@ -59,5 +59,6 @@ NOINLINE static ssize_t read_with_view(int fd, void *buffer, size_t bytes) {
 
 /* A forwarded stop's way to the kernel is in its region. */
 ssize_t hooked_read(int fd, void *buffer, size_t bytes) {
-    return descriptor_view(fd) ? read_with_view(fd, buffer, bytes) : read(fd, buffer, bytes);
+    return arch_opaque(descriptor_view(fd)) ? read_with_view(fd, buffer, bytes)
+                                            : read(fd, buffer, bytes);
 }

@@ -22,7 +22,7 @@ typedef const char arch_reader[16];
 typedef const char arch_reader[8];
 #endif
 
-ALWAYS_INLINE void *arch_one_address(void *address) {
+ALWAYS_INLINE void *arch_opaque(void *address) {
     __asm__("" : "+r"(address));
     return address;
 }

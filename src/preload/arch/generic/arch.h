@@ -13,7 +13,7 @@ enum { ARCH_LARGEST_PAGE = 262144 };
 
 #define ARCH_USER_ACCESS_ADVICE "papifast makes them only on x86-64 and arm64"
 
-ALWAYS_INLINE void *arch_one_address(void *address) {
+ALWAYS_INLINE void *arch_opaque(void *address) {
     return address;
 }
 

@@ -14,7 +14,7 @@ enum { ARCH_LARGEST_PAGE = 4096 };
 #define ARCH_USER_ACCESS_ADVICE                                                                    \
     "they need Linux 4.13 and a 1 in /sys/bus/event_source/devices/cpu/rdpmc"
 
-ALWAYS_INLINE void *arch_one_address(void *address) {
+ALWAYS_INLINE void *arch_opaque(void *address) {
     return address;
 }
 
