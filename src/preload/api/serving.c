@@ -20,7 +20,8 @@
 #include <sys/mman.h>
 
 static struct {
-    struct lock lock; /* Guards `served` and writes to other objects. Never held in the loader. */
+    /* Guards `served` and writes to other objects. Its holder must not call the loader. */
+    struct lock lock;
     bool settings_loaded, begun;
     struct trampolines trampolines;
 } serving;
@@ -79,7 +80,7 @@ static const char *why_forward(const struct papi *papi) {
     if (!libc_is_glibc())
         return "the program does not use glibc";
     if (!papi->complete)
-        return "this PAPI is older than 5.1";
+        return "this PAPI is older than 5.1, or parts of it were stripped or left out of the link";
     /* PAPI 5.6 has no way back from its user-space read, so it would take a decoy's zero for a
      * count. Like older versions, it does not tell its own before it is initialised. */
     if (papi->version < 0)
@@ -133,7 +134,9 @@ static void set_gates(void) {
 
 /* The lock is held. Without thread-local storage, PAPI's masters are not the threads. */
 static void put_into_service(struct papi *papi, bool unused) {
-    bool exported = papi_is_copy(&papi->object), library = papi_is_library(&papi->object);
+    /* A program's own definitions come before the exports. */
+    bool exported = papi_is_copy(&papi->object) && papi->object.path[0];
+    bool library = papi_is_library(&papi->object);
     const char *forward_reason = why_forward(papi);
     const char *refusal = why_not_redirect(papi, forward_reason, unused);
     if (!refusal)
@@ -164,8 +167,9 @@ static void take(const void *copy, struct papi_symbols *symbols, bool unused) {
     lock_take(&serving.lock, &hold);
     if (!served.present)
         put_into_service(&papi, unused);
+    bool kept = served.papi.symbols == symbols;
     lock_release(&hold);
-    if (symbols && served.papi.symbols != symbols)
+    if (symbols && !kept)
         munmap(symbols, sizeof *symbols);
 }
 
@@ -218,18 +222,27 @@ void serving_set_global(bool global) {
     set_gates();
 }
 
-/* A copy that was loaded again at the same address has fresh imports. */
-static bool served_is_loaded(void) {
-    struct object found;
-    return object_containing((const void *)served.papi.object.start, &found) &&
-           found.symbols == served.papi.object.symbols &&
-           (served.forward_reason ? papi_is_copy(&found) || served.shares_imports
-                                  : !object_would_change(&found, served_hooks(), NULL));
+/* Another tool may have wrapped some of them since. */
+static bool has_any_hook(const struct object *object) {
+    struct import import;
+    for (size_t cursor = 0; object_next_import(object, &cursor, &import);) {
+        void *hook = served_hooks()(&import, NULL);
+        if (hook && hook == load_relaxed(*import.slot))
+            return true;
+    }
+    return false;
 }
 
-void serving_drop_if_unloaded(void) {
-    if (!load_acquire(served.present) || served_is_loaded())
-        return;
+/* A copy that was loaded again at the same address has fresh code and imports. */
+static bool is_served(const struct object *object) {
+    if (object->symbols != served.papi.object.symbols)
+        return false;
+    if (served.redirected)
+        return redirect_is_in_place(object, &serving.trampolines);
+    return served.forward_reason ? papi_is_copy(object) : has_any_hook(object);
+}
+
+static void drop(void) {
     store_release(served.present, false);
     serving_set_global(false);
     lifetime_forget_all();
@@ -238,4 +251,23 @@ void serving_drop_if_unloaded(void) {
         munmap((void *)served.papi.symbols, sizeof *served.papi.symbols);
     served.papi.symbols = NULL;
     served.redirected = served.sees_every_call = false;
+}
+
+/* The loader's list is locked already, and its lock is recursive. */
+static bool drop_if_unlisted(const struct object *first, void *unused) {
+    (void)first, (void)unused;
+    struct hold hold;
+    struct object found;
+    lock_take(&serving.lock, &hold);
+    if (served.present &&
+        !(object_containing((const void *)served.papi.object.start, &found) && is_served(&found)))
+        drop();
+    lock_release(&hold);
+    return true;
+}
+
+/* Inside a visit, so that no other thread unloads or loads a copy meanwhile. */
+void serving_drop_if_unloaded(void) {
+    if (load_acquire(served.present))
+        object_for_each(drop_if_unlisted, NULL);
 }

@@ -7,12 +7,15 @@
 
 #include <errno.h>
 
-/* Of several copies, the global one is served: it is the one that the program itself calls. */
+/* Of several copies, the global one is served: it is the one that the program itself calls. A copy
+ * that the program exports comes before even that. */
 static void meet_copy(const struct object *copy) {
     glibc_find_calls();
     serving_drop_if_unloaded();
     const void *start = (const void *)copy->start, *global = papi_global_copy();
-    if (!global || object_contains(copy, global) || !copy->path[0])
+    struct object program;
+    bool shadowed = object_of_program(&program) && papi_is_copy(&program);
+    if (!shadowed && (!global || object_contains(copy, global)))
         serving_take(start, true);
     if (!serving_covers(start))
         serving_hook_other(copy);
@@ -21,7 +24,7 @@ static void meet_copy(const struct object *copy) {
 }
 
 static void meet(const struct object *object) {
-    if (papi_is_copy(object)) {
+    if (papi_is_copy(object) && object->path[0]) {
         meet_copy(object);
     } else if (symtab_may_hold_papi(object)) {
         serving_drop_if_unloaded();
@@ -56,11 +59,6 @@ EXPORTED __attribute__((no_sanitize("address", "thread", "undefined"))) void __g
     meet_object_at(CALLER);
 }
 
-static bool take_program(const struct object *object, void *program) {
-    *(struct object *)program = *object;
-    return true;
-}
-
 static bool note_copy(const struct object *object, void *found) {
     return *(bool *)found = papi_is_copy(object);
 }
@@ -69,9 +67,8 @@ static bool note_copy(const struct object *object, void *found) {
 __attribute__((constructor)) static void at_load(void) {
     int saved_errno = errno;
     serving_load_settings();
-    struct object object = {0};
-    object_for_each(take_program, &object);
-    if (object.end && !object.path[0])
+    struct object object;
+    if (object_of_program(&object))
         meet(&object);
 
     bool found = false;

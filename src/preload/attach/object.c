@@ -123,6 +123,12 @@ bool object_containing(const void *address, struct object *result) {
     return address && dl_iterate_phdr(visit_loaded, &(struct visit){take_object, result, address});
 }
 
+bool object_of_program(struct object *result) {
+    *result = (struct object){0};
+    object_for_each(take_object, result);
+    return result->end && !result->path[0];
+}
+
 bool object_has_thread_storage(const struct object *object) {
     for (size_t i = 0; i < object->header_count; i++)
         if (object->headers[i].p_type == PT_TLS)
@@ -213,6 +219,14 @@ bool object_needs_prefix(const struct object *object, const char *prefix) {
     const uint32_t *header = object->gnu_hash ? object->gnu_hash : object->sysv_hash;
     for (uint32_t index = 1; header && index < header[1]; index++)
         if (strncmp(object->strings + object->symbols[index].st_name, prefix, strlen(prefix)) == 0)
+            return true;
+    if (header && header[1] > 1)
+        return false;
+
+    /* When nothing is hashed, GNU ld leaves the count at 1. */
+    struct import import;
+    for (size_t cursor = 0; object_next_import(object, &cursor, &import);)
+        if (strncmp(import.name, prefix, strlen(prefix)) == 0)
             return true;
     return false;
 }

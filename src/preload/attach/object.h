@@ -37,6 +37,7 @@ void object_for_each(bool (*visit)(const struct object *, void *context), void *
 uint64_t object_list_version(void);
 
 bool object_containing(const void *address, struct object *result);
+bool object_of_program(struct object *result);
 bool object_contains(const struct object *object, const void *address);
 void *object_function(const struct object *object, const char *name);
 bool object_needs_prefix(const struct object *object, const char *prefix);

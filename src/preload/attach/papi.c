@@ -57,8 +57,12 @@ static void list_symbol(const char *name, void *address, size_t size, void *cont
 }
 
 enum symtab_result papi_list_symbols(const struct object *object, struct papi_symbols *symbols) {
-    if (!papi_is_copy(object))
-        return symtab_visit_papi(object, list_symbol, symbols);
+    /* An object that embeds PAPI may export only part of it, or none of its libpfm4. */
+    enum symtab_result result = papi_is_library(object) && papi_is_copy(object)
+                                    ? SYMTAB_STRIPPED
+                                    : symtab_visit_papi(object, list_symbol, symbols);
+    if (result == SYMTAB_FOUND || !papi_is_copy(object))
+        return result;
     object_for_each_function(object, "PAPI_", list_symbol, symbols);
     return SYMTAB_FOUND;
 }

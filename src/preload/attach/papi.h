@@ -63,7 +63,7 @@ const void *papi_global_copy(void);
 /* An address in the copy that a dlopen handle's own dependencies offer, or NULL. */
 const void *papi_copy_of_handle(void *handle);
 
-/* Lists an object's PAPI functions, from its exports or else its file. */
+/* Lists an object's PAPI functions, from its file or else its exports. */
 enum symtab_result papi_list_symbols(const struct object *object, struct papi_symbols *symbols);
 
 /* `copy` is an address in one. Without one, only other preloads' definitions are found.

@@ -114,6 +114,18 @@ const char *redirect_entries(const struct object *object, const struct redirecti
     return refusal;
 }
 
+/* One jump is proof enough, and a debugger may have put breakpoints on the others. */
+bool redirect_is_in_place(const struct object *object, const struct trampolines *trampolines) {
+    const struct jump *jumps = trampolines->memory;
+    for (size_t i = 0; i < trampolines->bytes / sizeof *jumps && jumps[i].site; i++) {
+        uintptr_t site = (uintptr_t)jumps[i].site;
+        if (is_code(object, site, site + jumps[i].patch_length) &&
+            memcmp(jumps[i].site, jumps[i].patch, jumps[i].patch_length) == 0)
+            return true;
+    }
+    return false;
+}
+
 void redirect_release(struct trampolines *trampolines) {
     int saved_errno = errno;
     if (trampolines->memory)
