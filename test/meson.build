@@ -15,3 +15,5 @@ endif
 subdir('hardware')
 
 subdir('threads')
+
+subdir('ways')

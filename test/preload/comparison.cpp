@@ -157,7 +157,8 @@ std::vector<Comparison> compare_sequences(const Conditions &conditions, const st
                                           int seeds, const Arguments &events, HotShare least) {
     std::vector<Comparison> all;
     for (long seed = 1; seed <= seeds * effort("SEED_FACTOR", 1); ++seed) {
-        Arguments arguments = {program("sequence"), "-f", features, std::to_string(seed), "1500"};
+        Arguments arguments = conditions.sequence;
+        arguments.insert(arguments.end(), {"-f", features, std::to_string(seed), "1500"});
         arguments.insert(arguments.end(), events.begin(), events.end());
         Comparison runs = compare(arguments, conditions);
         const std::string command = command_line(arguments, conditions.for_fast());

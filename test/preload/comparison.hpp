@@ -21,6 +21,7 @@ struct Conditions {
     size_t position = 0;
     std::string library = library_path();
     bool stock_rdpmc = false; // Lets stock PAPI leave its read() path on the simulator.
+    Arguments sequence = {build_path("test/programs/sequence")}; // What compare_sequences runs.
 
     [[nodiscard]] Conditions with(const Environment &more) const;
     [[nodiscard]] Environment for_stock() const;

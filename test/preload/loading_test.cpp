@@ -1,9 +1,8 @@
 // Every way that a program reaches PAPI, and every PAPI that it may reach.
-#include "comparison.hpp"
+#include "libraries.hpp"
 
 #include <csignal>
 #include <gtest/gtest.h>
-#include <unistd.h>
 
 namespace preload {
 namespace {
@@ -13,78 +12,17 @@ class Loading : public testing::Test {
 };
 using Versions = Loading;
 
-bool exists(const std::string &path) {
-    return access(path.c_str(), F_OK) == 0;
-}
-
-struct Dependency {
-    std::string name;
-    std::string path;
-};
-
-// The libpapi that the test programs were linked with.
-Dependency linked_papi() {
-    for (const auto &line : lines(run({{"ldd", program("sequence")}}).out)) {
-        const size_t name = line.find("libpapi.so");
-        const size_t arrow = line.find(" => ");
-        if (name != std::string::npos && arrow != std::string::npos)
-            return {line.substr(name, arrow - name),
-                    line.substr(arrow + 4, line.rfind(" (") - arrow - 4)};
-    }
-    throw std::runtime_error("ldd finds no libpapi");
-}
-
-// Puts a copy of a libpapi where the test programs find it first.
-class StandIn {
-public:
-    explicit StandIn(const std::string &original) {
-        write_file(path_, read_file(original));
-        search_path_ += ":" + original.substr(0, original.rfind('/'));
-    }
-
-    void alter(const std::string &how) const {
-        const Outcome outcome = run({{program("alter"), how, path_}});
-        ASSERT_TRUE(outcome.ok()) << outcome;
-    }
-
-    [[nodiscard]] Conditions in(const Conditions &conditions) const {
-        return conditions.with({{"LD_LIBRARY_PATH", search_path_}});
-    }
-
-private:
-    TempDir directory_;
-    std::string path_ = directory_ / linked_papi().name;
-    std::string search_path_ = directory_.path();
-};
-
 void expect_shortcut(const Conditions &conditions) {
     EXPECT_EQ(run({scenario("outside_papi"), conditions.for_stock()}).signal, SIGSEGV);
     for (const char *event : {"PAPI_TOT_INS", "PAPI_BR_TKN", "PAPI_DP_OPS", "L1D:REPLACEMENT:k=1"})
         finish(scenario("outside_papi", {event, "PAPI_TOT_CYC"}), conditions.for_fast());
 }
 
-// The report of the high-level interface, without its clock readings.
-std::string high_level_report(const Environment &environment, bool fast) {
-    const TempDir directory;
-    const Report report =
-        finish(scenario("high_level"),
-               environment + Environment{{"PAPI_OUTPUT_DIRECTORY", directory.path()},
-                                         {"PAPI_EVENTS", "PAPI_TOT_INS,PAPI_BR_TKN"}});
-    if (fast)
-        require_user_tier(report, "hot");
-    std::string kept;
-    for (const auto &file : list_directory(directory / "papi_hl_output"))
-        for (const auto &line : lines(read_file(file)))
-            if (!contains(line, "\"cycles\"") && !contains(line, "time") &&
-                !contains(line, "\"id\""))
-                kept.append(line).append("\n");
-    return kept;
-}
-
 void expect_inner_calls_are_fast(const Conditions &conditions) {
-    const std::string stock = high_level_report(conditions.for_stock(), false);
+    const std::string stock =
+        high_level_report(scenario("high_level"), conditions.for_stock(), false);
     EXPECT_TRUE(contains(stock, "PAPI_BR_TKN")) << stock;
-    EXPECT_EQ(high_level_report(conditions.for_fast(), true), stock);
+    EXPECT_EQ(high_level_report(scenario("high_level"), conditions.for_fast(), true), stock);
 
     const Report fast = compare(scenario("rates"), conditions).fast;
     for (const char *rate : {"ipc", "flops", "epc"})
@@ -111,15 +49,8 @@ TEST_F(Loading, Plugins) {
             compare_fast({program("loading"), how, program(plugin)}, simulator());
 }
 
-// papifast need not be faster for a caller that never passes through it, only no slower.
-void expect_no_slower(const Arguments &arguments, Conditions conditions) {
-    const Report fast = compare(arguments, conditions).fast;
-    conditions.stock_rdpmc = true;
-    EXPECT_LE(fast["hot.kernel"], finish(arguments, conditions.for_stock())["hot.kernel"]);
-}
-
 TEST_F(Loading, OnlyThroughAHandle) {
-    expect_no_slower({program("loading"), "local", linked_papi().path}, simulator());
+    compare_fast({program("loading"), "local", linked_papi().path}, simulator());
 }
 
 TEST_F(Loading, DeepBinding) {
@@ -127,39 +58,24 @@ TEST_F(Loading, DeepBinding) {
     // A libpapi that is itself deeply bound would bypass the simulator, so it is loaded before.
     Conditions conditions = simulator();
     conditions.preloads.push_back(linked_papi().path);
-    expect_no_slower(arguments, conditions);
+    compare_fast(arguments, conditions);
 
     SKIP_WITHOUT(software_rig());
-    compare(arguments, {});
+    const Report fast = compare(arguments, Conditions{}.with({{"PAPIFAST_VERBOSE", "1"}})).fast;
+    EXPECT_TRUE(announces(fast, "syscall")) << fast;
 }
 
 TEST_F(Loading, UnloadAndReload) {
     compare_fast({program("loading"), "reload", program("libplugin.so")}, simulator());
-    compare({program("loading"), "reload", linked_papi().path}, simulator());
-}
-
-// Gives a library, or those that need it, another name of the same length.
-std::string renamed(std::string text) {
-    for (size_t at = 0; (at = text.find("libpapi.so", at)) != std::string::npos;)
-        text.replace(at, 7, "libcopy");
-    return text;
-}
-
-void compare_two_copies(const std::string &plugin) {
-    const TempDir directory;
-    const Dependency papi = linked_papi();
-    write_file(directory / renamed(papi.name), renamed(read_file(papi.path)));
-    write_file(directory / "second.so", renamed(read_file(program(plugin))));
-    compare_fast({program("loading"), "two", program(plugin), directory / "second.so"},
-                 simulator().with({{"LD_LIBRARY_PATH", directory.path()}}));
+    compare_fast({program("loading"), "reload", linked_papi().path}, simulator());
 }
 
 TEST_F(Loading, TwoCopiesOfPapi) {
-    compare_two_copies("libplugin.so");
+    compare_two_copies(program("libplugin.so"));
 }
 
 TEST_F(Loading, TwoCopiesOfPapiReachedByTailCalls) {
-    compare_two_copies("libplugin-tail.so");
+    compare_two_copies(program("libplugin-tail.so"));
 }
 
 TEST_F(Loading, PapiBoundToItself) {
@@ -225,8 +141,15 @@ void test_version(const std::string &version) {
 
     const auto [stock, fast] = compare_fast(scenario("every_call"), conditions);
     EXPECT_EQ(fast["libpfm_mappings"], stock["libpfm_mappings"]) << "a second libpfm4 was loaded";
-    compare_sequences(conditions, "sedm", 4, skylake_events());
-    compare_sequences(conditions, "sedmhto", 4, skylake_events());
+    compare_sequences(conditions, "sedm", 2, skylake_events());
+    compare_sequences(conditions, "sedmhto", 2, skylake_events());
+    const bool has_fortran = contains(read_file(library), "papif_start");
+    compare_sequences(conditions, has_fortran ? "sedmhtoabguckf" : "sedmhtoabguck", 3,
+                      skylake_events());
+    // A set with an overflow handler may be left to PAPI, whose own user-space reads are no oracle.
+    Conditions by_read = conditions;
+    by_read.sequence.emplace_back("-r");
+    compare_sequences(by_read, "sevtbK", 1, skylake_events());
     for (const char *name : {"multiplexed", "second_init", "fork_parked", "other_thread"})
         compare_fast(scenario(name), conditions);
     expect_shortcut(conditions);

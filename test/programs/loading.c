@@ -1,12 +1,21 @@
-/* loading HOW [LIBRARY [LIBRARY]]: a host that is not linked with PAPI, and loads it. */
+/* A host that is not linked with PAPI, and loads it.
+ *
+ *   loading nothing
+ *   loading local|global|deepbind LIBRARY [threads | main ARGUMENT...]
+ *   loading namespace|reload|cycle|cycle_unseen|race|traced LIBRARY
+ *   loading two LIBRARY LIBRARY
+ */
 #define _GNU_SOURCE
-#include "harness.h"
+#include "crowd.h"
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 struct loaded {
     void *handle;
@@ -14,15 +23,26 @@ struct loaded {
     int set;
 };
 
-/* The library is a plugin, or libpapi itself. */
-static struct loaded load(const char *path, int flags, const char *event) {
-    struct loaded loaded = {.handle = dlopen(path, flags)};
-    if (!loaded.handle) {
+static void *must_open(const char *path, int flags) {
+    void *handle = dlopen(path, flags);
+    if (!handle) {
         fprintf(stderr, "%s\n", dlerror());
         exit(1);
     }
-    const struct route *plugin = dlsym(loaded.handle, "plugin_route");
-    loaded.papi = plugin ? *plugin : route_by_handle(loaded.handle);
+    return handle;
+}
+
+/* The library is a plugin, or libpapi itself. */
+static struct route route_of(void *handle) {
+    const char *address = getenv("PLUGIN_ROUTE");
+    const struct route *plugin =
+        address ? (void *)strtoul(address, NULL, 16) : dlsym(handle, "plugin_route");
+    unsetenv("PLUGIN_ROUTE");
+    return plugin ? *plugin : route_by_handle(handle);
+}
+
+static struct loaded prepare(void *handle, const char *event) {
+    struct loaded loaded = {handle, route_of(handle), PAPI_NULL};
     initialise(loaded.papi.library_init);
     loaded.set = simpmu ? make_pair(&loaded.papi, event, "PAPI_TOT_CYC")
                         : make_pair(&loaded.papi, "perf::PAGE-FAULTS", "perf::MINOR-FAULTS");
@@ -30,8 +50,111 @@ static struct loaded load(const char *path, int flags, const char *event) {
     return loaded;
 }
 
-static void use(const char *path, int flags) {
-    struct loaded loaded = load(path, flags, "PAPI_TOT_INS");
+static struct loaded load(const char *path, int flags, const char *event) {
+    return prepare(must_open(path, flags), event);
+}
+
+static void use(void *handle) {
+    struct loaded loaded = prepare(handle, "PAPI_TOT_INS");
+    measure(&loaded.papi, loaded.set, "hot");
+    loaded.papi.shutdown();
+}
+
+static void use_on_threads(void *handle) {
+    struct route papi = route_of(handle);
+    initialise(papi.library_init);
+    MUST(((__typeof__(&PAPI_thread_init))dlsym(handle, "PAPI_thread_init"))(pthread_self));
+    in_crowd(measure_in_crowd, &papi);
+}
+
+/* The library is a program in all but name. */
+static int run_main(void *handle, int argc, char **argv) {
+    int (*its_main)(int, char **) = dlsym(handle, "main");
+    REQUIRE(its_main != NULL);
+    return its_main(argc, argv);
+}
+
+/* Outside the heap, where stock PAPI leaks. */
+static long mapped_kib(void) {
+    FILE *maps = fopen("/proc/self/maps", "r");
+    REQUIRE(maps != NULL);
+    unsigned long total = 0, start, end;
+    for (char line[4096]; fgets(line, sizeof line, maps);)
+        if (!strstr(line, "[heap]") && sscanf(line, "%lx-%lx", &start, &end) == 2)
+            total += end - start;
+    fclose(maps);
+    return (long)(total / 1024);
+}
+
+static int first_free_descriptor(void) {
+    int fd = dup(STDOUT_FILENO);
+    close(fd);
+    return fd;
+}
+
+/* libc's own dlclose, which a deeply bound host calls, goes round papifast's. */
+static void cycle(const char *path, bool unseen) {
+    int (*unload)(void *) = unseen ? dlsym(must_open("libc.so.6", RTLD_NOW), "dlclose") : dlclose;
+    long before = 0, same_address = 0;
+    void *last = NULL;
+    for (int round = -3; round < 6; round++) {
+        if (round == 0)
+            before = mapped_kib();
+        void *handle = must_open(path, RTLD_NOW), *address = dlsym(handle, "PAPI_library_init");
+        same_address += address == last;
+        last = address;
+        use(handle);
+        REQUIRE(unload(handle) == 0 && !dladdr(address, &(Dl_info){0}));
+    }
+    fact("grown_kib", mapped_kib() - before);
+    fact("same_address", same_address);
+    printf("the first free descriptor is %d\n", first_free_descriptor());
+}
+
+static void open_and_close(const void *path, const char *name) {
+    (void)name;
+    for (int round = 0; round < 250; round++) {
+        void *handle = must_open(path, RTLD_NOW);
+        REQUIRE(route_by_handle(handle).cleanup_eventset(PAPI_NULL) == PAPI_ENOEVST);
+        REQUIRE(dlclose(handle) == 0);
+        sched_yield();
+    }
+}
+
+static void race(const char *path) {
+    in_crowd(open_and_close, path);
+    use(must_open(path, RTLD_NOW));
+}
+
+static int (*wrapped_close)(int);
+
+static int close_wrapper(int fd) {
+    return wrapped_close(fd);
+}
+
+/* As a tracer does that rewrites imports. */
+static void wrap_close_of(void *handle) {
+    struct link_map *map;
+    REQUIRE(dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0);
+    uintptr_t tags[DT_NUM] = {0};
+    for (const ElfW(Dyn) *entry = map->l_ld; entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag < DT_NUM)
+            tags[entry->d_tag] = entry->d_un.d_ptr;
+    const ElfW(Rela) *import = (void *)tags[DT_JMPREL];
+    const ElfW(Sym) *symbols = (void *)tags[DT_SYMTAB];
+    const char *names = (void *)tags[DT_STRTAB];
+    REQUIRE(import && symbols && names);
+    while (strcmp(names + symbols[ELF64_R_SYM(import->r_info)].st_name, "close") != 0)
+        import++;
+    uintptr_t slot = map->l_addr + import->r_offset, page = (uintptr_t)getpagesize();
+    REQUIRE(mprotect((void *)(slot & -page), page, PROT_READ | PROT_WRITE) == 0);
+    wrapped_close = __atomic_exchange_n((int (**)(int))slot, close_wrapper, __ATOMIC_RELAXED);
+}
+
+static void traced(const char *path) {
+    struct loaded loaded = load(path, RTLD_NOW, "PAPI_TOT_INS");
+    wrap_close_of(loaded.handle);
+    REQUIRE(dlclose(must_open("libm.so.6", RTLD_NOW)) == 0);
     measure(&loaded.papi, loaded.set, "hot");
     loaded.papi.shutdown();
 }
@@ -91,18 +214,36 @@ static void without_papi(void) {
         fact("start", start(0));
 }
 
+/* 0 for a word that names no way to open a library. */
+static int flags_named(const char *how) {
+    if (strcmp(how, "local") == 0)
+        return RTLD_LAZY | RTLD_LOCAL;
+    if (strcmp(how, "global") == 0)
+        return RTLD_NOW | RTLD_GLOBAL;
+    return strcmp(how, "deepbind") == 0 ? RTLD_NOW | RTLD_DEEPBIND : 0;
+}
+
 int main(int argc, char **argv) {
     const char *how = argc > 1 ? argv[1] : "";
+    int flags = flags_named(how);
     if (strcmp(how, "nothing") == 0)
         without_papi();
-    else if (argc == 3 && strcmp(how, "local") == 0)
-        use(argv[2], RTLD_LAZY | RTLD_LOCAL);
-    else if (argc == 3 && strcmp(how, "global") == 0)
-        use(argv[2], RTLD_NOW | RTLD_GLOBAL);
-    else if (argc == 3 && strcmp(how, "deepbind") == 0)
-        use(argv[2], RTLD_NOW | RTLD_DEEPBIND);
+    else if (argc == 3 && flags)
+        use(must_open(argv[2], flags));
+    else if (argc == 4 && flags && strcmp(argv[3], "threads") == 0)
+        use_on_threads(must_open(argv[2], flags));
+    else if (argc >= 4 && flags && strcmp(argv[3], "main") == 0)
+        return run_main(must_open(argv[2], flags), argc - 3, argv + 3);
+    else if (argc == 3 && strcmp(how, "namespace") == 0)
+        use(dlmopen(LM_ID_NEWLM, argv[2], RTLD_NOW));
     else if (argc == 3 && strcmp(how, "reload") == 0)
         reload(argv[2]);
+    else if (argc == 3 && (strcmp(how, "cycle") == 0 || strcmp(how, "cycle_unseen") == 0))
+        cycle(argv[2], strcmp(how, "cycle") != 0);
+    else if (argc == 3 && strcmp(how, "race") == 0)
+        race(argv[2]);
+    else if (argc == 3 && strcmp(how, "traced") == 0)
+        traced(argv[2]);
     else if (argc == 4 && strcmp(how, "two") == 0)
         two_copies(argv[2], argv[3]);
     else

@@ -1,6 +1,9 @@
 /* A plugin that brings PAPI into a process. */
 #include "harness.h"
 
+#include <stdio.h>
+#include <stdlib.h>
+
 /* An optimised build jumps to PAPI, so the return address is the host's, which has no PAPI.
  * With KEEP_FRAME the call returns here. */
 #ifdef KEEP_FRAME
@@ -60,3 +63,12 @@ const struct route plugin_route = {
     PAPI_destroy_eventset,
     shut_down,
 };
+
+/* For a build that exports nothing. */
+#ifdef ROUTE_IN_ENVIRONMENT
+__attribute__((constructor)) static void announce(void) {
+    char address[32];
+    snprintf(address, sizeof address, "%p", (const void *)&plugin_route);
+    setenv("PLUGIN_ROUTE", address, 1);
+}
+#endif

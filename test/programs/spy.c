@@ -1,4 +1,4 @@
-/* Another tool's preload: wraps two libc calls and, with WRAP_PAPI, two of PAPI's. It reports how
+/* Another tool's preload: wraps two libc calls and, with WRAP_PAPI, some of PAPI's. It reports how
  * often at exit. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -10,7 +10,7 @@
 
 #define NEXT(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
 
-static long reads, starts, ioctls, closes;
+static long reads, starts, others, ioctls, closes;
 
 #ifdef WRAP_PAPI
 int PAPI_read(int set, long long *values) {
@@ -22,6 +22,19 @@ int PAPI_start(int set) {
     starts++;
     return NEXT(PAPI_start)(set);
 }
+
+#define WRAP(name, parameters, arguments)                                                          \
+    int name parameters {                                                                          \
+        others++;                                                                                  \
+        return NEXT(name) arguments;                                                               \
+    }
+WRAP(PAPI_stop, (int set, long long *values), (set, values))
+WRAP(PAPI_accum, (int set, long long *values), (set, values))
+WRAP(PAPI_read_ts, (int set, long long *values, long long *stamp), (set, values, stamp))
+WRAP(PAPI_create_eventset, (int *set), (set))
+WRAP(PAPI_cleanup_eventset, (int set), (set))
+WRAP(PAPI_state, (int set, int *state), (set, state))
+WRAP(PAPI_num_events, (int set), (set))
 #endif
 
 int ioctl(int fd, unsigned long request, ...) {
@@ -40,5 +53,6 @@ int close(int fd) {
 
 __attribute__((destructor)) static void report(void) {
     fprintf(stderr, "fact spy.reads %ld\nfact spy.starts %ld\n", reads, starts);
+    fprintf(stderr, "fact spy.others %ld\n", others);
     fprintf(stderr, "fact spy.ioctls %ld\nfact spy.closes %ld\n", ioctls, closes);
 }
