@@ -36,11 +36,11 @@ static long constant(void) {
 
 static void expect_old_answers(size_t index, void *function) {
     for (size_t i = 0; i < COUNT_OF(values); i++)
-        CHECK(((prologue_function *)function)(values[i], eleven) == answers[index][i]);
+        REQUIRE(((prologue_function *)function)(values[i], eleven) == answers[index][i]);
 }
 
 static void list_movable_functions(void) {
-    CHECK(object_containing((void *)prologues()->function, &object));
+    REQUIRE(object_containing((void *)prologues()->function, &object));
     for (const struct prologue *next = prologues(); next->name; next++) {
         if (next->refusal[0])
             continue;
@@ -51,13 +51,13 @@ static void list_movable_functions(void) {
                                            &originals[count]};
         count++;
     }
-    CHECK(count > 10);
+    REQUIRE(count > 10);
 }
 
 static const char *attempt(size_t functions) {
     errno = EDOM;
     const char *refusal = redirect_entries(&object, list, functions, &trampolines);
-    CHECK(errno == EDOM);
+    REQUIRE(errno == EDOM);
     return refusal;
 }
 
@@ -67,18 +67,18 @@ static void redirect_all(void *replacement) {
     const char *refusal = attempt(count);
     if (refusal)
         puts(refusal);
-    CHECK(!refusal);
+    REQUIRE(!refusal);
 }
 
 static void expect_refusal(size_t functions, const char *reason) {
     size_t bytes = object.code_end - object.code_start;
     void *before = memcpy(malloc(bytes), (void *)object.code_start, bytes);
     const char *refusal = attempt(functions);
-    CHECK(refusal && strstr(refusal, reason));
-    CHECK(memcmp(before, (void *)object.code_start, bytes) == 0);
-    CHECK(!trampolines.memory && !trampolines.bytes);
+    REQUIRE(refusal && strstr(refusal, reason));
+    REQUIRE(memcmp(before, (void *)object.code_start, bytes) == 0);
+    REQUIRE(!trampolines.memory && !trampolines.bytes);
     for (size_t i = 0; i < functions; i++)
-        CHECK(!originals[i]);
+        REQUIRE(!originals[i]);
     for (size_t i = 0; i < count; i++)
         expect_old_answers(i, list[i].function);
     free(before);
@@ -88,7 +88,7 @@ static void case_originals(void) {
     redirect_all((void *)constant);
     for (size_t i = 0; i < count; i++) {
         fprintf(stderr, "%s\n", movable[i]->name);
-        CHECK(movable[i]->function(1, eleven) == constant());
+        REQUIRE(movable[i]->function(1, eleven) == constant());
         expect_old_answers(i, originals[i]);
     }
 }
@@ -121,7 +121,7 @@ static void case_arguments(void) {
     struct arrival direct = arrival;
     for (size_t i = 0; i < count; i++) {
         send(list[i].function);
-        CHECK(memcmp((char *)&arrival, (char *)&direct, sizeof direct) == 0);
+        REQUIRE(memcmp((char *)&arrival, (char *)&direct, sizeof direct) == 0);
     }
 }
 
@@ -158,7 +158,7 @@ static void case_backtraces(void) {
         for (current = 0; current < count; current++) {
             if (strncmp(movable[current]->name, "calls_", 6) != 0)
                 continue;
-            CHECK(movable[current]->function(5, take_trace) == 5 + redirected);
+            REQUIRE(movable[current]->function(5, take_trace) == 5 + redirected);
             if (!redirected) {
                 before[current] = trace;
                 continue;
@@ -167,10 +167,11 @@ static void case_backtraces(void) {
             size_t inner = 0;
             while (inner < old->depth && old->frames[inner] == trace.frames[inner])
                 inner++;
-            CHECK(trace.depth == old->depth + 1 && inner >= 2 && inner + 2 < old->depth);
-            CHECK(trace.frames[inner - 1] - (uintptr_t)list[current].function < list[current].size);
-            CHECK(memcmp(&trace.frames[inner + 1], &old->frames[inner],
-                         (old->depth - inner) * sizeof(uintptr_t)) == 0);
+            REQUIRE(trace.depth == old->depth + 1 && inner >= 2 && inner + 2 < old->depth);
+            REQUIRE(trace.frames[inner - 1] - (uintptr_t)list[current].function <
+                    list[current].size);
+            REQUIRE(memcmp(&trace.frames[inner + 1], &old->frames[inner],
+                           (old->depth - inner) * sizeof(uintptr_t)) == 0);
         }
     }
 }
@@ -186,7 +187,7 @@ static void case_refusals(void) {
         expect_refusal(count + 1, next->refusal);
         refused++;
     }
-    CHECK(refused >= 5);
+    REQUIRE(refused >= 5);
     list[count].function = list[0].function;
     expect_refusal(count + 1, "merged");
     list[count].function = (void *)prologues();
@@ -197,7 +198,7 @@ static void case_refusals(void) {
 static const char *flags_at(const void *address) {
     static char line[4352];
     FILE *maps = fopen("/proc/self/smaps", "r");
-    CHECK(maps);
+    REQUIRE(maps);
     bool inside = false, found = false;
     while (!found && fgets(line, sizeof line, maps)) {
         uintptr_t start, end;
@@ -211,8 +212,8 @@ static const char *flags_at(const void *address) {
 
 static void expect_code(const void *address, bool guarded) {
     const char *flags = flags_at(address);
-    CHECK(strstr(flags, " ex") && !strstr(flags, " wr"));
-    CHECK((strstr(flags, " bt") != NULL) == guarded);
+    REQUIRE(strstr(flags, " ex") && !strstr(flags, " wr"));
+    REQUIRE((strstr(flags, " bt") != NULL) == guarded);
 }
 
 static void case_protection(void) {
@@ -224,7 +225,7 @@ static void case_protection(void) {
         expect_code(originals[i], guarded);
     }
     redirect_release(&trampolines);
-    CHECK(!trampolines.memory && !strstr(flags_at(originals[0]), " ex"));
+    REQUIRE(!trampolines.memory && !strstr(flags_at(originals[0]), " ex"));
     redirect_release(&trampolines);
 }
 
@@ -257,7 +258,7 @@ static void case_no_writable_code(void) {
 static void case_heap(void) {
     redirect_all((void *)constant);
     uintptr_t memory = (uintptr_t)trampolines.memory, heap = (uintptr_t)syscall(SYS_brk, 0);
-    CHECK(memory < heap || memory - heap > (uintptr_t)1 << 36);
+    REQUIRE(memory < heap || memory - heap > (uintptr_t)1 << 36);
 }
 
 static void occupy(uintptr_t start, uintptr_t end) {
@@ -274,7 +275,7 @@ static void crowd(void) {
     high = (heap > object.start && heap < high ? heap : high) & -page;
     static char line[4352];
     FILE *maps = fopen("/proc/self/maps", "r");
-    CHECK(maps);
+    REQUIRE(maps);
     while (fgets(line, sizeof line, maps) && sscanf(line, "%lx-%lx", &start, &end) == 2) {
         if (strstr(line, "[stack]"))
             start -= 1 << 22;
@@ -291,9 +292,9 @@ static void case_crowded(void) {
     size_t page = (size_t)getpagesize();
     char *hole = (char *)((object.start - (object.start > 1U << 30 ? 64 << 20 : 1 << 20)) & -page);
     crowd();
-    CHECK(munmap(hole, page) == 0);
+    REQUIRE(munmap(hole, page) == 0);
     case_originals();
-    CHECK(trampolines.memory == hole);
+    REQUIRE(trampolines.memory == hole);
 }
 
 static void case_no_room(void) {

@@ -22,19 +22,19 @@ int main(int argc, char **argv) {
     if (argc > 1) {
         struct link_map *map;
         void *library = dlopen(argv[1], RTLD_LAZY);
-        CHECK(library && dlinfo(library, RTLD_DI_LINKMAP, (void *)&map) == 0);
+        REQUIRE(library && dlinfo(library, RTLD_DI_LINKMAP, (void *)&map) == 0);
         address = map->l_ld;
     }
     struct object object;
-    CHECK(object_containing(address, &object));
-    CHECK(argc < 3 || system(argv[2]) == 0);
-    CHECK(chdir("/") == 0);
+    REQUIRE(object_containing(address, &object));
+    REQUIRE(argc < 3 || system(argv[2]) == 0);
+    REQUIRE(chdir("/") == 0);
 
     printf("%d %d\n", symtab_may_hold_papi(&object), symtab_image_mentions_papi(&object));
     int descriptor = next_descriptor();
     errno = EDOM;
     enum symtab_result result = symtab_visit_papi(&object, print, (void *)object.base);
-    CHECK(errno == EDOM && next_descriptor() == descriptor);
+    REQUIRE(errno == EDOM && next_descriptor() == descriptor);
     puts((const char *[]){"found", "no PAPI", "stripped", "unreadable"}[result]);
     return 0;
 }

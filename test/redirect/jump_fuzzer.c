@@ -15,8 +15,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static struct jump jump;
     static _Alignas(16) uint8_t code[64];
     struct instruction first = instruction_decode(data, size);
-    CHECK(first.length <= size && first.offset_at <= first.length);
-    CHECK(first.length || first.kind <= INSTRUCTION_BREAKPOINT);
+    REQUIRE(first.length <= size && first.offset_at <= first.length);
+    REQUIRE(first.length || first.kind <= INSTRUCTION_BREAKPOINT);
     if (size < 2 || size > sizeof code)
         return 0;
 
@@ -26,10 +26,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     shadow_stack = options & 1;
     uintptr_t replacement = (uintptr_t)code + (options & 2 ? (uintptr_t)1 << 40 : 4096);
     if (!jump_prepare(&jump, function, size - (options >> 2) % size, replacement)) {
-        CHECK(jump.site == function || jump.site == function + 4);
-        CHECK(jump.patch_length >= 4 && jump.patch_length <= sizeof jump.patch);
-        CHECK(jump.site + jump.patch_length <= end);
+        REQUIRE(jump.site == function || jump.site == function + 4);
+        REQUIRE(jump.patch_length >= 4 && jump.patch_length <= sizeof jump.patch);
+        REQUIRE(jump.site + jump.patch_length <= end);
     }
-    CHECK(memcmp(function, data, size) == 0);
+    REQUIRE(memcmp(function, data, size) == 0);
     return 0;
 }

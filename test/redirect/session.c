@@ -41,7 +41,7 @@ static void take_size(const char *name, void *address, size_t size, void *unused
     (void)unused;
     for (size_t i = 0; i < CALL_COUNT; i++) {
         if (strcmp(name, names[i]) == 0) {
-            CHECK(address == list[i].function);
+            REQUIRE(address == list[i].function);
             list[i].size = size;
         }
     }
@@ -49,12 +49,12 @@ static void take_size(const char *name, void *address, size_t size, void *unused
 
 static void look_up(const char *path) {
     void *library = dlopen(path, RTLD_NOW);
-    CHECK(library);
+    REQUIRE(library);
     for (size_t i = 0; i < CALL_COUNT; i++) {
         Dl_info info;
         const ElfW(Sym) * symbol;
         list[i].function = dlsym(library, names[i]);
-        CHECK(dladdr1(list[i].function, &info, (void **)&symbol, RTLD_DL_SYMENT));
+        REQUIRE(dladdr1(list[i].function, &info, (void **)&symbol, RTLD_DL_SYMENT));
         list[i].size = symbol->st_size;
     }
 }
@@ -65,7 +65,7 @@ static void use_papi(void) {
     for (int major = 5; major < 8; major++)
         for (int minor = 0; minor < 8 && version == PAPI_EINVAL; minor++)
             version = CALL(library_init)(PAPI_VERSION_NUMBER(major, minor, 0, 0));
-    CHECK(version > 0);
+    REQUIRE(version > 0);
     SHOW(CALL(set_domain)(PAPI_DOM_USER));
     SHOW(CALL(create_eventset)(&set));
     SHOW(CALL(add_event)(set + 1, PAPI_TOT_INS));
@@ -94,8 +94,8 @@ int main(int argc, char **argv) {
     struct trampolines trampolines;
     if (argc > 2)
         look_up(argv[2]);
-    CHECK(object_containing(list[0].function, &object));
-    CHECK(argc > 2 || symtab_visit_papi(&object, take_size, NULL) == SYMTAB_FOUND);
+    REQUIRE(object_containing(list[0].function, &object));
+    REQUIRE(argc > 2 || symtab_visit_papi(&object, take_size, NULL) == SYMTAB_FOUND);
     const char *refusal = strcmp(argv[1], "stock") == 0
                               ? NULL
                               : redirect_entries(&object, list, CALL_COUNT, &trampolines);

@@ -22,9 +22,9 @@ int main(int argc, char **argv) {
     size_t bytes = (size_t)lseek(fd, 0, SEEK_END), page = (size_t)getpagesize();
     struct jump *jump =
         mmap(NULL, page + bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    CHECK(fd >= 0 && jump != MAP_FAILED);
+    REQUIRE(fd >= 0 && jump != MAP_FAILED);
     uint8_t *file = (uint8_t *)jump + page;
-    CHECK(pread(fd, file, bytes, 0) == (ssize_t)bytes);
+    REQUIRE(pread(fd, file, bytes, 0) == (ssize_t)bytes);
 
     for (size_t offset, size; scanf("%zu %zu", &offset, &size) == 2;) {
         const char *refusal = jump_prepare(jump, file + offset, size, (uintptr_t)main);

@@ -11,17 +11,17 @@ static struct object object;
 static int fd;
 
 static void check_symbol(const char *name, void *address, size_t size, void *visits) {
-    CHECK(strlen(name) < 256 && strchr("Pp_", name[0]));
-    CHECK((uintptr_t)address >= object.start && (uintptr_t)address <= object.end);
-    CHECK(size <= object.end - (uintptr_t)address);
+    REQUIRE(strlen(name) < 256 && strchr("Pp_", name[0]));
+    REQUIRE((uintptr_t)address >= object.start && (uintptr_t)address <= object.end);
+    REQUIRE(size <= object.end - (uintptr_t)address);
     ++*(size_t *)visits;
 }
 
 static enum symtab_result read_as_file(const void *data, size_t size) {
     size_t visits = 0;
-    CHECK(pwrite(fd, data, size, 0) == (ssize_t)size && ftruncate(fd, (off_t)size) == 0);
+    REQUIRE(pwrite(fd, data, size, 0) == (ssize_t)size && ftruncate(fd, (off_t)size) == 0);
     enum symtab_result result = symtab_visit_papi(&object, check_symbol, &visits);
-    CHECK((result == SYMTAB_FOUND) == (visits != 0));
+    REQUIRE((result == SYMTAB_FOUND) == (visits != 0));
     return result;
 }
 
@@ -31,7 +31,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
     static _Alignas(8) uint8_t bytes[8192];
     const char *name = getenv("IMAGE");
     FILE *file = name ? fopen(name, "r") : NULL;
-    CHECK(file);
+    REQUIRE(file);
     size_t size = fread(bytes, 1, sizeof bytes, file);
     fclose(file);
     fd = memfd_create("object", 0);
@@ -45,10 +45,10 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
     object.header_count = header->e_phnum;
 
     /* Every cut, and extreme values in every byte, which a short run would not all reach. */
-    CHECK(read_as_file(bytes, size) == SYMTAB_FOUND);
+    REQUIRE(read_as_file(bytes, size) == SYMTAB_FOUND);
     for (size_t at = 0; at < size; at++) {
         uint8_t old = bytes[at];
-        CHECK(read_as_file(bytes, at) == SYMTAB_UNREADABLE);
+        REQUIRE(read_as_file(bytes, at) == SYMTAB_UNREADABLE);
         for (size_t i = 0; i < 3; i++) {
             bytes[at] = (uint8_t[]){0, 0x7f, 0xff}[i];
             read_as_file(bytes, size);
