@@ -242,6 +242,12 @@ TEST_F(Processes, ForkWithAParkedSet) {
     require_user_tier(same_and_fast("fork_parked"), "child");
 }
 
+TEST_F(Processes, ASetThatACloneStoppedCountsAgain) {
+    same_and_fast("clone_stops");
+    const Conditions kernel_reads = simulator().with(verbose).with({{"SIMPMU_RDPMC", "0"}});
+    EXPECT_TRUE(announces(compare(scenario("clone_stops"), kernel_reads).fast, "syscall"));
+}
+
 TEST_F(Processes, NoGroupHoldsCountersAfterExec) {
     EXPECT_EQ(same_and_fast("exec_parked")["surviving_events"], 0);
     same_and_fast("exec_running");

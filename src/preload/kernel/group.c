@@ -9,10 +9,12 @@
 #include <sys/ioctl.h>
 
 THREAD_LOCAL uint8_t trace;
+uint32_t *group_clones = &(uint32_t){0};
 
 void group_init(struct group *group, const struct group_kind *kind) {
     memset(group, 0, offsetof(struct group, pages));
     group->kind = kind;
+    group->clones_before = load_relaxed(*group_clones);
 }
 
 void group_add(struct group *group, int fd, const struct perf_event_attr *attribute) {

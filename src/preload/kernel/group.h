@@ -70,10 +70,11 @@ struct group {
     bool was_enabled;     /* Its times are no longer 0. */
     bool just_enabled;    /* No region has ended since, so it is known to be on. */
     bool suspect;         /* A read() has failed. */
-    bool shared;          /* A child has its descriptors, and may disable it. */
+    bool shared;          /* A forked child has its descriptors. */
     bool paused;          /* A sampling event is disabled, as it is around its handler. */
     unsigned resets; /* Real ones while it ran. One between a baseline and a reading spoils both. */
-    uint32_t witnessed; /* The witness's sequence number when the group last counted. */
+    uint32_t clones_before; /* The count of clones when it was opened. */
+    uint32_t witnessed;     /* The witness's sequence number when the group last counted. */
     control_page *witness;
     uint64_t sampling_events; /* A bit for each. PAPI maps their pages. */
     uint64_t list_hash;
@@ -82,6 +83,14 @@ struct group {
     int fds[GROUP_CAPACITY];
     struct encoding encodings[GROUP_CAPACITY];
 };
+
+/* A child that ran no fork handler counts itself here, in memory that its parent shares. */
+extern INTERNAL uint32_t *group_clones;
+
+/* Whether a child may start or stop it. */
+static inline bool group_is_shared(const struct group *group) {
+    return load_relaxed(group->shared) || load_relaxed(*group_clones) != group->clones_before;
+}
 
 void group_init(struct group *group, const struct group_kind *kind);
 void group_add(struct group *group, int fd, const struct perf_event_attr *attribute);
@@ -142,8 +151,7 @@ static inline bool group_may_be_reset_running(const struct group *group) {
 
 /* Whether its `resume` changes nothing in the kernel. */
 static inline bool group_resumes_by_reading(const struct group *group) {
-    return group_is_readable(group) &&
-           !(group->kind->each_event_leads && load_relaxed(group->shared));
+    return group_is_readable(group) && !(group->kind->each_event_leads && group_is_shared(group));
 }
 
 /* Before the read that ends a region: if that succeeds, the group was on at this sequence. */
@@ -158,7 +166,7 @@ ALWAYS_INLINE void group_witness(struct group *group) {
 ALWAYS_INLINE bool group_may_have_stopped(const struct group *group) {
     if (load_relaxed(group->just_enabled))
         return false;
-    return load_relaxed(group->shared) ||
+    return group_is_shared(group) ||
            (group_can_lose_counters(group) &&
             (!group->witness || group->witness->lock != load_relaxed(group->witnessed)));
 }

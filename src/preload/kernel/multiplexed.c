@@ -154,7 +154,7 @@ static bool resume_multiplexed(struct group *group, uint64_t *reading) {
 
 /* A reset leaves the times as they are, so a group that has run is read instead. */
 static bool rewind_multiplexed(struct group *group, uint64_t *reading) {
-    if (group->was_enabled || load_relaxed(group->shared))
+    if (group->was_enabled || group_is_shared(group))
         return read_multiplexed(group, READ_UNASKED, reading) == READ_DONE;
     for (unsigned word = 0; word < group->width; word++)
         reading[word] = 0;

@@ -25,7 +25,7 @@ bool control_prepare(struct view *view, bool to_last) {
  * that has lost its counters. */
 void control_note_use(struct view *view, const struct hold *hold) {
     struct group *group = &view->group;
-    if (view->state != VIEW_RUNNING || hold_is_nested(hold) || load_relaxed(group->shared) ||
+    if (view->state != VIEW_RUNNING || hold_is_nested(hold) || group_is_shared(group) ||
         !view_warms(view))
         return;
     int saved_errno = errno;
@@ -115,7 +115,7 @@ static bool rewind_view(struct view *view) {
     if (awaits_check(view) && parking_enable(view) == 0)
         make_first_read(view);
     /* A short life has no other way to pay for the hooks. */
-    if (view->tested_count == group->count && !group->was_enabled && !load_relaxed(group->shared))
+    if (view->tested_count == group->count && !group->was_enabled && !group_is_shared(group))
         return true;
     return (!group->enabled || group_disable(group) == 0) &&
            group->kind->rewind(group, view->baseline);

@@ -20,7 +20,8 @@ static bool begun;
 static bool gates_open[GATES];
 static pthread_key_t exit_key;
 static bool has_exit_key;
-static pid_t process; /* The last to have begun, or to have begun to recover. */
+static pid_t
+    process; /* The last to have begun, or to have begun to recover; 0 in fork's handler. */
 
 pid_t life_tid(void) {
     if (unlikely(!thread.tid))
@@ -129,7 +130,9 @@ static void take_back_in_child(struct owner *owner) {
     owner->thread = NULL;
 }
 
-static void recover(void) {
+static void recover(bool parent_knows) {
+    if (!parent_knows)
+        __atomic_add_fetch(group_clones, 1, __ATOMIC_SEQ_CST);
     lock_after_fork();
     thread.tid = 0;
     for (struct owner *owner = owner_first(); owner; owner = owner->next)
@@ -151,8 +154,9 @@ void life_recover_from_fork(void) {
     sigset_t before;
     system_block_signals(&before);
     pid_t pid = getpid();
-    if (__atomic_exchange_n(&process, pid, __ATOMIC_ACQUIRE) != pid)
-        recover();
+    pid_t earlier = __atomic_exchange_n(&process, pid, __ATOMIC_ACQUIRE);
+    if (earlier != pid)
+        recover(earlier == 0);
     while (!load_acquire(unforked.ready))
         sched_yield();
     sigprocmask(SIG_SETMASK, &before, NULL);
@@ -175,6 +179,10 @@ void life_begin(void) {
     process = getpid();
     has_exit_key =
         glibc.pthread_key_create && glibc.pthread_key_create(&exit_key, on_thread_exit) == 0;
+    void *family =
+        mmap(NULL, sizeof *group_clones, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (family != MAP_FAILED)
+        group_clones = family;
     madvise(&unforked, sizeof unforked, WIPE_ON_FORK);
     at_fork(before_fork, NULL, in_forked_child);
     store_release(unforked.ready, true);

@@ -86,6 +86,22 @@ static void fork_running(void) {
     measure(&papi, set, "hot");
 }
 
+/* No fork handler tells the parent that there is a child. */
+static void clone_stops(void) {
+    set = hot_set();
+    start_and_work();
+    pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+    if (child == 0) {
+        child_stops();
+        _exit(0);
+    }
+    int status;
+    REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+    show_stop("parent stops", set);
+    measure(&papi, set, "recovering");
+    measure(&papi, set, "hot");
+}
+
 /* The parent starts the set again after the fork: nothing in the child may disturb it. */
 static void fork_parked(void) {
     void (*const children[])(void) = {child_reads, child_discards, child_counts, child_starts_over};
@@ -228,8 +244,17 @@ static void traces(void) {
 }
 
 const struct scenario process_scenarios[] = {
-    SCENARIO(fork_running), SCENARIO(fork_parked),   SCENARIO(after_exec),
-    SCENARIO(exec_parked),  SCENARIO(exec_running),  SCENARIO(spawn_and_failed_exec),
-    SCENARIO(second_init),  SCENARIO(exit_handlers), SCENARIO(few_descriptors),
-    SCENARIO(own_events),   SCENARIO(traces),        {0},
+    SCENARIO(fork_running),
+    SCENARIO(clone_stops),
+    SCENARIO(fork_parked),
+    SCENARIO(after_exec),
+    SCENARIO(exec_parked),
+    SCENARIO(exec_running),
+    SCENARIO(spawn_and_failed_exec),
+    SCENARIO(second_init),
+    SCENARIO(exit_handlers),
+    SCENARIO(few_descriptors),
+    SCENARIO(own_events),
+    SCENARIO(traces),
+    {0},
 };
