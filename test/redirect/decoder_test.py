@@ -55,7 +55,7 @@ def extents(path):
 
 
 def is_entry(name):
-    return re.fullmatch(r"PAPI_[a-z_]+|_papi_gettid", name)
+    return re.fullmatch(r"PAPI_[a-z_]+", name)
 
 
 class Decoder:

@@ -10,10 +10,11 @@ from common import HOST, PROGRAMS, Case, functions, libraries, output
 Finding = namedtuple("Finding", "may_hold mentions result functions")
 NEEDS = ["__libc_current_sigrtmin", "setitimer", "sigprocmask", "syscall", "getpagesize", "rewind"]
 INIT = "PAPI_library_init"
+LOOKUP = "_papi_hwi_lookup_EventSet"
 
 
 def wanted(path):
-    return [row for row in functions(path) if row[0].startswith(("PAPI_", "pfm_", "_papi_gettid"))]
+    return [row for row in functions(path) if row[0].startswith(("PAPI_", "pfm_", LOOKUP))]
 
 
 class Symtab(Case):
@@ -73,7 +74,7 @@ class Symtab(Case):
 
     def test_names_are_found_across_chunks_and_inside_longer_ones(self):
         names = [f"pfm_{i}_{'x' * (i % 53)}" for i in range(6000)]
-        names += [INIT, f"wrap_{INIT}", "_papi_gettid", "_papi_other", "PAPIF_start"]
+        names += [INIT, f"wrap_{INIT}", LOOKUP, "_papi_other", "PAPIF_start"]
         path = self.library("a.so", names, extra=".data\nPAPI_datum: .quad 0")
         self.assertEqual(len(wanted(path)), 6002)
         self.assertEqual(self.find_in(path)[2:], ("found", wanted(path)))
@@ -121,7 +122,7 @@ class Symtab(Case):
     def test_a_short_seeded_fuzzing_run_finds_nothing(self):
         small = "-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,-z,common-page-size=16"
         for flag in ("-Wl,--build-id", "-Wl,--build-id=none"):
-            path = self.library("a.so", [INIT, "pfm_a", "_papi_gettid", "other"], small, flag)
+            path = self.library("a.so", [INIT, "pfm_a", LOOKUP, "other"], small, flag)
             found = self.fuzz("symtab", 4000, seed=path.read_bytes(), IMAGE=str(path))
             self.assertGreater(found, 10)
 

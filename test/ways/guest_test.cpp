@@ -36,14 +36,12 @@ TEST_P(InGuest, EveryWayCountsRightAndCostsLittleMore) {
         const Report report{boot.outcome(way)};
         SCOPED_TRACE(testing::Message() << way << ": " << report);
         ASSERT_TRUE(report.ok() && report.out.ends_with("finished\n"));
-        EXPECT_TRUE(contains(report.err, way == "archive" ? runs_papi : skips_papi));
+        EXPECT_TRUE(contains(report.err, skips_papi));
         EXPECT_TRUE(announces(report, "user"));
         EXPECT_EQ(report["system_calls"], 0);
         for (const char *call : {"read", "accum", "reset"})
             EXPECT_LE(report[call], exports[call] + 10) << call;
-        if (way != "archive") { // There, start and stop run through PAPI.
-            EXPECT_LE(report["pair"], exports["pair"] + 20);
-        }
+        EXPECT_LE(report["pair"], exports["pair"] + 20);
     }
 }
 

@@ -150,12 +150,25 @@ TEST_F(Ways, PapiWithoutInit) {
 TEST_F(Archives, InAProgram) {
     for (const char *name :
          {"caller-pie", "caller-fixed", "caller-exported", "caller-partly-exported"})
-        expect_whole_fast_path({built(name), "c"}, simulator(), "the program", runs_papi);
+        expect_whole_fast_path({built(name), "c"}, simulator(), "the program", skips_papi);
+}
+
+// Link-time optimisation leaves no lookup function, and an old PAPI has no thread-local master.
+TEST_F(Archives, ThatMayNotFallBehind) {
+    for (const char *symbol : {"_papi_hwi_lookup_EventSet", "_papi_hwi_my_thread"}) {
+        const TempDir directory;
+        const std::string caller = copy_into(directory, built("caller-pie"));
+        const std::string sequence = copy_into(directory, built("sequence-fixed"));
+        for (const std::string &path : {caller, sequence})
+            ASSERT_TRUE(run({{"objcopy", "--strip-symbol", symbol, path}}).ok());
+        expect_whole_fast_path({caller, "c"}, simulator(), "the program", runs_papi);
+        compare_sequences(with_sequence({sequence}), most_features, 1, skylake_events());
+    }
 }
 
 TEST_F(Archives, FortranAndHighLevelCalls) {
     for (const char *name : {"caller-pie", "caller-fixed"}) {
-        expect_whole_fast_path({built(name), "fortran"}, simulator(), "the program", runs_papi);
+        expect_whole_fast_path({built(name), "fortran"}, simulator(), "the program", skips_papi);
         expect_fast_regions(built(name), simulator());
     }
 }
@@ -187,7 +200,7 @@ TEST_F(Archives, Scenarios) {
 // The program's exports come before those of any libpapi, which therefore is never used.
 TEST_F(Archives, ExportedBesideASharedPapi) {
     expect_whole_fast_path({built("caller-exported"), "c"}, with_papi_loaded(), "the program",
-                           runs_papi);
+                           skips_papi);
 }
 
 TEST_F(Archives, HiddenBesideASharedPapi) {
@@ -216,7 +229,7 @@ protected:
             for (const std::string &prefix : hidden_prefixes)
                 alter(path, "~" + prefix);
         const Conditions conditions = papi.in(simulator());
-        expect_whole_fast_path({caller, "c"}, conditions, linked_papi().name, runs_papi);
+        expect_whole_fast_path({caller, "c"}, conditions, linked_papi().name, skips_papi);
         compare_sequences(with_sequence({sequence}, conditions), "sedmtoabguk", 1,
                           skylake_events());
     }

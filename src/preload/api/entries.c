@@ -229,16 +229,18 @@ static struct slot {
 EACH_SLOT(DEFINE_THUNK)
 static any_function *const thunks[SLOTS] = {EACH_SLOT(LIST_THUNK)};
 
-static bool is_left_alone(enum entry_class class, bool shares_imports) {
-    return class == FREE || class == (shares_imports ? STATE : CLOCK);
+static bool is_left_alone(enum entry_class class, const struct papi *papi, bool may_fall_behind) {
+    return class == FREE || (class == CLOCK && papi_is_library(&papi->object)) ||
+           (class == STATE && !may_fall_behind);
 }
 
-static const char *list_redirections(const struct papi_symbols *symbols, bool shares_imports,
+static const char *list_redirections(const struct papi *papi, bool may_fall_behind,
                                      struct redirection *list, const char **names, size_t *count) {
+    const struct papi_symbols *symbols = papi->symbols;
     for (unsigned i = 0; i < symbols->count; i++) {
         const struct papi_symbol *symbol = &symbols->items[i];
         const struct entry *entry = symbol->name[0] == 'P' ? entry_named(symbol->name) : NULL;
-        if (!entry || is_left_alone(entry->class, shares_imports))
+        if (!entry || is_left_alone(entry->class, papi, may_fall_behind))
             continue;
         if (*count == SLOTS || symbols->overflowed)
             return "it has too many functions that papifast does not know; update papifast";
@@ -254,12 +256,12 @@ static const char *list_redirections(const struct papi_symbols *symbols, bool sh
     return NULL;
 }
 
-const char *entries_redirect(struct papi *papi, const struct papi_symbols *symbols,
-                             bool shares_imports, struct trampolines *trampolines) {
+const char *entries_redirect(struct papi *papi, bool may_fall_behind,
+                             struct trampolines *trampolines) {
     static struct redirection list[SLOTS];
     static const char *names[SLOTS];
     size_t count = 0;
-    const char *refusal = list_redirections(symbols, shares_imports, list, names, &count);
+    const char *refusal = list_redirections(papi, may_fall_behind, list, names, &count);
     if (refusal || (refusal = redirect_entries(&papi->object, list, count, trampolines)))
         return refusal;
     for (size_t i = 0; i < count; i++) {

@@ -6,8 +6,8 @@
 
 /* Redirects a copy that no thread is running, and points papi->own and ->real past the jumps.
  * Returns NULL, or why nothing was changed. */
-const char *entries_redirect(struct papi *papi, const struct papi_symbols *symbols,
-                             bool shares_imports, struct trampolines *trampolines);
+const char *entries_redirect(struct papi *papi, bool may_fall_behind,
+                             struct trampolines *trampolines);
 
 /* The entry for one of the six calls, by exported name; NULL for other names. */
 void *entries_hot(const char *name);

@@ -132,15 +132,16 @@ static void set_gates(void) {
                   open && served.global && !(served.redirected && served.papi.interposed));
 }
 
-/* The lock is held. Without thread-local storage, PAPI's masters are not the threads. */
+/* The lock is held. */
 static void put_into_service(struct papi *papi, bool unused) {
     /* A program's own definitions come before the exports. */
     bool exported = papi_is_copy(&papi->object) && papi->object.path[0];
     bool library = papi_is_library(&papi->object);
     const char *forward_reason = why_forward(papi);
     const char *refusal = why_not_redirect(papi, forward_reason, unused);
+    bool may_fall_behind = !refusal && papi_may_fall_behind(papi);
     if (!refusal)
-        refusal = entries_redirect(papi, papi->symbols, !library, &serving.trampolines);
+        refusal = entries_redirect(papi, may_fall_behind, &serving.trampolines);
     if (!refusal || exported) {
         served.papi = *papi;
         served.redirected = !refusal;
@@ -148,8 +149,7 @@ static void put_into_service(struct papi *papi, bool unused) {
         if (!forward_reason && !object_redirect(&papi->object, served_hooks(), NULL))
             forward_reason = "PAPI's imports could not be redirected";
         served.forward_reason = forward_reason;
-        served.sees_every_call =
-            !refusal && !forward_reason && library && object_has_thread_storage(&papi->object);
+        served.sees_every_call = !refusal && !forward_reason && may_fall_behind;
         store_release(served.present, true);
         set_gates();
     }

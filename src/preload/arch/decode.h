@@ -28,6 +28,18 @@ struct instruction {
 /* Reads no more than `available` bytes. */
 struct instruction instruction_decode(const uint8_t *code, size_t available);
 
+static inline bool instruction_calls(const uint8_t *function, size_t size, uintptr_t callee) {
+    for (size_t at = 0; at < size;) {
+        struct instruction next = instruction_decode(function + at, size - at);
+        if (next.kind == INSTRUCTION_CALL && next.target == callee)
+            return true;
+        if (!next.length)
+            break;
+        at += next.length;
+    }
+    return false;
+}
+
 /* Whether a function jumps to one of its own first bytes. It is read as far as lengths are known,
  * and its jump tables are not followed. */
 static inline bool instruction_jumps_to_start(const uint8_t *function, size_t size, size_t bytes) {

@@ -1,5 +1,6 @@
 #include "attach/papi.h"
 
+#include "arch/jump.h"
 #include "attach/glibc.h"
 
 #include <stddef.h>
@@ -45,7 +46,7 @@ bool papi_is_library(const struct object *object) {
 /* A name with a dot is a compiler's fragment of a function. */
 static void list_symbol(const char *name, void *address, size_t size, void *context) {
     struct papi_symbols *symbols = context;
-    if (strchr(name, '.') || (name[0] != 'P' && strncmp(name, "pfm_get_", strlen("pfm_get_")) != 0))
+    if (strchr(name, '.') || (name[0] == 'p' && strncmp(name, "pfm_get_", strlen("pfm_get_")) != 0))
         return;
     if (symbols->count == COUNT_OF(symbols->items) || strlen(name) >= sizeof symbols->items->name) {
         symbols->overflowed = true;
@@ -67,12 +68,39 @@ enum symtab_result papi_list_symbols(const struct object *object, struct papi_sy
     return SYMTAB_FOUND;
 }
 
+static const struct papi_symbol *symbol_named(const struct papi *papi, const char *name) {
+    for (unsigned i = 0; papi->symbols && i < papi->symbols->count; i++)
+        if (strcmp(papi->symbols->items[i].name, name) == 0)
+            return &papi->symbols->items[i];
+    return NULL;
+}
+
 void *papi_function(const struct papi *papi, const char *name) {
     void *function = papi->object.end ? object_function(&papi->object, name) : NULL;
-    for (unsigned i = 0; !function && papi->symbols && i < papi->symbols->count; i++)
-        if (strcmp(papi->symbols->items[i].name, name) == 0)
-            function = papi->symbols->items[i].address;
-    return function;
+    const struct papi_symbol *symbol = function ? NULL : symbol_named(papi, name);
+    return symbol ? symbol->address : function;
+}
+
+/* An optimiser that could carry one of PAPI's functions into its caller would first have carried
+ * the tiny lookup, which is in another file, into that function. */
+static bool is_compiled_apart(const struct papi *papi) {
+    static const char *const names[] = {
+#define CALL(name, NAME, parameters, arguments) "PAPI_" #name,
+#include "attach/calls.def"
+        "PAPI_state"};
+    const struct papi_symbol *lookup = symbol_named(papi, SYMTAB_LOOKUP);
+    for (size_t i = 0; lookup && i < COUNT_OF(names); i++) {
+        const struct papi_symbol *caller = symbol_named(papi, names[i]);
+        if (!caller || !jump_finds_call(caller->address, caller->size, lookup->address))
+            return false;
+    }
+    return lookup != NULL;
+}
+
+bool papi_may_fall_behind(const struct papi *papi) {
+    return papi_is_library(&papi->object)
+               ? object_has_thread_storage(&papi->object)
+               : symbol_named(papi, SYMTAB_MASTER) && is_compiled_apart(papi);
 }
 
 static void *next_function(struct papi *papi, const char *name, void *own) {

@@ -73,5 +73,9 @@ void papi_load(struct papi *papi, const void *copy, const struct papi_symbols *s
 /* A function of the copy's own object. */
 void *papi_function(const struct papi *papi, const char *name);
 
+/* Whether its entries are the only way to its sets, and its masters are the threads. Ask before
+ * redirecting them. */
+bool papi_may_fall_behind(const struct papi *papi);
+
 /* The member for a call, by exported name; NULL for any other name. */
 void **papi_call_by_name(struct papi_calls *calls, const char *name);

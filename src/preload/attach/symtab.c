@@ -25,7 +25,7 @@ typedef uint8_t letters __attribute__((vector_size(16)));
 struct reading {
     const struct object *object;
     int fd;
-    bool has_build_id, names_papi;
+    bool has_build_id, names_papi, has_master;
     size_t name_count, text_bytes, function_count;
     ElfW(Ehdr) header;
     ElfW(Shdr) symbols, strings;
@@ -181,7 +181,7 @@ static bool may_start_name(const char *text) {
     letters first = letters_at(text), second = letters_at(text + 1), third = letters_at(text + 2);
     letters hits = (letters)(((first == 'P') & (second == 'A') & (third == 'P')) |
                              ((first == 'p') & (second == 'f') & (third == 'm')) |
-                             ((first == '_') & (second == 'p') & (letters_at(text + 6) == 'g')));
+                             ((first == '_') & (second == 'p') & (letters_at(text + 6) == 'h')));
     uint64_t halves[2];
     memcpy(halves, &hits, sizeof halves);
     return halves[0] | halves[1];
@@ -192,7 +192,7 @@ static bool may_start_name(const char *text) {
 
 static bool is_wanted(const char *text) {
     return STARTS_WITH(text, "PAPI_") || STARTS_WITH(text, "pfm_") ||
-           STARTS_WITH(text, "_papi_gettid");
+           STARTS_WITH(text, SYMTAB_LOOKUP) || STARTS_WITH(text, SYMTAB_MASTER);
 }
 
 static bool is_library_init(const char *name) {
@@ -262,6 +262,8 @@ static enum symtab_result read_functions(struct reading *reading) {
             return SYMTAB_UNREADABLE;
         for (const ElfW(Sym) *symbol = symbols; symbol < symbols + held; symbol++) {
             const char *name = name_at(reading, symbol->st_name);
+            if (name && ELF64_ST_TYPE(symbol->st_info) == STT_TLS)
+                reading->has_master |= strcmp(name, SYMTAB_MASTER) == 0;
             if (!name || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC ||
                 symbol->st_shndx == SHN_UNDEF || symbol->st_shndx == SHN_ABS)
                 continue;
@@ -325,6 +327,8 @@ enum symtab_result symtab_visit_papi(const struct object *object, symbol_visitor
         const struct function *function = &reading->functions[i];
         visit(function->name, (void *)(object->base + function->address), function->size, context);
     }
+    if (result == SYMTAB_FOUND && reading->has_master)
+        visit(SYMTAB_MASTER, (void *)object->start, 0, context);
     munmap(reading, sizeof *reading);
     errno = saved_errno;
     return result;

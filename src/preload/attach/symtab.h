@@ -20,10 +20,15 @@ enum symtab_result {
     SYMTAB_UNREADABLE, /* Missing, truncated, malformed, or not the file that was loaded. */
 };
 
+/* PAPI's private function that finds a set by its number, and its thread-local master. */
+#define SYMTAB_LOOKUP "_papi_hwi_lookup_EventSet"
+#define SYMTAB_MASTER "_papi_hwi_my_thread"
+
 /* Visits the defined functions, local and hidden ones too, whose names start with "PAPI_", "pfm_"
- * or "_papi_gettid", provided that PAPI_library_init is among them. That includes the compiler's
- * fragments, such as PAPI_read.cold, but no name of over 255 bytes. `name` lasts only for the
- * visit. Nothing is visited unless the result is SYMTAB_FOUND.
+ * or SYMTAB_LOOKUP, provided that PAPI_library_init is among them. That includes the compiler's
+ * fragments, such as PAPI_read.cold, but no name of over 255 bytes. SYMTAB_MASTER is visited too,
+ * with a size of 0. `name` lasts only for the visit. Nothing is visited unless the result is
+ * SYMTAB_FOUND.
  *
  * Call it before redirecting: a file without a build ID is recognised by these functions' code. */
 enum symtab_result symtab_visit_papi(const struct object *object, symbol_visitor *visit,
