@@ -38,8 +38,8 @@ static void sample(struct subject *subject, const struct call *call, long count,
         samples_add(samples, cost_of(call->time(subject, count), overhead, calls));
 }
 
-/* Dear calls get short batches, so that most batches meet no interrupt and several fit the budget.
- */
+/* Dear calls get short batches, so that most batches meet no interrupt and several fit the
+ * budget. */
 static long batch_length(struct subject *subject, const struct call *call) {
     long count = LONGEST_BATCH;
     double cost = cost_of(call->time(subject, 4), 0, 4);

@@ -43,8 +43,8 @@ static const struct shape {
 
 enum manner { CALLS, CALLS_RIVAL, FORKS, JUMPS };
 
-/* The owner intrudes on itself from a signal handler. After a jump, the actor is the first to call.
- */
+/* The owner intrudes on itself from a signal handler. After a jump, the actor is the first to
+ * call. */
 static const struct intrusion {
     const char *name;
     enum manner manner;

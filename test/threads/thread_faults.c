@@ -106,8 +106,8 @@ static void use_in_turn(int rounds) {
     }
 }
 
-/* A thread whose new set has the number of one of this thread's old ones has nothing to do with it.
- */
+/* A thread whose new set has the number of one of this thread's old ones has nothing to do with
+ * it. */
 void recycled_number(void) {
     set = new_set();
     second = new_set();

@@ -80,8 +80,8 @@ ALWAYS_INLINE void add_to_tally(struct tally *tally, struct request request, lon
 
 ALWAYS_INLINE int record(struct request request, void *caller) {
     bool adds = request.kind == PAPIFAST_CALL_ACCUM, stops = request.kind == PAPIFAST_CALL_STOP;
-    /* The values that an accum starts from, and the region that a stop ends, are gone afterwards.
-     */
+    /* The values that an accum starts from, and the region that a stop ends, are gone
+     * afterwards. */
     struct tally *tally = adds || stops ? tally_of_running(request.set) : NULL;
     long long scratch[GROUP_CAPACITY];
     for (int i = 0; adds && tally && request.values && i < tally->count; i++)

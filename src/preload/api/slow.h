@@ -6,8 +6,8 @@
 #define CALL(name, NAME, parameters, arguments) int slow_##name parameters;
 #include "attach/calls.def"
 
-/* Whether a call on the set goes straight to PAPI. What precedes a forwarded stop is in its region.
- */
+/* Whether a call on the set goes straight to PAPI. What precedes a forwarded stop is in its
+ * region. */
 ALWAYS_INLINE bool slow_passes_on(const struct set *set, const struct thread *caller) {
     return likely(set && load_relaxed(set->forwarded) && backlog_spares(set, caller));
 }

@@ -29,8 +29,8 @@ struct trampolines {
 const char *redirect_entries(const struct object *object, const struct redirection *list,
                              size_t count, struct trampolines *result);
 
-/* Whether this object still has the jumps. One that was loaded again at the same address has not.
- */
+/* Whether this object still has the jumps. One that was loaded again at the same address has
+ * not. */
 bool redirect_is_in_place(const struct object *object, const struct trampolines *trampolines);
 
 /* For after the object was unloaded. Leaves `*trampolines` empty, and accepts an empty one. */

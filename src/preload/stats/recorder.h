@@ -7,8 +7,8 @@
 struct recorder {
     struct lock lock;           /* Guards all that threads share. */
     struct papifast_head *head; /* NULL before the set-up, and after one that failed. */
-    /* In the child of a process with threads, one of them may have left the loader's list locked.
-     */
+    /* In the child of a process with threads, one of them may have left the loader's list
+     * locked. */
     bool loader_may_be_stuck;
     unsigned block_count;
     struct papifast_block *blocks[PAPIFAST_MAX_BLOCKS];

@@ -167,8 +167,8 @@ enum read_result control_read(struct view *view) {
     enum read_result result;
     unsigned resets;
     do {
-        /* The baseline first: a signal handler's reset in between must not make a count negative.
-         */
+        /* The baseline first: a signal handler's reset in between must not make a count
+         * negative. */
         resets = load_afresh(group->resets);
         for (unsigned word = 0; word < width; word++)
             baseline[word] = load_relaxed(view->baseline[word]);

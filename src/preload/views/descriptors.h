@@ -40,8 +40,8 @@ static inline const char *descriptor_forward_reason(int fd) {
                                           : "it was opened before papifast found this PAPI";
 }
 
-/* Takes the lock of the descriptor's view, and its lease back. NULL, with no lock, if it has none.
- */
+/* Takes the lock of the descriptor's view, and its lease back. NULL, with no lock, if it has
+ * none. */
 struct view *descriptor_hold_view(int fd, struct hold *hold);
 
 /* Ends the view of a descriptor, if it has one: all its events are forwarded, for `reason`. */

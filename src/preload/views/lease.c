@@ -30,8 +30,8 @@ static void take_stop(struct view *view) {
     store_relaxed(view->leased.news, 0);
 }
 
-/* Each step can be repeated, by a signal handler in the middle or by the next caller after a jump.
- */
+/* Each step can be repeated, by a signal handler in the middle or by the next caller after a
+ * jump. */
 static void copy_out(struct owner *owner, struct lease *lease) {
     struct lease_mark mark = {.running = load_acquire(lease->running)};
     mark.flip = load_acquire(lease->flip);
@@ -173,8 +173,8 @@ ALWAYS_INLINE bool resume(struct lease *lease, uint64_t running_key) {
     return true;
 }
 
-/* An ioctl cannot be taken back, so a call that makes one holds the lock, which is cheap beside it.
- */
+/* An ioctl cannot be taken back, so a call that makes one holds the lock, which is cheap beside
+ * it. */
 bool lease_start(uint64_t running_key) {
     struct lease *lease = &thread.lease;
     if (group_resumes_by_reading(&lease->view->group))

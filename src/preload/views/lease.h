@@ -118,16 +118,14 @@ ALWAYS_INLINE void lease_commit_stop(struct lease *lease, struct view *view, uin
     store_relaxed(lease->key, running_key | KEY_STOPPED);
 }
 
-/* The calls on any kind of view. On failure nothing has changed.
- */
+/* The calls on any kind of view. On failure nothing has changed. */
 bool lease_start(uint64_t running_key);
 bool lease_stop(uint64_t running_key);
 bool lease_count(enum effect effect, uint64_t *counts);
 
-/* For a pinned group that only the kernel can read: the number of its events and their totals,
- * by the shortest way to the system
- * call and back. A failure leaves an errno that PAPI's own
- * attempt will set again. */
+/* For a pinned group that only the kernel can read: the number of its events and their totals, by
+ * the shortest way to the system call and back. A failure leaves an errno that PAPI's own attempt
+ * will set again. */
 ALWAYS_INLINE bool lease_read_kernel(struct lease *lease, uint64_t *reply) {
     struct group *group = &lease->view->group;
     size_t bytes = (1 + group->count) * sizeof *reply;

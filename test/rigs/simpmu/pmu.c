@@ -289,8 +289,8 @@ static bool wants_counters(const struct event *event, pid_t thread, bool pinned)
            event->attr.pinned == pinned;
 }
 
-/* Pinned groups first, the oldest first; then the others in turn, from where the rotation stands.
- */
+/* Pinned groups first, the oldest first; then the others in turn, from where the rotation
+ * stands. */
 static void place_groups(pid_t thread) {
     struct allocation counters = new_allocation(thread);
     unsigned flexible = 0;
