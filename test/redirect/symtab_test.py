@@ -45,7 +45,9 @@ class Symtab(Case):
             shutil.copy(program, self.scratch)
             for command in ([program], [loader, f"./{name}"]):
                 with self.subTest(command):
-                    self.assertEqual(self.find(*command), (True, True, "found", wanted(program)))
+                    *signs, (*symbols, (last, _, size)) = self.find(*command)
+                    self.assertEqual((*signs, symbols), (True, True, "found", wanted(program)))
+                    self.assertEqual((last, size), ("_papi_hwi_my_thread", 0))
 
     def test_a_stripped_program_still_shows_signs(self):
         output("strip", self.with_static_papi("finder_pie"), "-o", self.scratch / "stripped")

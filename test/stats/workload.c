@@ -110,6 +110,9 @@ static void threads(void) {
     pthread_t ids[64];
     CHECK(PAPI_library_init(PAPI_VER_CURRENT) == PAPI_VER_CURRENT);
     CHECK(PAPI_thread_init(pthread_self) == PAPI_OK);
+    /* PAPI's first look-up of a name is not safe among threads. */
+    CHECK(PAPI_event_name_to_code(getenv("FIRST_EVENT"), &(int){0}) == PAPI_OK);
+    CHECK(PAPI_event_name_to_code(getenv("SECOND_EVENT"), &(int){0}) == PAPI_OK);
     pthread_barrier_init(&all_started, NULL, (unsigned)count);
     for (; rounds > 0; rounds--) {
         for (long index = 0; index < count; index++)
