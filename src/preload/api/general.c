@@ -146,8 +146,7 @@ ALWAYS_INLINE bool count_by_kernel(struct lease *lease, enum effect effect, long
     if (!lease_holds(lease) && (effect == EFFECT_READ || !lease_commit_was_taken()))
         return false;
     for (unsigned event = 0; event < count; event++)
-        values[event] = (long long)(reply[1 + event] - baselines[event] +
-                                    (effect == EFFECT_ACCUM ? (uint64_t)values[event] : 0));
+        give_value(&values[event], effect, reply[1 + event] - baselines[event]);
     return true;
 }
 

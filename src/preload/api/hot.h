@@ -10,9 +10,9 @@
 #include "sets/set.h"
 
 /* Each step is compiled with a constant count for the usual pair of events, and again for others.
- * The pragmas unroll the constant ones early enough to keep their counts in registers. */
-#define EACH_EVENT(event, count)                                                                   \
-    _Pragma("GCC unroll 7") for (unsigned event = 0; event < (count); event++)
+ * The pragmas unroll the constant ones early enough to keep their counts in registers. The
+ * loop's variable is `event`. */
+#define EACH_EVENT(count) _Pragma("GCC unroll 7") for (unsigned event = 0; event < (count); event++)
 
 /* Each baseline comes before its counter, or a signal handler's reset could make a count negative.
  * A pair's are loaded together. */
@@ -22,7 +22,7 @@ ALWAYS_INLINE bool read_counts(struct lease *lease, unsigned count, size_t flip,
     control_page *const *pages = count <= PAIR ? lease->pages : lease->view->group.pages;
     control_page *pair[PAIR] = {pages[0], pages[1]};
     uint64_t pair_baselines[PAIR] = {baselines[0], baselines[1]}, spare_bits = lease->spare_bits;
-    EACH_EVENT(event, count) {
+    EACH_EVENT(count) {
         uint64_t baseline = event < PAIR ? pair_baselines[event] : baselines[event];
         if (unlikely(!page_try_total(event < PAIR ? pair[event] : pages[event], spare_bits,
                                      &totals[event])))
@@ -38,7 +38,7 @@ ALWAYS_INLINE bool read_totals(struct lease *lease, unsigned count, uint64_t *to
 }
 
 ALWAYS_INLINE void store_words(uint64_t *words, unsigned count, const uint64_t *from) {
-    EACH_EVENT(event, count) words[event] = from[event];
+    EACH_EVENT(count) words[event] = from[event];
 }
 
 ALWAYS_INLINE void give(const struct lease *lease, unsigned count, enum shape shape,
@@ -48,10 +48,7 @@ ALWAYS_INLINE void give(const struct lease *lease, unsigned count, enum shape sh
     else if (shape == SHAPE_SUMS)
         plan_give_terms(&lease->set->plan, false, effect, counts, values);
     else
-        EACH_EVENT(event, count) {
-            uint64_t earlier = effect == EFFECT_ACCUM ? (uint64_t)values[event] : 0;
-            values[event] = (long long)(earlier + counts[event]);
-        }
+        EACH_EVENT(count) give_value(&values[event], effect, counts[event]);
 }
 
 ALWAYS_INLINE int counters_start(struct lease *lease, unsigned count, int set, uint64_t key) {

@@ -62,11 +62,12 @@ ALWAYS_INLINE void leave(struct stats_probe probe, enum papifast_call kind,
     stats_leave(probe, kind, tier, causes, (struct stats_watch){0}, caller);
 }
 
-/* `scratch` holds the values that an accum began with. */
-ALWAYS_INLINE void add_to_tally(struct tally *tally, struct request request, long long *scratch) {
+/* `scratch` holds the `saved` values that an accum began with. */
+ALWAYS_INLINE void add_to_tally(struct tally *tally, struct request request, long long *scratch,
+                                int saved) {
     const long long *values = request.values;
     if (request.kind == PAPIFAST_CALL_ACCUM) {
-        for (int i = 0; i < tally->count; i++)
+        for (int i = 0; i < saved; i++)
             scratch[i] = (long long)((uint64_t)values[i] - (uint64_t)scratch[i]);
         values = scratch;
     }
@@ -84,7 +85,8 @@ ALWAYS_INLINE int record(struct request request, void *caller) {
      * afterwards. */
     struct tally *tally = adds || stops ? tally_of_running(request.set) : NULL;
     long long scratch[GROUP_CAPACITY];
-    for (int i = 0; adds && tally && request.values && i < tally->count; i++)
+    int saved = adds && tally && request.values ? tally->count : 0;
+    for (int i = 0; i < saved; i++)
         scratch[i] = request.values[i];
     if (stops && tally && !request.values)
         request.values = scratch;
@@ -107,7 +109,7 @@ ALWAYS_INLINE int record(struct request request, void *caller) {
     else if (!adds && !stops)
         tally = tally_of_running(request.set);
     if (tally && (!adds || request.values))
-        add_to_tally(tally, request, scratch);
+        add_to_tally(tally, request, scratch, saved);
     return status;
 }
 

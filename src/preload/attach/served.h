@@ -6,7 +6,7 @@
 
 struct served {
     struct papi papi;
-    struct object library; /* This one. */
+    struct object library;      /* This one. */
     const char *forward_reason; /* Why none of its sets is accelerated, or NULL. */
     bool present;
     bool global;          /* Every call that reaches an export is meant for it. */
@@ -18,7 +18,7 @@ struct served {
 
 extern INTERNAL struct served served;
 
-/* Another preload that wraps PAPI must see every call. It does, on the way to a redirected entry. */
+/* A preload that wraps PAPI must see every call. It does, on the way to a redirected entry. */
 static inline bool served_may_skip_papi(void) {
     return served.redirected || !served.papi.interposed;
 }

@@ -65,13 +65,17 @@ ALWAYS_INLINE int64_t term_value(const struct term *term, bool has_formulas,
                      (uint64_t)term->factor * (uint64_t)counts[term->second]);
 }
 
+ALWAYS_INLINE void give_value(long long *value, enum effect effect, uint64_t count) {
+    uint64_t sum = (effect == EFFECT_ACCUM ? (uint64_t)*value : 0) + count;
+    *value = (long long)sum;
+}
+
 ALWAYS_INLINE void plan_give_terms(const struct plan *plan, bool has_formulas, enum effect effect,
                                    const uint64_t *counts, long long *values) {
     const struct term *term = plan->terms, *end = term + plan->count;
     do {
-        uint64_t earlier = effect == EFFECT_ACCUM ? (uint64_t)*values : 0;
-        *values++ = (long long)(earlier +
-                                (uint64_t)term_value(term, has_formulas, (const int64_t *)counts));
+        give_value(values++, effect,
+                   (uint64_t)term_value(term, has_formulas, (const int64_t *)counts));
     } while (++term < end);
 }
 
