@@ -14,14 +14,14 @@ protected:
         runtime_ = lines(run({{"gcc", "-print-file-name=" + runtime}}).out + "\n").at(0);
         if (!run({{"true"}, {{"LD_PRELOAD", runtime_}}}).ok() || !runtime_.starts_with("/"))
             GTEST_SKIP() << runtime << " is missing, or does not run on this kernel";
-        const Outcome configure =
-            run({{"meson", "setup", directory_.path(), source_path(""),
-                  "-Db_sanitize=" + sanitizers, "-Db_lundef=false", "-Doptimization=1",
-                  "-Dtool=false", "-Dtests=false", "-Dbenchmarks=false", "-Dchecks=true"},
-                 {{"CC", "gcc"}},
-                 "",
-                 "",
-                 300});
+        const Outcome configure = run(
+            {{"meson", "setup", directory_.path(), source_path(""), "-Db_sanitize=" + sanitizers,
+              "-Db_lundef=false", "-Dbuildtype=plain", "-Dc_args=-g1", "-Dtool=false",
+              "-Dtests=false", "-Dbenchmarks=false", "-Dchecks=true"},
+             {{"CC", "gcc"}},
+             "",
+             "",
+             300});
         ASSERT_TRUE(configure.ok()) << configure;
         const Outcome compile = run(
             {{"ninja", "-C", directory_.path(), "src/preload/libpapifast.so"}, {}, "", "", 600});

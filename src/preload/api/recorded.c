@@ -62,13 +62,14 @@ ALWAYS_INLINE void leave(struct stats_probe probe, enum papifast_call kind,
     stats_leave(probe, kind, tier, causes, (struct stats_watch){0}, caller);
 }
 
-/* `scratch` holds the `saved` values that an accum began with. */
-ALWAYS_INLINE void add_to_tally(struct tally *tally, struct request request, long long *scratch,
-                                int saved) {
+/* `scratch` holds the values that an accum began with. */
+ALWAYS_INLINE void add_to_tally(struct tally *tally, struct request request, long long *scratch) {
     const long long *values = request.values;
     if (request.kind == PAPIFAST_CALL_ACCUM) {
-        for (int i = 0; i < saved; i++)
+        // NOLINTBEGIN(clang-analyzer-core.Undefined*): only a start changes the tally's count.
+        for (int i = 0; i < tally->count; i++)
             scratch[i] = (long long)((uint64_t)values[i] - (uint64_t)scratch[i]);
+        // NOLINTEND(clang-analyzer-core.Undefined*)
         values = scratch;
     }
     if (values)
@@ -85,8 +86,7 @@ ALWAYS_INLINE int record(struct request request, void *caller) {
      * afterwards. */
     struct tally *tally = adds || stops ? tally_of_running(request.set) : NULL;
     long long scratch[GROUP_CAPACITY];
-    int saved = adds && tally && request.values ? tally->count : 0;
-    for (int i = 0; i < saved; i++)
+    for (int i = 0; adds && tally && request.values && i < tally->count; i++)
         scratch[i] = request.values[i];
     if (stops && tally && !request.values)
         request.values = scratch;
@@ -109,7 +109,7 @@ ALWAYS_INLINE int record(struct request request, void *caller) {
     else if (!adds && !stops)
         tally = tally_of_running(request.set);
     if (tally && (!adds || request.values))
-        add_to_tally(tally, request, scratch, saved);
+        add_to_tally(tally, request, scratch);
     return status;
 }
 

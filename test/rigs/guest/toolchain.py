@@ -73,8 +73,8 @@ endian = 'little'
         if not (build / "build.ninja").exists():
             build.mkdir(exist_ok=True)
             (build / "cross.ini").write_text(cross_file)
-            parts_off = [f"-D{part}=false" for part in ("tool", "tests", "benchmarks")]
+            options = [f"-D{part}=false" for part in ("tool", "tests", "benchmarks", "debug")]
             meson = require("meson", "meson")
-            step(meson, "setup", f"--cross-file={build}/cross.ini", *parts_off, build, SOURCE_ROOT)
+            step(meson, "setup", f"--cross-file={build}/cross.ini", *options, build, SOURCE_ROOT)
         step(require("ninja", "ninja-build"), "-C", build)
     return build / "src/preload/libpapifast.so"
