@@ -307,9 +307,9 @@ def footprints(rig: Rig) -> list[Case]:
 
 
 def without_papi(rig: Rig) -> list[Case]:
-    commands = {"/bin/true": "/bin/true"}
-    if rig.name != "guest":
-        commands[MANY_SYMBOLS] = "{programs}/many_symbols"
+    if rig.name == "guest":
+        return []  # Its own commands are static, and ignore a preload.
+    commands = {"/bin/true": "/bin/true", MANY_SYMBOLS: "{programs}/many_symbols"}
     return [Case(label, "", None, Condition(command=(path,))) for label, path in commands.items()]
 
 
