@@ -18,6 +18,7 @@
         ptrdiff_t gate = load_relaxed(unforked.gates[GATE_ENTRIES]);                               \
         if (is_hot_##name(lease_behind(gate), UNPACK arguments))                                   \
             return hot_##name(lease_behind(gate), UNPACK arguments);                               \
+        forget_origin(set);                                                                        \
         return gate ? unpaired_##name(lease_behind(gate), UNPACK arguments)                        \
                     : recorded_##name(UNPACK arguments, CALLER);                                   \
     }

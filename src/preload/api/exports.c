@@ -31,6 +31,7 @@ static bool is_for_served(const void *caller, struct papi_calls *other) {
         ptrdiff_t gate = load_relaxed(unforked.gates[GATE_EXPORTS]);                               \
         if (is_hot_##name(lease_behind(gate), UNPACK arguments))                                   \
             return hot_##name(lease_behind(gate), UNPACK arguments);                               \
+        forget_origin(set);                                                                        \
         return gate ? unpaired_##name(lease_behind(gate), UNPACK arguments)                        \
                     : routed_##name(UNPACK arguments, CALLER);                                     \
     }

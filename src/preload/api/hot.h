@@ -95,11 +95,11 @@ ALWAYS_INLINE int counters_accum(struct lease *lease, unsigned count, enum shape
     arch_fence();
     uint64_t *next = lease_baselines(lease, count, flip ^ FLIP);
     if (!read_counts(lease, count, flip, totals, counts))
-        return general_accum(set, values);
+        return general_accum(set, arch_opaque(values));
     store_words(next, count, totals);
     lease_commit_reset(lease, flip);
     if (!lease_holds(lease))
-        return general_late_accum(set, values);
+        return general_late_accum(set, arch_opaque(values));
     give(lease, count, shape, EFFECT_ACCUM, counts, values);
     return PAPI_OK;
 }

@@ -46,6 +46,9 @@
          likely(second);                                                                           \
      }))
 
+/* At the start of a rarer path, so that the usual one keeps no copy of the variable for it. */
+#define forget_origin(variable) __asm__("" : "+r"(variable))
+
 /* The items of a list in parentheses. */
 #define UNPACK(...) __VA_ARGS__
 

@@ -22,8 +22,9 @@ typedef const char arch_reader[16];
 typedef const char arch_reader[8];
 #endif
 
+/* Saves GCC an instruction on this CPU, wherever it is used. */
 ALWAYS_INLINE void *arch_opaque(void *address) {
-    __asm__("" : "+r"(address));
+    forget_origin(address);
     return address;
 }
 
