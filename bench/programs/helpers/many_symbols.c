@@ -8,7 +8,7 @@
     X(fwrite) X(getcontext) X(getcwd) X(getenv) X(getpagesize) X(getpid) X(getrusage) \
     X(gettimeofday) X(getuid) X(ioctl) X(localtime) X(lseek) X(malloc) X(memcpy) \
     X(memmove) X(memset) X(mkdir) X(mmap) X(munmap) X(open) X(opendir) X(putenv) X(qsort) \
-    X(rand_r) X(random) X(read) X(readdir) X(readlink) X(realloc) X(rename) \
+    X(rand_r) X(random) X(read) X(readdir) X(readlink) X(realloc) X(rename) X(rewind) \
     X(sched_getaffinity) X(sched_getcpu) X(sched_setaffinity) X(setitimer) X(sigaction) \
     X(sigaddset) X(sigemptyset) X(signal) X(sigprocmask) X(sleep) X(srandom) X(stat) \
     X(strcasecmp) X(strchr) X(strcmp) X(strdup) X(strerror) X(strlen) X(strncmp) X(strtok_r) \
