@@ -36,10 +36,14 @@ ALWAYS_INLINE bool page_try_timed_total(const struct group *group, control_page 
 
 static bool page_timed_total(const struct group *group, unsigned event, enum read_flags flags,
                              struct timed_total *result) {
-    for (unsigned attempt = 0; attempt < READ_ATTEMPTS; attempt++)
-        if (page_try_timed_total(group, group->pages[event], flags,
-                                 load_relaxed(trust.cores_differ), result))
+    control_page *page = group->pages[event];
+    for (unsigned attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
+        uint32_t sequence = page->lock;
+        if (page_try_timed_total(group, page, flags, load_relaxed(trust.cores_differ), result))
             return true;
+        if (page->lock == sequence)
+            break; /* The page has not changed, so nor would the answer. */
+    }
     return false;
 }
 
