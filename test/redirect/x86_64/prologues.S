@@ -232,4 +232,16 @@ function loop_head, "branches back"
     ret
 end loop_head
 
+/* The longest short jump, and one that needs four bytes. */
+.irp padding, 118, 300
+function far_loop_\padding, "branches back"
+    xor %eax, %eax
+1:  add %rdi, %rax
+    .fill \padding + 2, 1, 0x90
+    dec %rdi
+    jg 1b
+    ret
+end far_loop_\padding
+.endr
+
 table_end

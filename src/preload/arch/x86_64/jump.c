@@ -138,6 +138,19 @@ static bool write_jump(struct jump *jump, uintptr_t replacement) {
     return set_distance(jump->patch + LENGTH(JMP), end, (uintptr_t)jump->stub);
 }
 
+/* Decoding whole functions would slow start-up. Past a short jump's reach, only four bytes that
+ * read as the distance to the first ones can lead there. */
+static size_t worth_decoding(const uint8_t *function, size_t size, size_t first_bytes) {
+    size_t reach = first_bytes + 128;
+    for (size_t end = reach; end <= size; end++) {
+        uint32_t distance;
+        memcpy(&distance, function + end - sizeof distance, sizeof distance);
+        if ((uint32_t)(end + distance) < first_bytes)
+            return size;
+    }
+    return size < reach ? size : reach;
+}
+
 const char *jump_prepare(struct jump *jump, uint8_t *function, size_t size, uintptr_t replacement) {
     bool has_pad = size >= LENGTH(ENDBR64) && memcmp(function, ENDBR64, LENGTH(ENDBR64)) == 0;
     size_t kept = has_pad ? LENGTH(ENDBR64) : 0;
@@ -153,7 +166,8 @@ const char *jump_prepare(struct jump *jump, uint8_t *function, size_t size, uint
     const char *refusal = write_trampoline(jump, size - kept);
     if (refusal)
         return refusal;
-    if (instruction_jumps_to_start(function, size, kept + jump->patch_length))
+    size_t changed = kept + jump->patch_length;
+    if (instruction_jumps_to_start(function, worth_decoding(function, size, changed), changed))
         return JUMP_LOOP;
     return write_jump(jump, replacement) ? NULL : JUMP_TOO_FAR;
 }
