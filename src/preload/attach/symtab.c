@@ -19,13 +19,15 @@ enum { CHUNK = 32768, NAME_BYTES = 256, MOST_NAMES = 16384, FILTER_BITS = 32768 
 /* The path may have become a FIFO or a terminal. */
 enum { OPEN_FLAGS = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY };
 
+static const char library_init[] = "PAPI_library_init";
+
 typedef uint8_t letters __attribute__((vector_size(16)));
 
 /* Only the pages that get used cost anything. */
 struct reading {
     const struct object *object;
     int fd;
-    bool has_build_id, names_papi, has_master;
+    bool has_build_id, has_master;
     size_t name_count, text_bytes, function_count;
     ElfW(Ehdr) header;
     ElfW(Shdr) symbols, strings;
@@ -176,15 +178,40 @@ static letters letters_at(const char *text) {
     return result;
 }
 
+static bool has_any(letters hits) {
+    uint64_t halves[2];
+    memcpy(halves, &hits, sizeof halves);
+    return halves[0] | halves[1];
+}
+
+static letters may_start_papi(const char *text) {
+    return (letters)((letters_at(text) == 'P') & (letters_at(text + 3) == 'I'));
+}
+
+/* Most files need no more than this look, which is several times quicker than read_names. */
+static enum symtab_result seek_library_init(struct reading *reading) {
+    char *chunk = reading->chunk.bytes;
+    uint64_t size = reading->strings.sh_size;
+    for (uint64_t done = 0; done < size; done += CHUNK) {
+        size_t held = smaller(size - done, CHUNK + NAME_BYTES);
+        if (!read_at(reading, chunk, held, reading->strings.sh_offset + done))
+            return SYMTAB_UNREADABLE;
+        letters hits = {0};
+        for (const char *text = chunk; text < chunk + smaller(held, CHUNK); text += 2 * sizeof hits)
+            hits |= may_start_papi(text) | may_start_papi(text + sizeof hits);
+        if (has_any(hits) && memmem(chunk, held, library_init, sizeof library_init))
+            return SYMTAB_FOUND;
+    }
+    return SYMTAB_NO_PAPI;
+}
+
 /* Whether a wanted prefix may start at any of 16 places. */
 static bool may_start_name(const char *text) {
     letters first = letters_at(text), second = letters_at(text + 1), third = letters_at(text + 2);
     letters hits = (letters)(((first == 'P') & (second == 'A') & (third == 'P')) |
                              ((first == 'p') & (second == 'f') & (third == 'm')) |
                              ((first == '_') & (second == 'p') & (letters_at(text + 6) == 'h')));
-    uint64_t halves[2];
-    memcpy(halves, &hits, sizeof halves);
-    return halves[0] | halves[1];
+    return has_any(hits);
 }
 
 #define STARTS_WITH(text, prefix)                                                                  \
@@ -193,10 +220,6 @@ static bool may_start_name(const char *text) {
 static bool is_wanted(const char *text) {
     return STARTS_WITH(text, "PAPI_") || STARTS_WITH(text, "pfm_") ||
            STARTS_WITH(text, SYMTAB_LOOKUP) || STARTS_WITH(text, SYMTAB_MASTER);
-}
-
-static bool is_library_init(const char *name) {
-    return strcmp(name, "PAPI_library_init") == 0;
 }
 
 static bool keep_name(struct reading *reading, const char *text, size_t available,
@@ -211,12 +234,10 @@ static bool keep_name(struct reading *reading, const char *text, size_t availabl
     reading->names[reading->name_count++] = (struct name){offset, (uint32_t)reading->text_bytes};
     reading->text_bytes += bytes;
     reading->filter[offset % FILTER_BITS / 8] |= (uint8_t)(1U << offset % 8);
-    reading->names_papi |= is_library_init(text);
     return true;
 }
 
-/* The strings come first, since most files need no more. A name can start anywhere: linkers let it
- * share the end of a longer one. */
+/* A name can start anywhere: linkers let it share the end of a longer one. */
 static bool read_names(struct reading *reading) {
     char *chunk = reading->chunk.bytes;
     uint64_t size = reading->strings.sh_size;
@@ -272,7 +293,7 @@ static enum symtab_result read_functions(struct reading *reading) {
                 return SYMTAB_UNREADABLE;
             reading->functions[reading->function_count++] =
                 (struct function){name, symbol->st_value, symbol->st_size};
-            if (is_library_init(name))
+            if (strcmp(name, library_init) == 0)
                 result = SYMTAB_FOUND;
         }
     }
@@ -301,11 +322,13 @@ static bool code_matches(struct reading *reading) {
 
 static enum symtab_result read_file(struct reading *reading) {
     enum symtab_result result = find_tables(reading);
+    if (result == SYMTAB_FOUND)
+        result = seek_library_init(reading);
     if (result != SYMTAB_FOUND)
         return result;
     if (!read_names(reading))
         return SYMTAB_UNREADABLE;
-    result = reading->names_papi ? read_functions(reading) : SYMTAB_NO_PAPI;
+    result = read_functions(reading);
     if (result == SYMTAB_FOUND && !reading->has_build_id && !code_matches(reading))
         return SYMTAB_UNREADABLE;
     return result;
