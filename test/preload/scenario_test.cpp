@@ -206,6 +206,10 @@ TEST_F(Threads, AnotherThreadNeverReadsTheCountersItself) {
     compare(scenario("concurrent_reader", {}, 5000), simulator());
 }
 
+TEST_F(Threads, ASetThatRanThroughAnUnregisteringStillYields) {
+    same_and_fast("unregistered_while_running");
+}
+
 TEST_F(Threads, UnregisteringFreesTheCounters) {
     EXPECT_EQ(same_and_fast("unregistered_thread")["busy_counters"], 0);
 }

@@ -16,6 +16,8 @@ bool parking_is_allowed(struct view *view) {
         if (other != view && other->state == VIEW_RUNNING)
             return false;
     group_take_identity(&view->group);
+    if (view->group.enabled)
+        parking_enlist(view); /* Its thread may have unregistered since its start. */
     return true;
 }
 

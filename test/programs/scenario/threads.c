@@ -227,6 +227,31 @@ static void unregistered_thread(void) {
     on_thread(unregister_and_return, NULL);
 }
 
+/* The set is another thread's, so it outlives the unregistering. */
+static void *unregister_in_a_region(void *unused) {
+    MUST(PAPI_register_thread());
+    MUST(PAPI_add_named_event(shared_set, events[0]));
+    heat(&papi, shared_set);
+    MUST(PAPI_start(shared_set));
+    MUST(PAPI_unregister_thread());
+    MUST(PAPI_register_thread());
+    work(10);
+    show_stop("stop", shared_set);
+    int wide = wide_set(6, false);
+    MUST(PAPI_start(wide));
+    work(10);
+    show_stop("all the counters", wide);
+    measure(&papi, hot_set(), "hot");
+    return unused;
+}
+
+static void unregistered_while_running(void) {
+    MUST(PAPI_thread_init(kernel_thread_id));
+    shared_set = PAPI_NULL;
+    MUST(PAPI_create_eventset(&shared_set));
+    on_thread(unregister_in_a_region, NULL);
+}
+
 static void *abandon_set(void *running) {
     shared_set = hot_set();
     MUST(PAPI_start(shared_set));
@@ -364,6 +389,7 @@ const struct scenario thread_scenarios[] = {
     SCENARIO(started_elsewhere),
     SCENARIO(thread_churn),
     SCENARIO(unregistered_thread),
+    SCENARIO(unregistered_while_running),
     SCENARIO(abandoned_sets),
     SCENARIO(without_thread_init),
     SCENARIO(thread_destructor),
