@@ -2,6 +2,7 @@
  *   c, fortran, high_level   uses that interface on several threads
  *   own                      makes system calls of its own, between PAPI's
  *   faults                   counts page faults, on any kernel
+ *   layout                   prints what PAPI knows of the program's code, and of its own
  */
 #define _GNU_SOURCE
 #include "../programs/crowd.h"
@@ -166,6 +167,21 @@ static void faults(void) {
     measure(&imported, set, "hot");
 }
 
+static void show_code(const PAPI_address_map_t *map) {
+    printf("%td bytes of code in %s\n", (char *)map->text_end - (char *)map->text_start, map->name);
+}
+
+static void layout(void) {
+    const PAPI_address_map_t *program = &PAPI_get_executable_info()->address_info;
+    REQUIRE((char *)program->text_start <= (char *)layout &&
+            (char *)layout < (char *)program->text_end);
+    show_code(program);
+    const PAPI_shlib_info_t *libraries = PAPI_get_shared_lib_info();
+    for (int i = 0; i < libraries->count; i++)
+        if (strstr(libraries->map[i].name, "/libpapi."))
+            show_code(&libraries->map[i]);
+}
+
 int main(int argc, char **argv) {
     const char *what = argc == 2 ? argv[1] : "";
     initialise(PAPI_library_init);
@@ -175,6 +191,8 @@ int main(int argc, char **argv) {
         own_calls();
     } else if (strcmp(what, "faults") == 0) {
         faults();
+    } else if (strcmp(what, "layout") == 0) {
+        layout();
     } else {
         REQUIRE(strcmp(what, "c") == 0 || strcmp(what, "fortran") == 0);
         MUST(PAPI_thread_init(pthread_self));

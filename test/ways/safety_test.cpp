@@ -145,6 +145,15 @@ TEST_F(ArchiveSafety, TheProgramsOwnSystemCallsAreUntouched) {
     }
 }
 
+// PAPI_profil's callers take their range from it. The simulator would split the mappings itself.
+TEST_F(ArchiveSafety, PapiReportsTheSameRangesOfCode) {
+    for (const char *name : {"caller", "caller-pie", "caller-fixed"}) {
+        const Report fast = compare({built(name), "layout"}, verbose({})).fast;
+        EXPECT_TRUE(contains(fast.out, " bytes of code in ")) << fast;
+        EXPECT_TRUE(contains(fast.err, skips_papi)) << fast;
+    }
+}
+
 TEST_F(Company, UnloadingLeaksNothing) {
     for (const char *how : {"cycle", "cycle_unseen"}) {
         for (const std::string &library : {linked_papi().path, program("libplugin.so")}) {

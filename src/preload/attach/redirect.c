@@ -16,24 +16,31 @@
     "SELinux's execmem rule for this program"
 #define NO_MEMORY "there is no memory to change PAPI's code in; raise the memory limits"
 
-struct pages {
+struct range {
     uintptr_t start, end;
 };
 
-static bool is_code(const struct object *object, uintptr_t start, uintptr_t end) {
+static const ElfW(Phdr) *
+    code_segment(const struct object *object, uintptr_t start, uintptr_t end) {
     for (size_t i = 0; i < object->header_count; i++) {
         const ElfW(Phdr) *header = &object->headers[i];
         uintptr_t segment = object->base + header->p_vaddr;
         if (header->p_type == PT_LOAD && header->p_flags == (PF_R | PF_X) && segment <= start &&
             end <= segment + header->p_filesz)
-            return true;
+            return header;
     }
-    return false;
+    return NULL;
 }
 
-static const char *find_pages(const struct object *object, const struct redirection *list,
-                              size_t count, struct pages *result) {
-    uintptr_t low = UINTPTR_MAX, high = 0, page = system_page_size();
+/* The whole segment, since a part would stay a mapping of its own. PAPI and profilers take the
+ * program's code to be one mapping. */
+static struct range pages_of(const struct object *object, const ElfW(Phdr) * segment) {
+    uintptr_t start = object->base + segment->p_vaddr, page = system_page_size();
+    return (struct range){start & -page, (start + segment->p_filesz + page - 1) & -page};
+}
+
+static const char *find_span(const struct redirection *list, size_t count, struct range *result) {
+    uintptr_t low = UINTPTR_MAX, high = 0;
     for (size_t i = 0; i < count; i++) {
         uintptr_t start = (uintptr_t)list[i].function, end = start + list[i].size;
         if (end < start)
@@ -46,11 +53,11 @@ static const char *find_pages(const struct object *object, const struct redirect
                 return SHARED_CODE;
         }
     }
-    *result = (struct pages){low & -page, (high + page - 1) & -page};
-    return is_code(object, low, high) ? NULL : NOT_CODE;
+    *result = (struct range){low, high};
+    return NULL;
 }
 
-static const char *protect(struct pages pages, int protection) {
+static const char *protect(struct range pages, int protection) {
     if (mprotect((void *)pages.start, pages.end - pages.start, protection) == 0)
         return NULL;
     return errno == ENOMEM ? NO_MEMORY : FORBIDDEN;
@@ -59,7 +66,7 @@ static const char *protect(struct pages pages, int protection) {
 /* The code stays executable throughout. Other threads may be running from the same pages, and a
  * policy that refuses this would also refuse to make them executable again. */
 static const char *write_jumps(const struct redirection *list, size_t count,
-                               const struct jump *jumps, struct pages code, int protection) {
+                               const struct jump *jumps, struct range code, int protection) {
     const char *refusal = protect(code, protection | PROT_WRITE);
     if (!refusal) {
         for (size_t i = 0; i < count; i++)
@@ -77,10 +84,13 @@ static const char *write_jumps(const struct redirection *list, size_t count,
 
 static const char *redirect(const struct object *object, const struct redirection *list,
                             size_t count, struct trampolines *result) {
-    struct pages code;
-    const char *refusal = find_pages(object, list, count, &code);
+    struct range code;
+    const char *refusal = find_span(list, count, &code);
     if (refusal)
         return refusal;
+    const ElfW(Phdr) *segment = code_segment(object, code.start, code.end);
+    if (!segment)
+        return NOT_CODE;
 
     /* Below the object, because a program's heap grows from its end. */
     uintptr_t page = system_page_size();
@@ -99,8 +109,9 @@ static const char *redirect(const struct object *object, const struct redirectio
 
     int protection = code_protection(object->base, object->headers, object->header_count);
     code_changed(jumps, count * sizeof *jumps);
-    refusal = protect((struct pages){(uintptr_t)jumps, (uintptr_t)jumps + bytes}, protection);
-    return refusal ? refusal : write_jumps(list, count, jumps, code, protection);
+    refusal = protect((struct range){(uintptr_t)jumps, (uintptr_t)jumps + bytes}, protection);
+    return refusal ? refusal
+                   : write_jumps(list, count, jumps, pages_of(object, segment), protection);
 }
 
 const char *redirect_entries(const struct object *object, const struct redirection *list,
@@ -119,7 +130,7 @@ bool redirect_is_in_place(const struct object *object, const struct trampolines 
     const struct jump *jumps = trampolines->memory;
     for (size_t i = 0; i < trampolines->bytes / sizeof *jumps && jumps[i].site; i++) {
         uintptr_t site = (uintptr_t)jumps[i].site;
-        if (is_code(object, site, site + jumps[i].patch_length) &&
+        if (code_segment(object, site, site + jumps[i].patch_length) &&
             memcmp(jumps[i].site, jumps[i].patch, jumps[i].patch_length) == 0)
             return true;
     }
