@@ -92,6 +92,7 @@ preload_c_args += cc.get_supported_arguments(
 preload_link_args = [
   '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
   '-Wl,-z,now,-z,relro,-z,nodelete',
+  '-Wl,--sort-section=name', # For SPARSE in base/hints.h.
 ]
 
 papifast_library = shared_library(

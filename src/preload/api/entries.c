@@ -62,7 +62,8 @@ static const struct entry {
 };
 
 static int compare_name(const void *name, const void *entry) {
-    return strcmp(name, ((const struct entry *)entry)->name);
+    const char *left = name, *right = ((const struct entry *)entry)->name;
+    return left[0] != right[0] ? left[0] - right[0] : strcmp(left, right);
 }
 
 static const struct entry *entry_named(const char *name) {
@@ -236,7 +237,7 @@ static bool is_left_alone(enum entry_class class, const struct papi *papi, bool 
 }
 
 static const char *list_redirections(const struct papi *papi, bool may_fall_behind,
-                                     struct redirection *list, const char **names, size_t *count) {
+                                     struct redirection *list, size_t *count) {
     const struct papi_symbols *symbols = papi->symbols;
     for (unsigned i = 0; i < symbols->count; i++) {
         const struct papi_symbol *symbol = &symbols->items[i];
@@ -249,7 +250,6 @@ static const char *list_redirections(const struct papi *papi, bool may_fall_behi
                             : entry->class == STATE ? (void *)entry_state
                                                     : (void *)thunks[*count];
         slots[*count].entry = entry;
-        names[*count] = symbol->name;
         list[*count] = (struct redirection){symbol->address, symbol->size, replacement,
                                             &slots[*count].original};
         ++*count;
@@ -260,16 +260,12 @@ static const char *list_redirections(const struct papi *papi, bool may_fall_behi
 const char *entries_redirect(struct papi *papi, bool may_fall_behind,
                              struct trampolines *trampolines) {
     static struct redirection list[SLOTS];
-    static const char *names[SLOTS];
     size_t count = 0;
-    const char *refusal = list_redirections(papi, may_fall_behind, list, names, &count);
+    const char *refusal = list_redirections(papi, may_fall_behind, list, &count);
     if (refusal || (refusal = redirect_entries(&papi->object, list, count, trampolines)))
         return refusal;
-    for (size_t i = 0; i < count; i++) {
-        void **own = papi_call_by_name(&papi->own, names[i]);
-        if (own)
-            *own = slots[i].original;
-    }
+    for (size_t i = 0; i < count; i++)
+        papi_repoint(&papi->own, list[i].function, slots[i].original);
     papi->real = papi->own;
     return NULL;
 }

@@ -40,7 +40,7 @@ static bool is_for_served(const void *caller, struct papi_calls *other) {
 EXPORTED int PAPI_create_eventset(int *set) {
     struct papi_calls other;
     if (is_for_served(CALLER, &other))
-        return (int)routing_call(__func__, (long)set, 0, 0, 0, 0);
+        return (int)routing_call(ROUTING_NEXT(create_eventset), (long)set, 0, 0, 0, 0);
     return other.create_eventset ? other.create_eventset(set) : PAPI_ENOINIT;
 }
 
@@ -48,21 +48,22 @@ EXPORTED int PAPI_overflow(int set, int code, int threshold, int flags,
                            PAPI_overflow_handler_t handler) {
     struct papi_calls other;
     if (is_for_served(CALLER, &other))
-        return (int)routing_call(__func__, set, code, threshold, flags, (long)handler);
+        return (int)routing_call(ROUTING_NEXT(overflow), set, code, threshold, flags,
+                                 (long)handler);
     return other.overflow ? other.overflow(set, code, threshold, flags, handler) : PAPI_ENOINIT;
 }
 
 EXPORTED int PAPI_unregister_thread(void) {
     struct papi_calls other;
     if (is_for_served(CALLER, &other))
-        return (int)routing_call(__func__, 0, 0, 0, 0, 0);
+        return (int)routing_call(ROUTING_NEXT(unregister_thread), 0, 0, 0, 0, 0);
     return other.unregister_thread ? other.unregister_thread() : PAPI_ENOINIT;
 }
 
 EXPORTED void PAPI_shutdown(void) {
     struct papi_calls other;
     if (is_for_served(CALLER, &other))
-        routing_call(__func__, 0, 0, 0, 0, 0);
+        routing_call(ROUTING_NEXT(shutdown), 0, 0, 0, 0, 0);
     else if (other.shutdown)
         other.shutdown();
 }

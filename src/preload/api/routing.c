@@ -22,16 +22,15 @@ bool routing_passes_on(void) {
     return served.redirected && served.papi.interposed;
 }
 
-long routing_call(const char *name, long a, long b, long c, long d, long e) {
-    long (*next)(long, long, long, long, long) = *papi_call_by_name(&served.papi.next, name);
+long routing_call(struct named_function next, long a, long b, long c, long d, long e) {
     if (served.redirected)
-        return next(a, b, c, d, e);
-    return entries_call(name, (void *)next, (const long[MOST_ARGUMENTS]){a, b, c, d, e});
+        return ((long (*)(long, long, long, long, long))next.function)(a, b, c, d, e);
+    return entries_call(next.name, next.function, (const long[MOST_ARGUMENTS]){a, b, c, d, e});
 }
 
 #define DEFINE_BOUND(name)                                                                         \
     static long bound_##name(long a, long b, long c, long d, long e) {                             \
-        return routing_call("PAPI_" #name, a, b, c, d, e);                                         \
+        return routing_call(ROUTING_NEXT(name), a, b, c, d, e);                                    \
     }
 PAPI_LIFETIME_CALLS(DEFINE_BOUND)
 

@@ -9,11 +9,11 @@
  *   arch_cores_differ()           whether the machine has several kinds of core
  *   arch_counter_on_every_core()  whether reading this index is safe there, after a migration
  *   arch_imports_function()       the relocations through which an object imports a function
- *   arch_opaque()                 a pointer, hidden from the optimiser where that saves
- * instructions arch_thread_pointer()         the base of thread-local storage
+ *   arch_opaque()                 a pointer, hidden from the optimiser where that is shorter
+ *   arch_thread_pointer()         the base of thread-local storage
  *   ARCH_THREAD_POINTER_IS_DATA   the word at that address is readable, and holds a pointer
  *   ARCH_READS_NEED_A_MAPPING     the read instruction faults unless some event is mapped
- *   ARCH_LARGEST_PAGE, ARCH_USER_ACCESS_ADVICE */
+ *   ARCH_LARGEST_PAGE, ARCH_VDSO_CLOCK, ARCH_USER_ACCESS_ADVICE */
 #pragma once
 
 #if defined(__x86_64__) && !defined(PAPIFAST_GENERIC)

@@ -6,13 +6,20 @@
 struct glibc glibc;
 
 void glibc_find_calls(void) {
-#define FIND_IF_MISSING(name)                                                                      \
-    if (!load_relaxed(glibc.name))                                                                 \
-        store_relaxed(glibc.name, (__typeof__(glibc.name))object_first_function(#name));
-    GLIBC_CALLS(FIND_IF_MISSING)
-    if (load_relaxed(undo_calls.push))
+#define IS_KNOWN(name) load_relaxed(glibc.name) &&
+    if (GLIBC_CALLS(IS_KNOWN) load_relaxed(undo_calls.push))
         return;
-    store_relaxed(undo_calls.pop, object_first_function("_pthread_cleanup_pop"));
-    if (undo_calls.pop)
-        store_release(undo_calls.push, object_first_function("_pthread_cleanup_push"));
+#define WANT(name) {#name, (void *)load_relaxed(glibc.name)},
+    struct named_function wanted[] = {
+        GLIBC_CALLS(WANT){"_pthread_cleanup_pop", (void *)load_relaxed(undo_calls.pop)},
+        {"_pthread_cleanup_push", (void *)load_relaxed(undo_calls.push)},
+        {0}};
+    object_first_functions(wanted);
+
+    const struct named_function *found = wanted;
+#define KEEP(name) store_relaxed(glibc.name, (__typeof__(glibc.name))found++->function);
+    GLIBC_CALLS(KEEP)
+    store_relaxed(undo_calls.pop, found[0].function);
+    if (found[0].function)
+        store_release(undo_calls.push, found[1].function);
 }

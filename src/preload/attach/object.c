@@ -13,9 +13,9 @@ static const void *dynamic_address(const struct object *object, ElfW(Addr) value
 
 static void read_dynamic_section(struct object *object, const ElfW(Dyn) * entry) {
     const ElfW(Dyn) *soname = NULL;
+    size_t relative = 0;
     for (; entry->d_tag != DT_NULL; entry++) {
         const void *address = dynamic_address(object, entry->d_un.d_ptr);
-        size_t relocations = entry->d_un.d_val / sizeof(ElfW(Rela));
         switch (entry->d_tag) {
         case DT_SYMTAB:
             object->symbols = address;
@@ -38,11 +38,20 @@ static void read_dynamic_section(struct object *object, const ElfW(Dyn) * entry)
             break;
         case DT_RELASZ:
         case DT_PLTRELSZ:
-            object->relocations[entry->d_tag == DT_PLTRELSZ].count = relocations;
+            object->relocations[entry->d_tag == DT_PLTRELSZ].count =
+                entry->d_un.d_val / sizeof(ElfW(Rela));
+            break;
+        case DT_RELACOUNT:
+            relative = entry->d_un.d_val;
             break;
         default:
             break;
         }
+    }
+    /* They come first, are most of all, and name no symbol. */
+    if (relative && relative <= object->relocations[0].count) {
+        object->relocations[0].entries += relative;
+        object->relocations[0].count -= relative;
     }
     if (soname && object->strings)
         object->soname = object->strings + soname->d_un.d_val;
@@ -232,30 +241,43 @@ bool object_needs_prefix(const struct object *object, const char *prefix) {
 }
 
 struct name_search {
-    const char *name;
+    struct named_function *wanted;
     bool searching;
-    void *function;
 };
 
-static bool take_if_next(const struct object *object, void *context) {
+static bool take_definitions(const struct object *object, void *context) {
     struct name_search *search = context;
-    if (search->searching)
-        search->function = object_function(object, search->name);
-    else
-        search->searching = object_contains(object, (const void *)take_if_next);
-    return search->function != NULL;
+    if (!search->searching) {
+        search->searching = object_contains(object, (const void *)take_definitions);
+        return false;
+    }
+    bool found_all = true;
+    for (struct named_function *wanted = search->wanted; wanted->name; wanted++) {
+        if (!wanted->function)
+            wanted->function = object_function(object, wanted->name);
+        found_all &= wanted->function != NULL;
+    }
+    return found_all;
+}
+
+void object_next_functions(struct named_function *wanted) {
+    object_for_each(take_definitions, &(struct name_search){wanted, false});
+}
+
+void object_first_functions(struct named_function *wanted) {
+    object_for_each(take_definitions, &(struct name_search){wanted, true});
 }
 
 void *object_next_function(const char *name) {
-    struct name_search search = {.name = name};
-    object_for_each(take_if_next, &search);
-    return search.function;
+    struct named_function wanted[] = {{name, NULL}, {0}};
+    object_next_functions(wanted);
+    return wanted->function;
 }
 
 void *object_first_function(const char *name) {
-    struct name_search search = {.name = name, .searching = true};
-    object_for_each(take_if_next, &search);
-    return search.function;
+    struct named_function wanted[] = {{name, NULL}, {0}};
+    object_first_functions(wanted);
+    return wanted->function;
 }
 
 bool object_next_import(const struct object *object, size_t *cursor, struct import *result) {

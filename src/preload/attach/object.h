@@ -2,6 +2,8 @@
  * allocate nothing and leave dlerror alone. */
 #pragma once
 
+#include "base/named_function.h"
+
 #include <link.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -57,6 +59,10 @@ void *object_next_function(const char *name);
 
 /* The first definition in any object. */
 void *object_first_function(const char *name);
+
+/* The same for each function of a table that is still NULL, in one pass over the objects. */
+void object_next_functions(struct named_function *wanted);
+void object_first_functions(struct named_function *wanted);
 
 /* Steps through the imports. `*cursor` starts at 0. */
 bool object_next_import(const struct object *object, size_t *cursor, struct import *result);

@@ -26,13 +26,12 @@ static void *look_up(void *handle, const char *name) {
 }
 
 /* Without libdl nothing was loaded at run time, so load order is the global scope. */
-static void *next_global(const char *name) {
-    void *loaded = object_next_function(name);
-    return loaded && glibc.dlsym ? look_up(RTLD_NEXT, name) : loaded;
+static void *next_global(struct named_function loaded) {
+    return loaded.function && glibc.dlsym ? look_up(RTLD_NEXT, loaded.name) : loaded.function;
 }
 
 const void *papi_global_copy(void) {
-    return next_global(MARKER);
+    return next_global((struct named_function){MARKER, object_next_function(MARKER)});
 }
 
 const void *papi_copy_of_handle(void *handle) {
@@ -103,8 +102,8 @@ bool papi_may_fall_behind(const struct papi *papi) {
                : symbol_named(papi, SYMTAB_MASTER) && is_compiled_apart(papi);
 }
 
-static void *next_function(struct papi *papi, const char *name, void *own) {
-    void *global = next_global(name);
+static void *next_function(struct papi *papi, struct named_function loaded, void *own) {
+    void *global = next_global(loaded);
     struct object definer;
     if (!global || global == own || !object_containing(global, &definer) || papi_is_copy(&definer))
         return own;
@@ -115,14 +114,14 @@ static void *next_function(struct papi *papi, const char *name, void *own) {
 static const struct member {
     const char *name;
     size_t offset;
-    bool exported;
 } members[] = {
-#define MEMBER(name, exported) {"PAPI_" #name, offsetof(struct papi_calls, name), exported},
-#define CALL(name, NAME, parameters, arguments) MEMBER(name, true)
+#define MEMBER(name) {"PAPI_" #name, offsetof(struct papi_calls, name)},
+#define CALL(name, NAME, parameters, arguments) MEMBER(name)
 #include "attach/calls.def"
-#define EXPORTED_MEMBER(name) MEMBER(name, true)
-#define CONSULTED_MEMBER(name) MEMBER(name, false)
-    PAPI_LIFETIME_CALLS(EXPORTED_MEMBER) PAPI_CONSULTED_CALLS(CONSULTED_MEMBER)};
+    PAPI_LIFETIME_CALLS(MEMBER) PAPI_CONSULTED_CALLS(MEMBER)};
+
+/* The consulted calls come last. */
+enum { EXPORTED_MEMBERS = offsetof(struct papi_calls, list_events) / sizeof(void *) };
 
 static void **place_of(struct papi_calls *calls, const struct member *member) {
     return (void **)((char *)calls + member->offset);
@@ -135,14 +134,24 @@ void **papi_call_by_name(struct papi_calls *calls, const char *name) {
     return NULL;
 }
 
+void papi_repoint(struct papi_calls *calls, const void *from, void *to) {
+    for (const struct member *member = members; member < members + COUNT_OF(members); member++)
+        if (*place_of(calls, member) == from)
+            *place_of(calls, member) = to;
+}
+
 void papi_load(struct papi *papi, const void *copy, const struct papi_symbols *symbols) {
     *papi = (struct papi){.symbols = symbols};
     papi->complete = copy && object_containing(copy, &papi->object);
-    for (const struct member *member = members; member < members + COUNT_OF(members); member++) {
-        void *own = papi_function(papi, member->name);
-        *place_of(&papi->own, member) = own;
-        *place_of(&papi->next, member) =
-            member->exported ? next_function(papi, member->name, own) : NULL;
+    struct named_function loaded[EXPORTED_MEMBERS + 1] = {0};
+    for (size_t i = 0; i < EXPORTED_MEMBERS; i++)
+        loaded[i].name = members[i].name;
+    object_next_functions(loaded);
+    for (size_t i = 0; i < COUNT_OF(members); i++) {
+        void *own = papi_function(papi, members[i].name);
+        *place_of(&papi->own, &members[i]) = own;
+        if (i < EXPORTED_MEMBERS)
+            *place_of(&papi->next, &members[i]) = next_function(papi, loaded[i], own);
         papi->complete &= own != NULL;
     }
     papi->real = papi->next;

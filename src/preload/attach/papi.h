@@ -79,3 +79,6 @@ bool papi_may_fall_behind(const struct papi *papi);
 
 /* The member for a call, by exported name; NULL for any other name. */
 void **papi_call_by_name(struct papi_calls *calls, const char *name);
+
+/* Changes the members that hold one function to another. */
+void papi_repoint(struct papi_calls *calls, const void *from, void *to);

@@ -12,6 +12,7 @@ static const char needs[][24] = {
 };
 
 static unsigned need_bit(const char *name) {
+#pragma GCC unroll 6
     for (unsigned i = 0; i < COUNT_OF(needs); i++)
         if (name[0] == needs[i][0] && name[1] && name[2] == needs[i][2] &&
             strcmp(name, needs[i]) == 0)

@@ -12,6 +12,10 @@
 #define CALLER __builtin_return_address(0)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
+/* For a large, zeroed variable that is mostly left untouched. The linker puts these after the rest,
+ * which then share a few pages, and so a few page faults. */
+#define SPARSE __attribute__((section(".bss.sparse")))
+
 /* Plain loads and stores on both CPUs, for words that another thread may touch. */
 #if defined(__aarch64__) && !defined(__SANITIZE_THREAD__)
 /* GCC spends an instruction on the address of each atomic access. */

@@ -9,7 +9,8 @@ struct named_function {
 };
 
 static inline void *named_function_find(const struct named_function *table, const char *name) {
-    while (table->name && (table->name[0] != name[0] || strcmp(table->name, name) != 0))
+    while (table->name && (table->name[0] != name[0] || table->name[1] != name[1] ||
+                           strcmp(table->name, name) != 0))
         table++;
     return table->function;
 }

@@ -8,8 +8,8 @@
 enum { TABLE_CHUNKS = 4096 };
 
 struct table {
-    char *chunks[TABLE_CHUNKS];
     unsigned chunks_in_use;
+    char *chunks[TABLE_CHUNKS];
 };
 
 /* A constant for each table. */

@@ -16,8 +16,8 @@ enum { LONGEST_QUOTE = 200, MOST_SAMPLE = 1000000 };
 struct settings settings = {.patch = true, .sample = 1, .slow_ns = 10000, .segments = "/dev/shm"};
 
 /* Copies, since a program may overwrite its environment to set its title. */
-static char stats_text[LONGEST_TEXT], segments_text[LONGEST_TEXT];
-static char tags_text[LONGEST_TEXT], session_text[LONGEST_TEXT];
+SPARSE static char stats_text[LONGEST_TEXT], segments_text[LONGEST_TEXT];
+SPARSE static char tags_text[LONGEST_TEXT], session_text[LONGEST_TEXT];
 
 static bool take_mode(struct text value) {
     static const char *const words[] = {[MODE_FAST] = "fast",

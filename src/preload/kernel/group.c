@@ -7,14 +7,29 @@
 #include <stddef.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 
 THREAD_LOCAL uint8_t trace;
-uint32_t *group_clones = &(uint32_t){0};
+static uint32_t unshared_clones;
+uint32_t *group_clones = &unshared_clones;
+
+/* Not before the first group: a program that counts nothing is spared the mapping. */
+COLD static void share_clones(void) {
+    int saved_errno = errno;
+    uint32_t *none = &unshared_clones, *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE,
+                                                      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared != MAP_FAILED && !__atomic_compare_exchange_n(&group_clones, &none, shared, false,
+                                                             __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+        munmap(shared, sizeof *shared);
+    errno = saved_errno;
+}
 
 void group_init(struct group *group, const struct group_kind *kind) {
+    if (unlikely(load_relaxed(group_clones) == &unshared_clones))
+        share_clones();
     memset(group, 0, offsetof(struct group, pages));
     group->kind = kind;
-    group->clones_before = load_relaxed(*group_clones);
+    group->clones_before = group_count_clones();
 }
 
 void group_add(struct group *group, int fd, const struct perf_event_attr *attribute) {

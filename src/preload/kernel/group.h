@@ -87,9 +87,14 @@ struct group {
 /* A child that ran no fork handler counts itself here, in memory that its parent shares. */
 extern INTERNAL uint32_t *group_clones;
 
+static inline uint32_t group_count_clones(void) {
+    const uint32_t *clones = load_relaxed(group_clones);
+    return load_relaxed(*clones);
+}
+
 /* Whether a child may start or stop it. */
 static inline bool group_is_shared(const struct group *group) {
-    return load_relaxed(group->shared) || load_relaxed(*group_clones) != group->clones_before;
+    return load_relaxed(group->shared) || group_count_clones() != group->clones_before;
 }
 
 void group_init(struct group *group, const struct group_kind *kind);

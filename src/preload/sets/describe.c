@@ -65,7 +65,7 @@ static uint64_t hash_verdict(struct verdict verdict) {
 }
 
 static bool is_first_sighting(uint64_t hash) {
-    static uint64_t seen[MOST_LINES];
+    SPARSE static uint64_t seen[MOST_LINES];
     hash |= 1;
     for (unsigned step = 0; step < MOST_LINES; step++) {
         uint64_t found = 0;

@@ -23,7 +23,7 @@ static struct {
     unsigned count;
     unsigned generations[CACHE_CAPACITY];
     struct formula formulas[CACHE_CAPACITY];
-} cache;
+} cache SPARSE;
 
 static bool take_number(const char **text, int *number) {
     const char *start = *text;

@@ -2,7 +2,7 @@
 
 #include "views/life.h"
 
-static struct table masters;
+SPARSE static struct table masters;
 #define MASTERS ((struct table_shape){sizeof(struct master), 64})
 
 struct master *master_of(const struct owner *owner) {

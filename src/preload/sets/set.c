@@ -1,6 +1,6 @@
 #include "sets/set.h"
 
-struct table sets;
+SPARSE struct table sets;
 
 void set_check(const struct set *set) {
     CHECK(set == set_find(set->number));

@@ -23,7 +23,7 @@ static const char *const job_variables[] = {
     "PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", "PMI_KVSNAME", "PALS_APID", "FLUX_JOB_ID", NULL,
 };
 
-static char scratch[PAPIFAST_PATH_SIZE]; /* Used under the lock. */
+SPARSE static char scratch[PAPIFAST_PATH_SIZE]; /* Used under the lock. */
 
 static const char *variable(const char *name) {
     const char *value = secure_getenv(name);

@@ -20,7 +20,7 @@ static struct {
     pid_t pid;
     uint64_t monotonic_ns;
     char directory[PAPIFAST_PATH_SIZE];
-} birth;
+} birth SPARSE;
 static int papi_version;
 static bool attempted;
 static bool exiting;

@@ -1,6 +1,6 @@
 #include "stats/recorder.h"
 
-struct recorder recorder;
+SPARSE struct recorder recorder;
 
 struct log_sink notes_open(size_t limit) {
     size_t size = recorder.head->notes_size;

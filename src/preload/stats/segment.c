@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 
-static char path[PAPIFAST_PATH_SIZE];
+SPARSE static char path[PAPIFAST_PATH_SIZE];
 static bool has_file;
 static bool growing; /* Every block so far is in the file. */
 static bool warned;  /* A forked child does not repeat its parent's warning. */

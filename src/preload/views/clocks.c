@@ -13,10 +13,7 @@ enum { LONGEST_EXTRAPOLATION_NS = 1000000, NS_PER_SECOND = 1000000000 };
 static int (*vdso_clock_gettime)(clockid_t, struct timespec *);
 
 void clocks_find_vdso(void) {
-    void *function = object_first_function("__vdso_clock_gettime");
-    if (!function && ARCH_THREAD_POINTER_IS_DATA) /* Other CPUs' have their own conventions. */
-        function = object_first_function("__kernel_clock_gettime");
-    vdso_clock_gettime = function;
+    vdso_clock_gettime = object_first_function(ARCH_VDSO_CLOCK);
 }
 
 static uint64_t to_ns(const struct timespec *time) {

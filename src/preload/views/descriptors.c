@@ -6,7 +6,7 @@
 
 #include <sys/ioctl.h>
 
-struct table descriptors;
+SPARSE struct table descriptors;
 
 struct view *descriptor_hold_view(int fd, struct hold *hold) {
     struct descriptor *entry = descriptor_find(fd);

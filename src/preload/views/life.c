@@ -179,10 +179,6 @@ void life_begin(void) {
     process = getpid();
     has_exit_key =
         glibc.pthread_key_create && glibc.pthread_key_create(&exit_key, on_thread_exit) == 0;
-    void *family =
-        mmap(NULL, sizeof *group_clones, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (family != MAP_FAILED)
-        group_clones = family;
     madvise(&unforked, sizeof unforked, WIPE_ON_FORK);
     at_fork(before_fork, NULL, in_forked_child);
     store_release(unforked.ready, true);

@@ -5,7 +5,8 @@
 #include <sys/mman.h>
 
 THREAD_LOCAL struct thread thread = {.lease.key = KEY_NONE};
-struct unforked unforked;
+/* It comes last, so that the advice to wipe it splits its mapping only once. */
+__attribute__((section(".bss.wiped"))) struct unforked unforked;
 
 static struct owner *owners;
 

@@ -12,6 +12,7 @@
 enum { ARCH_THREAD_POINTER_IS_DATA = true, ARCH_READS_NEED_A_MAPPING = false };
 enum { ARCH_LARGEST_PAGE = 65536 };
 
+#define ARCH_VDSO_CLOCK "__kernel_clock_gettime"
 #define ARCH_USER_ACCESS_SWITCH "/proc/sys/kernel/perf_user_access"
 #define ARCH_USER_ACCESS_ADVICE "they need Linux 5.17 and a 1 in " ARCH_USER_ACCESS_SWITCH
 

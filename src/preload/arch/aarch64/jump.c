@@ -112,6 +112,19 @@ static void write_stub(struct jump *jump, uint32_t signing, uintptr_t replacemen
     put(&writer, BR_X16);
 }
 
+/* Decoding whole functions would slow start-up. Every branch has one group of opcodes, and the low
+ * 14 bits of its distance in one of two places. */
+static bool is_worth_decoding(const uint8_t *function, size_t size, size_t first_bytes) {
+    for (size_t at = 0; at + WORD <= size; at += WORD) {
+        uint32_t word = word_at(function + at);
+        if ((word & 0x1c000000) == 0x14000000 &&
+            ((uint16_t)(at + word * WORD) < first_bytes ||
+             (uint16_t)(at + (word >> 5) * WORD) < first_bytes))
+            return true;
+    }
+    return false;
+}
+
 /* A leading paciasp stays, and the stub undoes it. It is the function's landing pad, and the unwind
  * tables say that x30 is signed after it. */
 const char *jump_prepare(struct jump *jump, uint8_t *function, size_t size, uintptr_t replacement) {
@@ -126,7 +139,8 @@ const char *jump_prepare(struct jump *jump, uint8_t *function, size_t size, uint
     const char *refusal = write_trampoline(jump, signing);
     if (refusal)
         return refusal;
-    if (instruction_jumps_to_start(function, size, kept + WORD))
+    if (is_worth_decoding(function, size, kept + WORD) &&
+        instruction_jumps_to_start(function, size, kept + WORD))
         return JUMP_LOOP;
 
     uintptr_t target = replacement;

@@ -11,6 +11,7 @@
 enum { ARCH_THREAD_POINTER_IS_DATA = false, ARCH_READS_NEED_A_MAPPING = false };
 enum { ARCH_LARGEST_PAGE = 262144 };
 
+#define ARCH_VDSO_CLOCK "__vdso_clock_gettime"
 #define ARCH_USER_ACCESS_ADVICE "papifast makes them only on x86-64 and arm64"
 
 ALWAYS_INLINE void *arch_opaque(void *address) {

@@ -11,6 +11,7 @@
 enum { ARCH_THREAD_POINTER_IS_DATA = true, ARCH_READS_NEED_A_MAPPING = true };
 enum { ARCH_LARGEST_PAGE = 4096 };
 
+#define ARCH_VDSO_CLOCK "__vdso_clock_gettime"
 #define ARCH_USER_ACCESS_ADVICE                                                                    \
     "they need Linux 4.13 and a 1 in /sys/bus/event_source/devices/cpu/rdpmc"
 
