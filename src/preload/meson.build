@@ -88,6 +88,8 @@ preload_c_args += cc.get_supported_arguments(
   # Loops over a few counters must not become calls to memcpy or memset, or vector code.
   '-fno-tree-loop-distribute-patterns',
   '-fno-tree-vectorize',
+  # On arm64 each atomic operation would be a call.
+  '-mno-outline-atomics',
 )
 preload_link_args = [
   '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',

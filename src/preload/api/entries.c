@@ -43,9 +43,9 @@ enum entry_class {
     EDITS,   /* ...and the set is looked at anew at its next start. */
     ATTACHES,
     SETS_OPTION,
-    CREATES,
+    RATE,    /* Starts and stops a set of this thread, perhaps in inlined code. */
+    CREATES, /* From here on, the result changes our records. */
     DESTROYS,
-    RATE, /* Starts and stops a set of this thread, perhaps in inlined code. */
     INITIALISES,
     REGISTERS,
     UNREGISTERS,
@@ -113,20 +113,33 @@ static struct need need_of(const struct entry *entry, const long *arguments) {
     return (struct need){entry->class, (int)arguments[entry->set_position]};
 }
 
+NOINLINE static struct visit prepare_all(struct need need) {
+    struct visit visit = backlog_visit_all();
+    if (need.class == ATTACHES) {
+        lifetime_note_attach(need.set);
+        lifetime_note_edit(set_find(need.set));
+    }
+    for (int set = 0; need.class == ANYTHING && set < table_end(&sets, SETS); set++)
+        lifetime_note_edit(set_find(set));
+    return visit;
+}
+
 static struct visit prepare(struct need need) {
-    struct visit visit = {NULL};
     switch (need.class) {
     case ANYTHING:
     case ATTACHES:
     case INITIALISES:
     case SHUTS_DOWN:
-        visit = backlog_visit_all();
-        break;
+        return prepare_all(need);
     case TOUCHES:
     case EDITS:
-    case DESTROYS:
-        visit = backlog_visit(set_find(need.set));
-        break;
+    case DESTROYS: {
+        struct set *set = set_find(need.set);
+        struct visit visit = backlog_visit(set);
+        if (need.class == EDITS)
+            lifetime_note_edit(set);
+        return visit;
+    }
     case RATE:
     case UNREGISTERS:
         backlog_visit_own();
@@ -134,13 +147,7 @@ static struct visit prepare(struct need need) {
     default:
         break;
     }
-    if (need.class == ATTACHES)
-        lifetime_note_attach(need.set);
-    if (need.class == ATTACHES || need.class == EDITS)
-        lifetime_note_edit(need.set);
-    for (int set = 0; need.class == ANYTHING && set < table_end(&sets, SETS); set++)
-        lifetime_note_edit(set);
-    return visit;
+    return (struct visit){NULL};
 }
 
 /* In a forked child, PAPI begins anew. */
@@ -158,7 +165,7 @@ static void touch_own_code(void) {
     store_relaxed(unforked.code_touched, true);
 }
 
-static void conclude(struct need need, int status, const long *arguments) {
+NOINLINE static void conclude(struct need need, int status, const long *arguments) {
     int saved_errno = errno;
     if (need.class == CREATES && status == PAPI_OK) {
         touch_own_code();
@@ -168,7 +175,7 @@ static void conclude(struct need need, int status, const long *arguments) {
     } else if (need.class == INITIALISES && status > 0) {
         note_initialised();
     } else if (need.class == REGISTERS && status == PAPI_OK) {
-        master_note_known(true);
+        master_note_known(master_self(), true);
     } else if (need.class == UNREGISTERS && status != PAPI_EMISC && status != PAPI_EBUG) {
         lifetime_note_unregistered();
     } else if (need.class == SHUTS_DOWN) {
@@ -185,7 +192,8 @@ static long enter(const struct entry *entry, any_function *function, const long 
     struct visit visit = prepare(need);
     const long *a = arguments;
     long result = function(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7]);
-    conclude(need, (int)result, arguments);
+    if (need.class >= CREATES)
+        conclude(need, (int)result, arguments);
     backlog_leave(visit);
     call_end(&call);
     return result;

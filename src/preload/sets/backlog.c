@@ -117,14 +117,13 @@ static bool is_current_enough(const struct master *master, const struct set *abo
                       lease->set == first && !first->next_behind && lease_holds(lease));
 }
 
-struct visit backlog_visit(const struct set *set) {
-    struct master *master = set ? load_relaxed(set->master) : NULL;
-    if (master && !owner_is_self(master->owner)) {
+struct visit backlog_visit_master(struct master *master, const struct set *set) {
+    if (!owner_is_self(master->owner)) {
         __atomic_add_fetch(&master->visitors, 1, __ATOMIC_RELAXED);
         catch_up(master);
         return (struct visit){&master->visitors};
     }
-    if (master && !is_current_enough(master, set))
+    if (!is_current_enough(master, set))
         catch_up(master);
     return (struct visit){NULL};
 }
@@ -143,12 +142,6 @@ struct visit backlog_visit_all(void) {
             catch_up(master);
     }
     return (struct visit){&reasons_to_stay_current};
-}
-
-/* A call that is abandoned never leaves, which costs only speed. */
-void backlog_leave(struct visit visit) {
-    if (visit.count)
-        __atomic_sub_fetch(visit.count, 1, __ATOMIC_RELEASE);
 }
 
 static void before_fork(void) {

@@ -13,11 +13,23 @@ struct visit {
     unsigned *count; /* That holds backlogs off, or NULL. */
 };
 
-/* For a call about one set, which may be NULL; about this thread's sets; or about any. */
-struct visit backlog_visit(const struct set *set);
+/* For a call about one of a master's sets; about this thread's sets; or about any. */
+struct visit backlog_visit_master(struct master *master, const struct set *set);
 void backlog_visit_own(void);
 struct visit backlog_visit_all(void);
-void backlog_leave(struct visit visit);
+
+/* For a call about one set, which may be NULL. */
+ALWAYS_INLINE struct visit backlog_visit(const struct set *set) {
+    struct master *master = set ? load_relaxed(set->master) : NULL;
+    bool is_current = !master || (owner_is_self(master->owner) && !load_acquire(master->backlog));
+    return is_current ? (struct visit){NULL} : backlog_visit_master(master, set);
+}
+
+/* A call that is abandoned never leaves, which costs only speed. */
+ALWAYS_INLINE void backlog_leave(struct visit visit) {
+    if (unlikely(visit.count))
+        __atomic_sub_fetch(visit.count, 1, __ATOMIC_RELEASE);
+}
 
 /* Whether a call about the set needs no visit. */
 ALWAYS_INLINE bool backlog_spares(const struct set *set, const struct thread *caller) {

@@ -186,15 +186,25 @@ void binding_adopt(int number, struct view *view) {
     lock_release(&hold);
 }
 
-void binding_end(struct set *set, bool even_running) {
+static void unbind(struct set *set) {
+    store_relaxed(set->epoch, 0);
+    plan_forget(&set->plan);
+}
+
+NOINLINE static void end_under_lock(struct set *set, bool even_running) {
     struct hold hold;
     struct view *view = hold_bound_view(set, &hold);
     if (view && even_running)
         lease_take_back(view->owner);
-    if (!view || even_running || view->state != VIEW_RUNNING) {
-        store_relaxed(set->epoch, 0);
-        plan_forget(&set->plan);
-    }
+    if (!view || even_running || view->state != VIEW_RUNNING)
+        unbind(set);
     if (view)
         lock_release(&hold);
+}
+
+void binding_end(struct set *set, bool even_running) {
+    if (load_relaxed(set->epoch))
+        end_under_lock(set, even_running);
+    else
+        unbind(set);
 }

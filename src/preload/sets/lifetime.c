@@ -23,13 +23,13 @@ static void forget(struct set *set) {
 }
 
 void lifetime_note_created(int number) {
-    master_note_known(true);
+    struct master *master = master_self();
+    master_note_known(master, true);
     struct set *set = served.sees_every_call ? set_find_or_make(number) : set_find(number);
     if (set)
         forget(set);
     if (!served.sees_every_call)
         return;
-    struct master *master = master_self();
     if (set && master) {
         owner_retain(master->owner);
         store_relaxed(set->master, master);
@@ -44,8 +44,7 @@ void lifetime_note_destroyed(int number) {
         forget(set);
 }
 
-void lifetime_note_edit(int number) {
-    struct set *set = set_find(number);
+void lifetime_note_edit(struct set *set) {
     if (!set)
         return;
     binding_end(set, false);
@@ -86,7 +85,7 @@ void lifetime_note_unregistered(void) {
     if (master) {
         backlog_discard(master);
         for_each_set_of(master, forget);
-        master_note_known(false);
+        master_note_known(master, false);
     }
     /* Without masters on record, the lease's set is the one that is sure to be asked about. */
     if (!served.sees_every_call && thread.lease.set)

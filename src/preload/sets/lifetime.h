@@ -1,13 +1,13 @@
 /* What the calls that create, change and free event sets do to our records of them. */
 #pragma once
 
-#include <stdbool.h>
+#include "sets/set.h"
 
 void lifetime_note_created(int number);
 void lifetime_note_destroyed(int number);
 
-/* Before the call. */
-void lifetime_note_edit(int number);
+/* Before the call. Accepts NULL. */
+void lifetime_note_edit(struct set *set);
 
 /* During a visit to all masters. */
 void lifetime_note_attach(int number);

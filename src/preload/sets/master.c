@@ -25,8 +25,7 @@ struct master *master_self(void) {
     return master;
 }
 
-void master_note_known(bool known) {
-    struct master *master = master_self();
+void master_note_known(struct master *master, bool known) {
     if (master)
         master->known_in = known ? load_relaxed(served.generation) + 1 : 0;
 }

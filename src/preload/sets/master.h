@@ -23,6 +23,7 @@ struct master *master_self(void);
 /* NULL unless that thread has asked for one. */
 struct master *master_of(const struct owner *owner);
 
-/* PAPI's calls about native events crash on a thread that it does not know. */
-void master_note_known(bool known);
+/* PAPI's calls about native events crash on a thread that it does not know. The master
+ * is the caller's own, or NULL. */
+void master_note_known(struct master *master, bool known);
 bool master_is_known(void);

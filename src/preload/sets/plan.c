@@ -5,13 +5,11 @@
 #include "base/system.h"
 #include "views/call.h"
 
-#include <sys/mman.h>
-
 enum { TRIALS = 2 };
 
 struct trial {
-    int64_t counts[GROUP_CAPACITY];
-    long long values[GROUP_CAPACITY];
+    int64_t *counts;
+    long long *values;
 };
 
 /* Far apart, in opposite orders, and small enough that no formula overflows or traps. */
@@ -98,13 +96,8 @@ static bool find_term(struct plan *plan, const struct group *group, int position
     return agrees_with_papi(plan, position, trials);
 }
 
-static enum plan_kind build(struct plan *plan, int set, struct view *view, struct trial *trials,
-                            bool may_compile) {
-    plan->count = GROUP_CAPACITY + 1;
-    plan->has_formulas = false;
-    if (served.papi.own.list_events(set, plan->codes, &plan->count) != PAPI_OK || plan->count < 1 ||
-        plan->count > GROUP_CAPACITY || !run_trials(plan, set, view, trials))
-        return PLAN_NONE;
+NOINLINE static enum plan_kind find_terms(struct plan *plan, const struct view *view,
+                                          const struct trial *trials, bool may_compile) {
     struct event_use use = {0};
     bool identity = plan->count == (int)view->group.count;
     for (int i = 0; i < plan->count; i++) {
@@ -116,25 +109,34 @@ static enum plan_kind build(struct plan *plan, int set, struct view *view, struc
     return identity ? PLAN_IDENTITY : PLAN_TERMS;
 }
 
+static enum plan_kind build(struct plan *plan, int set, struct view *view, bool may_compile) {
+    plan->count = GROUP_CAPACITY + 1;
+    plan->has_formulas = false;
+    if (served.papi.own.list_events(set, plan->codes, &plan->count) != PAPI_OK || plan->count < 1 ||
+        plan->count > GROUP_CAPACITY)
+        return PLAN_NONE;
+    /* No more, as they lie above PAPI's deepest frame. */
+    int64_t counts[TRIALS][view->group.count];
+    long long values[TRIALS][plan->count];
+    struct trial trials[TRIALS] = {{counts[0], values[0]}, {counts[1], values[1]}};
+    return run_trials(plan, set, view, trials) ? find_terms(plan, view, trials, may_compile)
+                                               : PLAN_NONE;
+}
+
 void plan_prepare(struct plan *plan, int set, struct view *view, bool may_compile) {
     if (plan_is_of(plan, view) &&
         (plan->kind != PLAN_NONE || plan->could_compile || !may_compile) &&
         plan_still_holds(plan, set))
         return;
-    /* Not on the stack, where they would add to the deepest of PAPI's own frames. */
-    struct trial *trials = system_allocate(TRIALS * sizeof *trials, PROT_READ | PROT_WRITE);
     plan_forget(plan);
-    if (!trials)
-        return;
     /* A handler that read the set past the wrappers would be given the made-up counts. */
     int saved_errno = errno;
     sigset_t before;
     system_block_signals(&before);
-    plan->kind = build(plan, set, view, trials, may_compile);
+    plan->kind = build(plan, set, view, may_compile);
     plan->could_compile = may_compile;
     store_release(plan->view_serial, view->serial);
     sigprocmask(SIG_SETMASK, &before, NULL);
-    munmap(trials, TRIALS * sizeof *trials);
     errno = saved_errno;
 }
 

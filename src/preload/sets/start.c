@@ -143,7 +143,7 @@ static bool bind_for_start(struct set *set, struct view *view, bool reopened) {
     return true;
 }
 
-static struct last_step start_forwarded(struct set *set, int fd) {
+ALWAYS_INLINE struct last_step start_forwarded(struct set *set, int fd) {
     if (set)
         store_relaxed(set->forwarded, true);
     if (fd < 0)
@@ -192,15 +192,10 @@ static struct last_step choose_last_step(struct set *set, struct view *view, boo
     return (struct last_step){STEP_ENABLE, view->group.fds[0]};
 }
 
-NOINLINE static struct last_step prepare_last_step(int number, const struct call *call,
-                                                   int status) {
+NOINLINE static struct last_step start_with_view(int number, struct set *set,
+                                                 const struct call *call) {
     static const char no_memory[] = "there was no memory to track it";
-    if (status != PAPI_OK)
-        return done(status);
-    struct set *set = set_find_or_make(number);
     struct view *view = call->view;
-    if (!view)
-        return start_forwarded(set, call->start.forwarded_fd);
     if (!set)
         return done(give_up_view(set, number, view, no_memory));
 
@@ -221,12 +216,22 @@ NOINLINE static struct last_step prepare_last_step(int number, const struct call
     return step;
 }
 
+/* `set` is NULL unless it had a record before. */
+ALWAYS_INLINE struct last_step prepare_last_step(int number, struct set *set,
+                                                 const struct call *call, int status) {
+    if (status != PAPI_OK)
+        return done(status);
+    set = likely(set) ? set : set_find_or_make(number);
+    return call->view ? start_with_view(number, set, call)
+                      : start_forwarded(set, call->start.forwarded_fd);
+}
+
 int start_finish(int number, const struct call *call, int status) {
-    return take_last_step(number, prepare_last_step(number, call, status));
+    return take_last_step(number, prepare_last_step(number, NULL, call, status));
 }
 
 /* Returns why the set is left to PAPI for good, or NULL. */
-static const char *look_at(int number, const struct call *call) {
+NOINLINE static const char *look_at(int number, const struct call *call) {
     int state = 0;
     bool stopped = served.papi.complete && served.papi.own.state(number, &state) == PAPI_OK &&
                    state & PAPI_STOPPED;
@@ -243,7 +248,7 @@ static const char *look_at(int number, const struct call *call) {
     return reason;
 }
 
-NOINLINE static struct last_step ask_papi(int number, const struct set *set) {
+NOINLINE static struct last_step ask_papi(int number, struct set *set) {
     struct call call;
     trace |= TRACE_PASSED_ON;
     call_begin(&call, CALL_PLAIN, NULL);
@@ -256,10 +261,10 @@ NOINLINE static struct last_step ask_papi(int number, const struct set *set) {
     int status = served.papi.real.start(number);
     backlog_leave(visit);
     call_end(&call);
-    return left_to_papi ? done(status) : prepare_last_step(number, &call, status);
+    return left_to_papi ? done(status) : prepare_last_step(number, set, &call, status);
 }
 
-static int start_through_papi(int number, const struct set *set) {
+static int start_through_papi(int number, struct set *set) {
     return take_last_step(number, ask_papi(number, set));
 }
 

@@ -51,8 +51,8 @@ static void share_sample_page(int fd, void *mapping) {
 }
 
 void *hooked_mmap(void *address, size_t bytes, int protection, int flags, int fd, off_t offset) {
-    const struct descriptor *entry = descriptor_find(fd);
-    if (!descriptor_is_known(fd))
+    const struct descriptor *entry = descriptor_known(fd);
+    if (!entry)
         return mmap(address, bytes, protection, flags, fd, offset);
     life_notice_fork();
     /* PAPI's test for user-space reads is its only read-only mapping. */

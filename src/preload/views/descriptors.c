@@ -46,15 +46,6 @@ void descriptor_forward(int fd, const char *reason) {
     lock_release(&hold);
 }
 
-void descriptor_note_running(struct descriptor *entry, bool running) {
-    if (entry->competes && entry->counted_as_running != running) {
-        entry->counted_as_running = running;
-        parking_count_forwarded(entry->counted, running);
-    }
-    if (running)
-        parking_yield(entry->competes && entry->counted ? entry->counted : thread.owner);
-}
-
 int descriptor_start_forwarded(int fd, const char *reason) {
     struct hold hold;
     struct view *view = descriptor_hold_view(fd, &hold);
@@ -67,17 +58,15 @@ int descriptor_start_forwarded(int fd, const char *reason) {
         result = group_control(&view->group, PERF_EVENT_IOC_ENABLE, 0);
     lock_release(&hold);
     descriptor_forward(fd, reason);
-    descriptor_note_running(descriptor_find(fd), result == 0);
+    if (result == 0)
+        descriptor_note_running(descriptor_find(fd));
     return result;
 }
 
-void descriptor_forget(int fd) {
-    struct descriptor *entry = descriptor_find(fd);
-    if (!entry)
-        return;
+void descriptor_forget(int fd, struct descriptor *entry) {
     if (load_relaxed(entry->view))
         descriptor_forward(fd, "it is being closed");
-    descriptor_note_running(entry, false);
+    descriptor_note_stopped(entry);
     entry->forward_reason = NULL;
     entry->wants_decoy = entry->competes = entry->untested = false;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "views/view.h"
+#include "views/parking.h"
 
 struct descriptor {
     struct view *view;          /* NULL unless a view stands in for the event. */
@@ -28,10 +28,10 @@ ALWAYS_INLINE struct view *descriptor_view(int fd) {
     return entry ? load_relaxed(entry->view) : NULL;
 }
 
-/* Whether PAPI opened it. */
-static inline bool descriptor_is_known(int fd) {
-    const struct descriptor *entry = descriptor_find(fd);
-    return entry && (load_relaxed(entry->view) || entry->forward_reason);
+/* NULL unless PAPI opened it. */
+ALWAYS_INLINE struct descriptor *descriptor_known(int fd) {
+    struct descriptor *entry = descriptor_find(fd);
+    return entry && (load_relaxed(entry->view) || entry->forward_reason) ? entry : NULL;
 }
 
 static inline const char *descriptor_forward_reason(int fd) {
@@ -50,8 +50,28 @@ void descriptor_forward(int fd, const char *reason);
 /* The same in place of a start, which is made for real. Returns what ioctl does. */
 int descriptor_start_forwarded(int fd, const char *reason);
 
-/* Before a forwarded set's ENABLE, which frees the parked counters, or after its DISABLE. */
-void descriptor_note_running(struct descriptor *entry, bool running);
+/* Before a forwarded set's ENABLE, which frees the parked counters. */
+ALWAYS_INLINE void descriptor_note_running(struct descriptor *entry) {
+    if (entry->competes && !entry->counted_as_running) {
+        entry->counted_as_running = true;
+        parking_count_forwarded(entry->counted, true);
+    }
+    parking_yield(entry->competes && entry->counted ? entry->counted : thread.owner);
+}
 
-/* For a descriptor that is closed. */
-void descriptor_forget(int fd);
+ALWAYS_INLINE void descriptor_note_stopped(struct descriptor *entry) {
+    if (entry->counted_as_running) {
+        entry->counted_as_running = false;
+        parking_count_forwarded(entry->counted, false);
+    }
+}
+
+/* For a known descriptor that is closed. */
+void descriptor_forget(int fd, struct descriptor *entry);
+
+/* For a number that PAPI may have had, and that was closed behind its back. */
+ALWAYS_INLINE void descriptor_note_reused(int fd) {
+    struct descriptor *entry = descriptor_known(fd);
+    if (unlikely(entry))
+        descriptor_forget(fd, entry);
+}

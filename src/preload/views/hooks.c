@@ -46,17 +46,18 @@ static long hooked_syscall(SYSCALL_PARAMETERS) {
 
 /* PAPI reopens a set inside PAPI_start if another was touched last. */
 static int hooked_close(int fd) {
-    if (!descriptor_is_known(fd))
+    struct descriptor *entry = descriptor_known(fd);
+    if (!entry)
         return close(fd);
     life_notice_fork();
     struct call *call = thread.call;
-    if (call_is(call, CALL_REPLAY) && descriptor_view(fd) == call->view)
+    if (call_is(call, CALL_REPLAY) && load_relaxed(entry->view) == call->view)
         return 0;
     if (call_is(call, CALL_START) || call_is(call, CALL_QUIET))
         call_become_start(call, true);
     if (thread.owner)
         thread.owner->last_open.attribute = 0;
-    descriptor_forget(fd);
+    descriptor_forget(fd, entry);
     return close(fd);
 }
 
@@ -88,14 +89,14 @@ static bool is_for_papi(int fd) {
     int saved_errno = errno;
     bool is_event = is_perf_event(fd);
     if (!is_event && !life_is_borrowed())
-        descriptor_forget(fd);
+        descriptor_note_reused(fd);
     errno = saved_errno;
     return is_event;
 }
 
 static int shared_close(int fd) {
-    return thread.call || (descriptor_is_known(fd) && !life_is_borrowed()) ? hooked_close(fd)
-                                                                           : close(fd);
+    return thread.call || (descriptor_known(fd) && !life_is_borrowed()) ? hooked_close(fd)
+                                                                        : close(fd);
 }
 
 static long shared_syscall(SYSCALL_PARAMETERS) {
@@ -106,7 +107,7 @@ static long shared_syscall(SYSCALL_PARAMETERS) {
     life_notice_fork();
     parking_yield(thread.owner);
     long fd = syscall(SYSCALL_ARGUMENTS);
-    descriptor_forget((int)fd);
+    descriptor_note_reused((int)fd);
     return fd;
 }
 

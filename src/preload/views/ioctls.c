@@ -16,8 +16,9 @@ void ioctls_observe_starts(start_observer *observer) {
 }
 
 /* Another thread may take the view away between any two calls, so each finds it anew. */
-static int enable_view(int fd) {
+NOINLINE static int enable_view(int fd) {
     struct hold hold;
+    life_notice_fork();
     struct view *view = descriptor_hold_view(fd, &hold);
     if (!view)
         return ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
@@ -39,8 +40,9 @@ static int enable_view(int fd) {
 }
 
 /* PAPI makes each request of every event in turn. The first one's is carried out for all. */
-static int stop_or_reset(int fd, unsigned long request) {
+NOINLINE static int stop_or_reset(int fd, unsigned long request) {
     struct hold hold;
+    life_notice_fork();
     struct view *view = descriptor_hold_view(fd, &hold);
     if (!view)
         return ioctl(fd, request, 0);
@@ -59,11 +61,11 @@ static int stop_or_reset(int fd, unsigned long request) {
 }
 
 /* PAPI's test of a new event is real. Its resets can wait, since every start makes its own. */
-static int control_view(struct descriptor *entry, struct view *view, int fd,
-                        unsigned long request) {
+ALWAYS_INLINE int control_view(struct descriptor *entry, struct view *view, int fd,
+                               unsigned long request) {
     struct call *call = thread.call;
     bool started = view_has_started(view);
-    if (!started && descriptor_find(view->group.fds[0])->untested) {
+    if (!started && (entry->event ? descriptor_find(view->group.fds[0]) : entry)->untested) {
         entry->untested &= request != PERF_EVENT_IOC_DISABLE;
         return ioctl(fd, request, 0);
     }
@@ -79,27 +81,28 @@ static int control_view(struct descriptor *entry, struct view *view, int fd,
     return 0;
 }
 
-static int control_forwarded(struct descriptor *entry, int fd, unsigned long request,
-                             unsigned long argument) {
+NOINLINE static int enable_forwarded(int fd, unsigned long argument, struct descriptor *entry) {
     struct call *call = thread.call;
-    if (request == PERF_EVENT_IOC_DISABLE && entry) {
-        entry->untested = false;
-        descriptor_note_running(entry, false);
-    }
-    if (request != PERF_EVENT_IOC_ENABLE)
-        return ioctl(fd, request, argument);
+    life_notice_fork();
     if (entry)
-        descriptor_note_running(entry, true);
+        descriptor_note_running(entry);
     else
         parking_yield(thread.owner);
     bool is_test = entry && entry->untested;
     if (!call && !is_test)
         before_unseen_start(NULL, descriptor_forward_reason(fd));
     if (!call_is(call, CALL_START) || argument || is_test)
-        return ioctl(fd, request, argument);
+        return ioctl(fd, PERF_EVENT_IOC_ENABLE, argument);
     int earlier = call->start.forwarded_fd;
     call->start.forwarded_fd = fd;
-    return earlier < 0 ? 0 : ioctl(earlier, request, 0);
+    return earlier < 0 ? 0 : ioctl(earlier, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+NOINLINE static int disable_forwarded(int fd, unsigned long argument, struct descriptor *entry) {
+    life_notice_fork();
+    entry->untested = false;
+    descriptor_note_stopped(entry);
+    return ioctl(fd, PERF_EVENT_IOC_DISABLE, argument);
 }
 
 /* PAPI disables a sampling event around its handler, and refreshes it afterwards. Its stop is
@@ -109,8 +112,8 @@ static bool is_pause(const struct view *view, unsigned long request) {
            request != PERF_EVENT_IOC_RESET && view->group.was_enabled;
 }
 
-static int pause_or_refresh(struct view *view, int fd, unsigned long request,
-                            unsigned long argument) {
+NOINLINE static int pause_or_refresh(int fd, unsigned long request, unsigned long argument,
+                                     struct view *view) {
     struct group *group = &view->group;
     /* We have disabled it for its stop, and no late handler has refreshed it since. */
     if (call_is_quiet_on(thread.call, view) && request == PERF_EVENT_IOC_DISABLE &&
@@ -122,26 +125,22 @@ static int pause_or_refresh(struct view *view, int fd, unsigned long request,
     return result;
 }
 
-NOINLINE static int ioctl_in_full(int fd, unsigned long request, unsigned long argument,
-                                  struct descriptor *entry) {
-    life_notice_fork();
+/* Every way out is a tail call, so that a request which is only passed on needs no frame. */
+int hooked_ioctl(int fd, unsigned long request, unsigned long argument) {
+    struct descriptor *entry = descriptor_find(fd);
     struct view *view = entry ? load_acquire(entry->view) : NULL;
-    if (!view)
-        return control_forwarded(entry, fd, request, argument);
-    if (is_pause(view, request))
-        return pause_or_refresh(view, fd, request, argument);
+    if (!view) {
+        if (request == PERF_EVENT_IOC_ENABLE)
+            return enable_forwarded(fd, argument, entry);
+        return request == PERF_EVENT_IOC_DISABLE && entry ? disable_forwarded(fd, argument, entry)
+                                                          : ioctl(fd, request, argument);
+    }
+    if (likely(!view->group.sampling_events) && call_is_quiet_on(thread.call, view))
+        return 0;
+    if (unlikely(is_pause(view, request)))
+        return pause_or_refresh(fd, request, argument, view);
     if (request != PERF_EVENT_IOC_ENABLE && request != PERF_EVENT_IOC_DISABLE &&
         request != PERF_EVENT_IOC_RESET)
         return ioctl(fd, request, argument);
     return control_view(entry, view, fd, request);
-}
-
-int hooked_ioctl(int fd, unsigned long request, unsigned long argument) {
-    struct descriptor *entry = descriptor_find(fd);
-    struct view *view = entry ? load_relaxed(entry->view) : NULL;
-    if (!view && request == PERF_EVENT_IOC_RESET)
-        return ioctl(fd, request, argument);
-    if (view && call_is_quiet_on(thread.call, view) && likely(!view->group.sampling_events))
-        return 0;
-    return ioctl_in_full(fd, request, argument, entry);
 }

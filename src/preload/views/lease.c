@@ -55,14 +55,7 @@ static void copy_out(struct owner *owner, struct lease *lease) {
     owner->taken = mark;
 }
 
-void lease_take_back(struct owner *owner) {
-    bool foreign = !owner_is_self(owner);
-    if (foreign)
-        owner->unrest = CALLS_TO_SETTLE;
-    else
-        store_relaxed(thread.lease.key, KEY_NONE); /* A late call may have stored one. */
-    if (!owner->leased)
-        return;
+NOINLINE static void revoke_lease(struct owner *owner, bool foreign) {
     struct lease *lease = &owner->thread->lease;
     store_relaxed(lease->revoked, true);
     if (foreign)
@@ -72,6 +65,16 @@ void lease_take_back(struct owner *owner) {
     copy_out(owner, lease);
     compiler_barrier();
     owner->leased = false;
+}
+
+void lease_take_back(struct owner *owner) {
+    bool foreign = !owner_is_self(owner);
+    if (foreign)
+        owner->unrest = CALLS_TO_SETTLE;
+    else
+        store_relaxed(thread.lease.key, KEY_NONE); /* A late call may have stored one. */
+    if (owner->leased)
+        revoke_lease(owner, foreign);
 }
 
 void lease_clear_view(struct view *view) {

@@ -62,9 +62,7 @@ static void on_thread_exit(void *unused) {
     owner_release(owner);
 }
 
-struct owner *life_owner(void) {
-    if (likely(thread.owner))
-        return thread.owner;
+struct owner *life_make_owner(void) {
     struct owner *owner = owner_claim();
     if (!owner)
         return NULL;

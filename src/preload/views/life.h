@@ -19,8 +19,12 @@ ALWAYS_INLINE void life_notice_fork(void) {
 /* Whether this is a child of vfork, which has its parent's memory but descriptors of its own. */
 bool life_is_borrowed(void);
 
+COLD struct owner *life_make_owner(void);
+
 /* This thread's record; NULL when there is no memory. */
-struct owner *life_owner(void);
+ALWAYS_INLINE struct owner *life_owner(void) {
+    return likely(thread.owner) ? thread.owner : life_make_owner();
+}
 
 /* NULL unless that thread has a record. */
 struct owner *life_owner_of(pid_t tid);

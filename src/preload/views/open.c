@@ -6,13 +6,11 @@
 #include "views/parking.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
     MULTIPLEXED_FORMAT = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
-    LARGEST_ATTRIBUTE = 512,
     /* PAPI keeps a set's attributes in one array, and another set's many kilobytes away. */
     LARGEST_ATTRIBUTE_STRIDE = 1024,
 };
@@ -58,42 +56,38 @@ static const char *why_forward(const struct open_request *request) {
         return "it has an overflow handler or a profile";
     if (raw && arch_event_is_topdown(attribute->config))
         return "it has a topdown or slots event";
-    if (request->flags || attribute->size > LARGEST_ATTRIBUTE || attribute->enable_on_exec ||
+    if (request->flags || attribute->enable_on_exec ||
         !(is_pinned_leader(request) || is_member(request) || is_multiplexed(request)))
         return not_understood;
     return NULL;
 }
 
-static long open_as(const struct open_request *request, const void *attribute,
-                    unsigned long more_flags) {
-    return syscall(SYS_perf_event_open, attribute, request->pid, request->cpu, request->leader_fd,
-                   request->flags | more_flags);
+static long open_as(const struct open_request *request, unsigned long more_flags) {
+    return syscall(SYS_perf_event_open, request->attribute, request->pid, request->cpu,
+                   request->leader_fd, request->flags | more_flags);
 }
 
 /* Close-on-exec keeps a parked group from holding counters in the next program. Where the kernel
  * refuses what we add, PAPI gets the answer to its own request. */
 static long open_for_us(const struct open_request *request) {
-    const struct perf_event_attr *attribute = request->attribute;
+    struct perf_event_attr *attribute = request->attribute;
+    uint64_t config1 = attribute->config1;
     int saved_errno = errno;
     long fd = -1;
     /* Asking in vain can cost the fixed instruction counter. */
-    if (is_core_event(attribute) && (~attribute->config1 & arch_user_access_bits()) &&
+    if (is_core_event(attribute) && (~config1 & arch_user_access_bits()) &&
         !trust_why_no_user_reads()) {
-        union {
-            struct perf_event_attr attribute;
-            char bytes[LARGEST_ATTRIBUTE];
-        } copy = {0};
-        memcpy(&copy, attribute, attribute->size ? attribute->size : PERF_ATTR_SIZE_VER0);
-        copy.attribute.config1 |= arch_user_access_bits();
-        fd = open_as(request, &copy, PERF_FLAG_FD_CLOEXEC);
+        attribute->config1 = config1 | arch_user_access_bits();
+        fd = open_as(request, PERF_FLAG_FD_CLOEXEC);
+        attribute->config1 = config1;
     }
     if (fd < 0) {
         errno = saved_errno;
-        fd = open_as(request, attribute, PERF_FLAG_FD_CLOEXEC);
+        fd = open_as(request, PERF_FLAG_FD_CLOEXEC);
     }
     if (fd < 0 && errno == EINVAL) {
         errno = saved_errno;
-        fd = open_as(request, attribute, 0);
+        fd = open_as(request, 0);
     }
     return fd;
 }
@@ -156,7 +150,7 @@ long open_event(const struct open_request *request) {
     static const char no_memory[] = "there was no memory to track it";
     struct owner *owner = life_owner();
     if (!owner)
-        return open_as(request, request->attribute, 0);
+        return open_as(request, 0);
     /* PAPI tests that each new event gets a counter. */
     parking_yield(owner);
     if (request->pid > 0)
@@ -166,12 +160,12 @@ long open_event(const struct open_request *request) {
     const char *reason = why_forward(request);
     if (!reason && earlier_fd != -1)
         reason = why_not_join(descriptor_find(earlier_fd));
-    long fd = reason ? open_as(request, request->attribute, 0) : open_for_us(request);
+    long fd = reason ? open_as(request, 0) : open_for_us(request);
     owner->last_open.attribute = 0;
     if (fd < 0)
         return fd;
 
-    descriptor_forget((int)fd); /* If it is known, it was closed behind PAPI's back. */
+    descriptor_note_reused((int)fd);
     struct descriptor *entry = table_find_or_make(&descriptors, DESCRIPTORS, (int)fd);
     if (!reason && (!entry || !add_to_view(owner, entry, (int)fd, earlier_fd, request)))
         reason = no_memory;

@@ -55,14 +55,14 @@ int parking_disable(struct view *view) {
 }
 
 void parking_withdraw(struct view *view) {
-    int saved_errno = errno;
     if (view_is_parked(view) && !view->inherited) {
+        int saved_errno = errno;
         if (group_is_intact(&view->group))
             group_disable(&view->group);
         store_relaxed(view->group.enabled, false);
+        errno = saved_errno;
     }
     leave_list(view);
-    errno = saved_errno;
 }
 
 void parking_clear(struct owner *owner, const struct view *except) {
@@ -73,9 +73,7 @@ void parking_clear(struct owner *owner, const struct view *except) {
     }
 }
 
-void parking_yield(struct owner *owner) {
-    if (!owner || !load_relaxed(owner->enabled))
-        return;
+void parking_clear_locking(struct owner *owner) {
     struct hold hold;
     lock_take(&owner->lock, &hold);
     lease_take_back(owner);

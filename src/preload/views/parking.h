@@ -19,8 +19,14 @@ void parking_withdraw(struct view *view);
 /* Disables the owner's parked views, except one. Keeps errno. */
 void parking_clear(struct owner *owner, const struct view *except);
 
-/* The same for all of them, with the lock and the lease seen to. Accepts NULL. */
-void parking_yield(struct owner *owner);
+/* The same for all of them, with the lock and the lease seen to. */
+void parking_clear_locking(struct owner *owner);
+
+/* The same, if there may be any. Accepts NULL. */
+ALWAYS_INLINE void parking_yield(struct owner *owner) {
+    if (owner && load_relaxed(owner->enabled))
+        parking_clear_locking(owner);
+}
 
 /* Sets that were left running for good no longer keep this thread's others from parking. */
 void parking_forget_running(struct owner *owner);

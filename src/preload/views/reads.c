@@ -43,6 +43,12 @@ NOINLINE static ssize_t read_new_view(int fd, void *buffer, size_t bytes, struct
     return length;
 }
 
+NOINLINE static ssize_t read_quietly(unsigned event, void *buffer, size_t bytes,
+                                     struct call *call) {
+    call->quiet.was_read = true;
+    return answer(call->view, event, call->quiet.counts, buffer, bytes);
+}
+
 NOINLINE static ssize_t read_with_view(int fd, void *buffer, size_t bytes) {
     const struct descriptor *entry = descriptor_find(fd);
     struct view *view = load_relaxed(entry->view);
@@ -51,10 +57,8 @@ NOINLINE static ssize_t read_with_view(int fd, void *buffer, size_t bytes) {
         return read(fd, buffer, bytes);
     if (!view_has_started(view))
         return read_new_view(fd, buffer, bytes, view);
-    if (!call_is_quiet_on(call, view))
-        return read_view(fd, entry->event, buffer, bytes);
-    call->quiet.was_read = true;
-    return answer(view, entry->event, call->quiet.counts, buffer, bytes);
+    return call_is_quiet_on(call, view) ? read_quietly(entry->event, buffer, bytes, call)
+                                        : read_view(fd, entry->event, buffer, bytes);
 }
 
 /* A forwarded stop's way to the kernel is in its region. */
