@@ -226,6 +226,12 @@ TEST_F(Threads, AStoppedSetDoesNotCrowdOutOneStartedElsewhere) {
     same_and_fast("started_elsewhere");
 }
 
+TEST_F(Threads, AStartBesideAStoppedSetDoesNotCrowdOutARunningOne) {
+    const auto [stock, fast] = compare(scenario("start_beside_running_and_parked"), simulator());
+    EXPECT_EQ(stock["busy_counters"], 2);
+    EXPECT_EQ(fast["busy_counters"], 5);
+}
+
 TEST_F(Threads, AHandlerReadsASecondRunningSetInTheMiddleOfARead) {
     EXPECT_EQ(same_and_fast("handler_reads_other_set")["handler_reads"], 1);
 }

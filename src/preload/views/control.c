@@ -48,11 +48,12 @@ static void make_first_read(struct view *view) {
     view->group.kind->read(&view->group, READ_AS_OWNER | READ_TOTALS, unused);
 }
 
-/* Only an index shows that a pinned group has got its counters, and keeps them. */
+/* Only an index shows that a pinned group has got its counters, and keeps them. Where they do
+ * not all fit, the kernel drops the youngest, which must not be one that runs. */
 static bool may_sit_beside_parked(const struct view *view) {
     const struct group *group = &view->group;
     return !view->needs_room && !group->kind->each_event_leads &&
-           (group_is_readable(group) || !group->has_hardware);
+           (group_is_readable(group) || !group->has_hardware) && !parking_another_runs(view);
 }
 
 static bool is_alone(const struct view *view) {

@@ -6,15 +6,19 @@
 /* They are rare, so while there is one, no thread parks. */
 static unsigned running_on_unknown_threads;
 
+bool parking_another_runs(const struct view *view) {
+    for (const struct view *other = view->owner->enabled; other; other = other->next)
+        if (other != view && other->state == VIEW_RUNNING)
+            return true;
+    return false;
+}
+
 bool parking_is_allowed(struct view *view) {
     const struct owner *owner = view->owner;
     if (!view->restarted || view->cold || view->group.sampling_events || !view_is_mine(view) ||
         settings.stop != STOP_LAZY || load_relaxed(owner->running_forwarded) ||
-        load_relaxed(running_on_unknown_threads))
+        load_relaxed(running_on_unknown_threads) || parking_another_runs(view))
         return false;
-    for (const struct view *other = owner->enabled; other; other = other->next)
-        if (other != view && other->state == VIEW_RUNNING)
-            return false;
     group_take_identity(&view->group);
     if (view->group.enabled)
         parking_enlist(view); /* Its thread may have unregistered since its start. */

@@ -5,6 +5,9 @@
 
 #include "views/view.h"
 
+/* A thread runs several sets only if other threads created them. */
+bool parking_another_runs(const struct view *view);
+
 /* Whether the view's next stop may park it. Ask while PAPI is using its descriptors. */
 bool parking_is_allowed(struct view *view);
 

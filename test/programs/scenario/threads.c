@@ -330,6 +330,27 @@ static void started_elsewhere(void) {
     run_beside_multiplexed(true);
 }
 
+static void *create_pair(void *unused) {
+    shared_set = wide_set(2, false);
+    return unused;
+}
+
+/* The kernel serves older groups first, so the running set is the one that would lose out. */
+static void start_beside_running_and_parked(void) {
+    use_threads();
+    on_thread(create_pair, NULL);
+    MUST(PAPI_add_event(shared_set, codes[0])); /* Reopens it on this thread. */
+    int sets[2] = {wide_set(3, false), wide_set(2, false)};
+    for (int turn = 0; turn < 20; turn++)
+        MUST(PAPI_start(sets[turn % 2]) || PAPI_stop(sets[turn % 2], NULL));
+    MUST(PAPI_start(sets[1]));
+    fact("busy_counters", simpmu->busy_counters());
+    start_set(NULL);
+    work(1000);
+    show_stop("stop", sets[1]);
+    show_stop("stop", shared_set);
+}
+
 static volatile sig_atomic_t handler_reads;
 
 static void read_shared_set(int signal) {
@@ -387,6 +408,7 @@ const struct scenario thread_scenarios[] = {
     SCENARIO(openmp),
     SCENARIO(two_running_sets),
     SCENARIO(started_elsewhere),
+    SCENARIO(start_beside_running_and_parked),
     SCENARIO(thread_churn),
     SCENARIO(unregistered_thread),
     SCENARIO(unregistered_while_running),
