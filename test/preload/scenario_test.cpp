@@ -165,6 +165,12 @@ TEST_F(Costs, ShortLivedOpensAskNoMoreOfTheKernel) {
     }
 }
 
+TEST_F(Costs, AnAddTestsOnlyTheWholeSet) {
+    const auto [stock, fast] = compare(scenario("growing_set"), simulator());
+    EXPECT_GE(stock["fourth.ioctls"], 8);
+    EXPECT_EQ(fast["fourth.ioctls"], 2);
+}
+
 TEST_F(Costs, AReaderThatBypassesTheWrappers) {
     const Report fast = compare_fast(scenario("bypassing_reader"), simulator(), "pattern").fast;
     EXPECT_EQ(fast["remaps"], 0);

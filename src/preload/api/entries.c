@@ -41,6 +41,7 @@ enum entry_class {
     STATE,
     TOUCHES, /* Its set's master is brought up to date... */
     EDITS,   /* ...and the set is looked at anew at its next start. */
+    ADDS,    /* The same, for one more event. */
     ATTACHES,
     SETS_OPTION,
     RATE,    /* Starts and stops a set of this thread, perhaps in inlined code. */
@@ -133,10 +134,11 @@ static struct visit prepare(struct need need) {
         return prepare_all(need);
     case TOUCHES:
     case EDITS:
+    case ADDS:
     case DESTROYS: {
         struct set *set = set_find(need.set);
         struct visit visit = backlog_visit(set);
-        if (need.class == EDITS)
+        if (need.class == EDITS || need.class == ADDS)
             lifetime_note_edit(set);
         return visit;
     }
@@ -188,7 +190,12 @@ static long enter(const struct entry *entry, any_function *function, const long 
     life_notice_fork();
     struct need need = need_of(entry, arguments);
     struct call call;
-    call_begin(&call, need.class == RATE ? CALL_RATE : CALL_PLAIN, NULL);
+    call.events_before = -1;
+    call_begin(&call,
+               need.class == ADDS   ? CALL_ADD
+               : need.class == RATE ? CALL_RATE
+                                    : CALL_PLAIN,
+               NULL);
     struct visit visit = prepare(need);
     const long *a = arguments;
     long result = function(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7]);

@@ -7,6 +7,7 @@
 enum call_kind {
     CALL_PLAIN,
     CALL_RATE,  /* Plain, from one of the rate calls. */
+    CALL_ADD,   /* Plain, and adds an event to a set. */
     CALL_START, /* PAPI's last ENABLE is left to the caller, to keep PAPI out of the region. */
     /* The caller does the work on `view`. PAPI's ioctls on it are dropped, and its reads are
      * answered with `counts`. If PAPI closes the events, this turns into a CALL_START... */
@@ -18,6 +19,9 @@ struct call {
     enum call_kind kind;
     struct view *view; /* Unless it is given: the one that PAPI last used, or wants enabled. */
     union {
+        /* PAPI closes the set's events, opens them again with the new one, and tests after each
+         * open that they fit. The last test covers those of the first so many. */
+        int events_before; /* -1 until it has closed or opened one. */
         struct {
             int forwarded_fd; /* To be enabled, or -1. */
             bool reopened;

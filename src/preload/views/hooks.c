@@ -30,7 +30,10 @@ NOINLINE static long open_for_papi(const struct open_request *request) {
     life_notice_fork();
     if (call_is(call, CALL_REPLAY))
         return call->view->group.fds[call->quiet.opens++ % call->view->group.count];
-    return open_event(request);
+    long fd = open_event(request);
+    if (call_is(call, CALL_ADD) && (call->events_before < 0 || fd < 0))
+        call->events_before = 0;
+    return fd;
 }
 
 static long hooked_syscall(SYSCALL_PARAMETERS) {
@@ -51,8 +54,11 @@ static int hooked_close(int fd) {
         return close(fd);
     life_notice_fork();
     struct call *call = thread.call;
-    if (call_is(call, CALL_REPLAY) && load_relaxed(entry->view) == call->view)
+    const struct view *view = load_relaxed(entry->view);
+    if (call_is(call, CALL_REPLAY) && view == call->view)
         return 0;
+    if (call_is(call, CALL_ADD) && call->events_before < 0)
+        call->events_before = view ? (int)view->group.count : 0;
     if (call_is(call, CALL_START) || call_is(call, CALL_QUIET))
         call_become_start(call, true);
     if (thread.owner)

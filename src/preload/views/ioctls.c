@@ -60,6 +60,15 @@ NOINLINE static int stop_or_reset(int fd, unsigned long request) {
     return result;
 }
 
+/* After the last test PAPI may go back to the old events, and then each test counts. */
+ALWAYS_INLINE bool later_test_covers(struct call *call, const struct view *view) {
+    if (!call_is(call, CALL_ADD))
+        return false;
+    if ((int)view->group.count > call->events_before)
+        call->events_before = 0;
+    return call->events_before > 0;
+}
+
 /* PAPI's test of a new event is real. Its resets can wait, since every start makes its own. */
 ALWAYS_INLINE int control_view(struct descriptor *entry, struct view *view, int fd,
                                unsigned long request) {
@@ -67,7 +76,7 @@ ALWAYS_INLINE int control_view(struct descriptor *entry, struct view *view, int 
     bool started = view_has_started(view);
     if (!started && (entry->event ? descriptor_find(view->group.fds[0]) : entry)->untested) {
         entry->untested &= request != PERF_EVENT_IOC_DISABLE;
-        return ioctl(fd, request, 0);
+        return later_test_covers(call, view) ? 0 : ioctl(fd, request, 0);
     }
     trace |= TRACE_SERVED;
     if (entry->event != 0)

@@ -145,6 +145,24 @@ static void set_per_task(void) {
     measure(&papi, hot_set(), "hot");
 }
 
+/* With too few counters for the new event, and then for the old ones too. */
+static void growing_set(void) {
+    for (int stolen = 0; stolen <= 5; stolen++) {
+        int set = wide_set(3, false);
+        simpmu->steal(stolen);
+        watch_calls();
+        int status = PAPI_add_named_event(set, events[0]);
+        if (stolen == 0)
+            report_calls("fourth");
+        REQUIRE((status == PAPI_OK) == (stolen <= 2));
+        printf("add = %d, of %d events\n", status, PAPI_num_events(set));
+        simpmu->steal(0);
+        if (stolen <= 3)
+            region(set);
+        PAPI_cleanup_eventset(set);
+    }
+}
+
 static void alternating_sets(void) {
     int sets[2] = {new_set(), new_set()};
     for (int turn = 0; turn < 200; turn++) {
@@ -214,15 +232,8 @@ static void set_churn(void) {
 }
 
 const struct scenario cost_scenarios[] = {
-    SCENARIO(no_system_call),
-    SCENARIO(denied),
-    SCENARIO(outside_papi),
-    SCENARIO(first_read),
-    SCENARIO(each_call),
-    SCENARIO(set_per_task),
-    SCENARIO(alternating_sets),
-    SCENARIO(bypassing_reader),
-    SCENARIO(memory_per_set),
-    SCENARIO(set_churn),
-    {0},
+    SCENARIO(no_system_call), SCENARIO(denied),           SCENARIO(outside_papi),
+    SCENARIO(first_read),     SCENARIO(each_call),        SCENARIO(set_per_task),
+    SCENARIO(growing_set),    SCENARIO(alternating_sets), SCENARIO(bypassing_reader),
+    SCENARIO(memory_per_set), SCENARIO(set_churn),        {0},
 };
