@@ -7,7 +7,7 @@
 #include "base/system.h"
 #include "sets/backlog.h"
 #include "sets/lifetime.h"
-#include "views/call.h"
+#include "views/adding.h"
 #include "views/life.h"
 
 #include <stdlib.h>
@@ -120,7 +120,7 @@ NOINLINE static struct visit prepare_all(struct need need) {
         lifetime_note_attach(need.set);
         lifetime_note_edit(set_find(need.set));
     }
-    for (int set = 0; need.class == ANYTHING && set < table_end(&sets, SETS); set++)
+    for (int set = 0; need.class == ANYTHING && set < table_end(SETS); set++)
         lifetime_note_edit(set_find(set));
     return visit;
 }
@@ -190,7 +190,7 @@ static long enter(const struct entry *entry, any_function *function, const long 
     life_notice_fork();
     struct need need = need_of(entry, arguments);
     struct call call;
-    call.events_before = -1;
+    call.old_events = ADDING_NOT_BEGUN;
     call_begin(&call,
                need.class == ADDS   ? CALL_ADD
                : need.class == RATE ? CALL_RATE

@@ -94,12 +94,16 @@ ALWAYS_INLINE int counters_accum(struct lease *lease, unsigned count, enum shape
     size_t flip = lease->flip;
     arch_fence();
     uint64_t *next = lease_baselines(lease, count, flip ^ FLIP);
-    if (!read_counts(lease, count, flip, totals, counts))
+    if (!read_counts(lease, count, flip, totals, counts)) {
+        forget_origin(set);
         return general_accum(set, arch_opaque(values));
+    }
     store_words(next, count, totals);
     lease_commit_reset(lease, flip);
-    if (!lease_holds(lease))
+    if (!lease_holds(lease)) {
+        forget_origin(set);
         return general_late_accum(set, arch_opaque(values));
+    }
     give(lease, count, shape, EFFECT_ACCUM, counts, values);
     return PAPI_OK;
 }

@@ -4,13 +4,13 @@
 #include "sets/start.h"
 
 int slow_start(int set) {
-    return start_set(set);
+    return start_set(set, set_find(set));
 }
 
 int slow_tell_start(int set) {
     const struct lease *lease = &thread.lease;
     if (unlikely(lease_shape(lease) == SHAPE_NO_PLAN || !plan_still_holds(&lease->set->plan, set)))
-        return start_set(set);
+        return slow_start(set);
     struct call call;
     call_begin_quiet(&call, CALL_QUIET, lease->view, lease->view->latest);
     int status = served.papi.real.start(set);

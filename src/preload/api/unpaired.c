@@ -1,6 +1,7 @@
 #include "api/unpaired.h"
 
 #include "api/hot.h"
+#include "sets/start.h"
 
 /* 0 stands for any count. */
 #define EACH_COUNT(X, ...)                                                                         \
@@ -88,14 +89,14 @@ NOINLINE static int start_telling_papi(int set, uint64_t running_key, struct lea
 /* The lease moves to another of the sets that PAPI is behind on. */
 int unpaired_start_otherwise(int number, struct lease *lease) {
     uint64_t key = load_relaxed(lease->key), running_key = key & ~(KEY_STOPPED | KEY_TELL_PAPI);
-    if (unlikely(key & KEY_TELL_PAPI))
-        return (running_key & ~KEY_UNPAIRED) == (uint32_t)number
-                   ? start_telling_papi(number, running_key, lease)
-                   : slow_start(number);
-    const struct set *set = set_find(number);
-    if (unlikely(!(key & KEY_STOPPED) || !set || load_relaxed(set->behind) != lease->view->owner ||
-                 !set->switchable || !load_relaxed(set->terms.view->group.enabled)))
-        return slow_start(number);
+    bool tells_papi = key & KEY_TELL_PAPI;
+    if (unlikely(tells_papi) && (running_key & ~KEY_UNPAIRED) == (uint32_t)number)
+        return start_telling_papi(number, running_key, lease);
+    struct set *set = set_find(number);
+    if (unlikely(tells_papi || !(key & KEY_STOPPED) || !set ||
+                 load_relaxed(set->behind) != lease->view->owner || !set->switchable ||
+                 !load_relaxed(set->terms.view->group.enabled)))
+        return start_set(number, set);
     lease_move(lease, &set->terms);
     return variants.start[set->terms.variant](number, set->terms.key, lease);
 }

@@ -10,10 +10,10 @@ void table_add_chunk(struct table *table, unsigned position, size_t bytes) {
     char *chunk = system_allocate(bytes, PROT_READ | PROT_WRITE), *none = NULL;
     if (!chunk)
         return;
-    unsigned in_use = load_relaxed(table->chunks_in_use);
-    while (in_use <= position &&
-           !__atomic_compare_exchange_n(&table->chunks_in_use, &in_use, position + 1, true,
-                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+    unsigned last = load_relaxed(table->last_chunk);
+    while (last < position &&
+           !__atomic_compare_exchange_n(&table->last_chunk, &last, position, true, __ATOMIC_RELAXED,
+                                        __ATOMIC_RELAXED))
         ;
     if (!__atomic_compare_exchange_n(&table->chunks[position], &none, chunk, false,
                                      __ATOMIC_RELEASE, __ATOMIC_RELAXED))

@@ -87,6 +87,16 @@ int group_disable(struct group *group) {
     return group_control(group, PERF_EVENT_IOC_DISABLE, 0);
 }
 
+bool group_gets_counters(struct group *group) {
+    int saved_errno = errno;
+    uint64_t unused[GROUP_CAPACITY];
+    group_control(group, PERF_EVENT_IOC_ENABLE, 0);
+    group_control(group, PERF_EVENT_IOC_DISABLE, 0);
+    bool got = group->kind->read(group, READ_UNASKED, unused) == READ_DONE;
+    errno = saved_errno;
+    return got;
+}
+
 /* 0 unless the descriptor is a perf event, on Linux 3.12 or later. */
 static uint64_t event_id(int fd) {
     uint64_t id = 0;

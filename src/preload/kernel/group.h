@@ -106,6 +106,9 @@ int group_reset(struct group *group);
 int group_enable(struct group *group);
 int group_disable(struct group *group);
 
+/* PAPI's test of a new pinned group, which leaves it disabled. Keeps errno. */
+COLD bool group_gets_counters(struct group *group);
+
 /* For a caller that makes the ENABLE itself. */
 void group_note_enabled(struct group *group);
 

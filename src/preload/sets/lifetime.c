@@ -73,7 +73,7 @@ static void forget_running_sets(void) {
 }
 
 static void for_each_set_of(const struct master *master, void (*visit)(struct set *)) {
-    for (int number = 0; number < table_end(&sets, SETS); number++) {
+    for (int number = 0; number < table_end(SETS); number++) {
         struct set *set = set_find(number);
         if (set && (!master || load_relaxed(set->master) == master))
             visit(set);

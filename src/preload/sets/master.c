@@ -3,18 +3,18 @@
 #include "views/life.h"
 
 SPARSE static struct table masters;
-#define MASTERS ((struct table_shape){sizeof(struct master), 64})
+static struct master first_masters[64];
+#define MASTERS TABLE_SHAPE(masters, first_masters)
 
 struct master *master_of(const struct owner *owner) {
-    struct master *master = owner ? table_find(&masters, MASTERS, (int)owner->number) : NULL;
+    struct master *master = owner ? table_find(MASTERS, (int)owner->number) : NULL;
     return master && load_acquire(master->life) == load_relaxed(owner->life) ? master : NULL;
 }
 
 struct master *master_self(void) {
     struct owner *owner = life_owner();
     struct master *master = master_of(owner);
-    if (likely(master) || !owner ||
-        !(master = table_find_or_make(&masters, MASTERS, (int)owner->number)))
+    if (likely(master) || !owner || !(master = table_find_or_make(MASTERS, (int)owner->number)))
         return master;
     store_relaxed(master->owner, owner);
     store_relaxed(master->visitors, 0);

@@ -1,6 +1,7 @@
 #include "sets/set.h"
 
 SPARSE struct table sets;
+SPARSE struct set first_sets[];
 
 void set_check(const struct set *set) {
     CHECK(set == set_find(set->number));

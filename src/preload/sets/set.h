@@ -45,15 +45,16 @@ struct set {
 };
 
 extern INTERNAL struct table sets;
-#define SETS ((struct table_shape){sizeof(struct set), 16})
+extern INTERNAL struct set first_sets[16];
+#define SETS TABLE_SHAPE(sets, first_sets)
 
 ALWAYS_INLINE struct set *set_find(int number) {
-    return table_find(&sets, SETS, number);
+    return table_find(SETS, number);
 }
 
 /* NULL past 65,536 sets, or when there is no memory. */
 static inline struct set *set_find_or_make(int number) {
-    struct set *set = table_find_or_make(&sets, SETS, number);
+    struct set *set = table_find_or_make(SETS, number);
     if (set && set->number != number)
         set->number = number;
     return set;

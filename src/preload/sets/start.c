@@ -100,7 +100,7 @@ COLD static void spread_distrust(void) {
  * since all that follows it is in the region. */
 struct last_step {
     enum { STEP_NONE, STEP_ENABLE, STEP_LEASE, STEP_VIEW } kind;
-    int argument; /* The result, the descriptor to enable, or nothing. */
+    long argument; /* The result, or the descriptor to enable. As a long it has its own register. */
 };
 
 static struct last_step done(int status) {
@@ -109,11 +109,11 @@ static struct last_step done(int status) {
 
 ALWAYS_INLINE int take_last_step(int number, struct last_step step) {
     if (step.kind == STEP_ENABLE)
-        return likely(ioctl(step.argument, PERF_EVENT_IOC_ENABLE, 0) == 0)
+        return likely(ioctl((int)step.argument, PERF_EVENT_IOC_ENABLE, 0) == 0)
                    ? PAPI_OK
                    : undo_start(number, NULL);
     if (step.kind == STEP_NONE)
-        return step.argument;
+        return (int)step.argument;
     return step.kind == STEP_LEASE && likely(lease_start(thread.lease.set->terms.key))
                ? PAPI_OK
                : start_view(set_find(number));
@@ -148,6 +148,7 @@ ALWAYS_INLINE struct last_step start_forwarded(struct set *set, int fd) {
         store_relaxed(set->forwarded, true);
     if (fd < 0)
         return done(PAPI_OK);
+    descriptor_note_running(descriptor_find(fd));
     if (set && describe_is_wanted())
         describe_set(set, NULL, descriptor_forward_reason(fd));
     return (struct last_step){STEP_ENABLE, fd};
@@ -192,9 +193,9 @@ static struct last_step choose_last_step(struct set *set, struct view *view, boo
     return (struct last_step){STEP_ENABLE, view->group.fds[0]};
 }
 
-NOINLINE static struct last_step start_with_view(int number, struct set *set,
-                                                 const struct call *call) {
+NOINLINE static struct last_step start_with_view(int number, const struct call *call) {
     static const char no_memory[] = "there was no memory to track it";
+    struct set *set = set_find_or_make(number);
     struct view *view = call->view;
     if (!set)
         return done(give_up_view(set, number, view, no_memory));
@@ -216,18 +217,16 @@ NOINLINE static struct last_step start_with_view(int number, struct set *set,
     return step;
 }
 
-/* `set` is NULL unless it had a record before. */
 ALWAYS_INLINE struct last_step prepare_last_step(int number, struct set *set,
                                                  const struct call *call, int status) {
     if (status != PAPI_OK)
         return done(status);
-    set = likely(set) ? set : set_find_or_make(number);
-    return call->view ? start_with_view(number, set, call)
+    return call->view ? start_with_view(number, call)
                       : start_forwarded(set, call->start.forwarded_fd);
 }
 
 int start_finish(int number, const struct call *call, int status) {
-    return take_last_step(number, prepare_last_step(number, NULL, call, status));
+    return take_last_step(number, prepare_last_step(number, set_find(number), call, status));
 }
 
 /* Returns why the set is left to PAPI for good, or NULL. */
@@ -255,7 +254,11 @@ NOINLINE static struct last_step ask_papi(int number, struct set *set) {
     struct visit visit = backlog_visit(set);
     if (!set || !set->master || visit.count)
         backlog_visit_own();
-    bool left_to_papi = !(set && set->examined) && look_at(number, &call);
+    bool left_to_papi = false;
+    if (!set || !set->examined) {
+        left_to_papi = look_at(number, &call);
+        set = set_find(number);
+    }
     if (!left_to_papi)
         call_become_start(&call, false);
     int status = served.papi.real.start(number);
@@ -318,8 +321,7 @@ NOINLINE static int start_behind_papi(int number, struct set *set, struct master
     return start_through_papi(number, set);
 }
 
-int start_set(int number) {
-    struct set *set = set_find(number);
+int start_set(int number, struct set *set) {
     struct master *master = set ? load_relaxed(set->master) : NULL;
     if (master && owner_is_self(master->owner) && load_relaxed(master->backlog))
         return start_behind_papi(number, set, master);

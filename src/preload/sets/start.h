@@ -4,7 +4,8 @@
 #include "sets/set.h"
 #include "views/call.h"
 
-int start_set(int number);
+/* `set` is its record, or NULL. */
+int start_set(int number, struct set *set);
 
 /* After PAPI's part of a CALL_START, which returned `status`. */
 int start_finish(int number, const struct call *call, int status);

@@ -19,9 +19,7 @@ struct call {
     enum call_kind kind;
     struct view *view; /* Unless it is given: the one that PAPI last used, or wants enabled. */
     union {
-        /* PAPI closes the set's events, opens them again with the new one, and tests after each
-         * open that they fit. The last test covers those of the first so many. */
-        int events_before; /* -1 until it has closed or opened one. */
+        int old_events; /* Of a CALL_ADD: see adding.h. */
         struct {
             int forwarded_fd; /* To be enabled, or -1. */
             bool reopened;

@@ -21,7 +21,7 @@ void decoy_hide_user_reads(void) {
 /* Our own pages may be what exhausted perf_event_mlock_kb. */
 static void make_room(void) {
     parking_yield(thread.owner);
-    for (int fd = 0; fd < table_end(&descriptors, DESCRIPTORS); fd++) {
+    for (int fd = 0; fd < table_end(DESCRIPTORS); fd++) {
         struct hold hold;
         struct view *view = descriptor_view(fd);
         if (!view || !view_is_mine(view) || !(view = descriptor_hold_view(fd, &hold)))

@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 
 SPARSE struct table descriptors;
+SPARSE struct descriptor first_descriptors[];
 
 struct view *descriptor_hold_view(int fd, struct hold *hold) {
     struct descriptor *entry = descriptor_find(fd);

@@ -17,10 +17,11 @@ struct descriptor {
 };
 
 extern INTERNAL struct table descriptors;
-#define DESCRIPTORS ((struct table_shape){sizeof(struct descriptor), 256})
+extern INTERNAL struct descriptor first_descriptors[256];
+#define DESCRIPTORS TABLE_SHAPE(descriptors, first_descriptors)
 
 ALWAYS_INLINE struct descriptor *descriptor_find(int fd) {
-    return table_find(&descriptors, DESCRIPTORS, fd);
+    return table_find(DESCRIPTORS, fd);
 }
 
 ALWAYS_INLINE struct view *descriptor_view(int fd) {
@@ -50,13 +51,14 @@ void descriptor_forward(int fd, const char *reason);
 /* The same in place of a start, which is made for real. Returns what ioctl does. */
 int descriptor_start_forwarded(int fd, const char *reason);
 
-/* Before a forwarded set's ENABLE, which frees the parked counters. */
+/* Before a forwarded set's ENABLE, which frees the parked counters. Accepts NULL. */
 ALWAYS_INLINE void descriptor_note_running(struct descriptor *entry) {
-    if (entry->competes && !entry->counted_as_running) {
+    bool competes = entry && entry->competes;
+    if (competes && !entry->counted_as_running) {
         entry->counted_as_running = true;
         parking_count_forwarded(entry->counted, true);
     }
-    parking_yield(entry->competes && entry->counted ? entry->counted : thread.owner);
+    parking_yield(competes && entry->counted ? entry->counted : thread.owner);
 }
 
 ALWAYS_INLINE void descriptor_note_stopped(struct descriptor *entry) {

@@ -2,7 +2,7 @@
 
 #include "base/glibc_only.h"
 #include "base/named_function.h"
-#include "views/call.h"
+#include "views/adding.h"
 #include "views/clocks.h"
 #include "views/decoy.h"
 #include "views/descriptors.h"
@@ -30,9 +30,9 @@ NOINLINE static long open_for_papi(const struct open_request *request) {
     life_notice_fork();
     if (call_is(call, CALL_REPLAY))
         return call->view->group.fds[call->quiet.opens++ % call->view->group.count];
+    int errno_before = errno;
     long fd = open_event(request);
-    if (call_is(call, CALL_ADD) && (call->events_before < 0 || fd < 0))
-        call->events_before = 0;
+    adding_note_open(call, fd, request->leader_fd, errno_before);
     return fd;
 }
 
@@ -57,8 +57,7 @@ static int hooked_close(int fd) {
     const struct view *view = load_relaxed(entry->view);
     if (call_is(call, CALL_REPLAY) && view == call->view)
         return 0;
-    if (call_is(call, CALL_ADD) && call->events_before < 0)
-        call->events_before = view ? (int)view->group.count : 0;
+    adding_note_close(call, view);
     if (call_is(call, CALL_START) || call_is(call, CALL_QUIET))
         call_become_start(call, true);
     if (thread.owner)

@@ -1,6 +1,6 @@
 #include "views/ioctls.h"
 
-#include "views/call.h"
+#include "views/adding.h"
 #include "views/control.h"
 #include "views/descriptors.h"
 #include "views/lease.h"
@@ -60,15 +60,6 @@ NOINLINE static int stop_or_reset(int fd, unsigned long request) {
     return result;
 }
 
-/* After the last test PAPI may go back to the old events, and then each test counts. */
-ALWAYS_INLINE bool later_test_covers(struct call *call, const struct view *view) {
-    if (!call_is(call, CALL_ADD))
-        return false;
-    if ((int)view->group.count > call->events_before)
-        call->events_before = 0;
-    return call->events_before > 0;
-}
-
 /* PAPI's test of a new event is real. Its resets can wait, since every start makes its own. */
 ALWAYS_INLINE int control_view(struct descriptor *entry, struct view *view, int fd,
                                unsigned long request) {
@@ -76,7 +67,7 @@ ALWAYS_INLINE int control_view(struct descriptor *entry, struct view *view, int 
     bool started = view_has_started(view);
     if (!started && (entry->event ? descriptor_find(view->group.fds[0]) : entry)->untested) {
         entry->untested &= request != PERF_EVENT_IOC_DISABLE;
-        return later_test_covers(call, view) ? 0 : ioctl(fd, request, 0);
+        return adding_skips_test(call, view) ? 0 : ioctl(fd, request, 0);
     }
     trace |= TRACE_SERVED;
     if (entry->event != 0)
@@ -90,28 +81,23 @@ ALWAYS_INLINE int control_view(struct descriptor *entry, struct view *view, int 
     return 0;
 }
 
-NOINLINE static int enable_forwarded(int fd, unsigned long argument, struct descriptor *entry) {
-    struct call *call = thread.call;
+/* PAPI's test, or a start that no wrapper saw. */
+NOINLINE static int enable_forwarded_now(int fd, unsigned long argument, struct descriptor *entry) {
     life_notice_fork();
-    if (entry)
-        descriptor_note_running(entry);
-    else
-        parking_yield(thread.owner);
-    bool is_test = entry && entry->untested;
-    if (!call && !is_test)
+    descriptor_note_running(entry);
+    if (!thread.call && !(entry && entry->untested))
         before_unseen_start(NULL, descriptor_forward_reason(fd));
-    if (!call_is(call, CALL_START) || argument || is_test)
-        return ioctl(fd, PERF_EVENT_IOC_ENABLE, argument);
-    int earlier = call->start.forwarded_fd;
-    call->start.forwarded_fd = fd;
-    return earlier < 0 ? 0 : ioctl(earlier, PERF_EVENT_IOC_ENABLE, 0);
+    return ioctl(fd, PERF_EVENT_IOC_ENABLE, argument);
 }
 
-NOINLINE static int disable_forwarded(int fd, unsigned long argument, struct descriptor *entry) {
-    life_notice_fork();
-    entry->untested = false;
-    descriptor_note_stopped(entry);
-    return ioctl(fd, PERF_EVENT_IOC_DISABLE, argument);
+/* A start's last ENABLE is left to its caller. */
+static int enable_forwarded(int fd, unsigned long argument, struct descriptor *entry) {
+    struct call *call = thread.call;
+    if (unlikely(!call_is(call, CALL_START) || argument || (entry && entry->untested)))
+        return enable_forwarded_now(fd, argument, entry);
+    int earlier = call->start.forwarded_fd;
+    call->start.forwarded_fd = fd;
+    return earlier < 0 ? 0 : enable_forwarded_now(earlier, 0, descriptor_find(earlier));
 }
 
 /* PAPI disables a sampling event around its handler, and refreshes it afterwards. Its stop is
@@ -134,16 +120,8 @@ NOINLINE static int pause_or_refresh(int fd, unsigned long request, unsigned lon
     return result;
 }
 
-/* Every way out is a tail call, so that a request which is only passed on needs no frame. */
-int hooked_ioctl(int fd, unsigned long request, unsigned long argument) {
-    struct descriptor *entry = descriptor_find(fd);
-    struct view *view = entry ? load_acquire(entry->view) : NULL;
-    if (!view) {
-        if (request == PERF_EVENT_IOC_ENABLE)
-            return enable_forwarded(fd, argument, entry);
-        return request == PERF_EVENT_IOC_DISABLE && entry ? disable_forwarded(fd, argument, entry)
-                                                          : ioctl(fd, request, argument);
-    }
+NOINLINE static int ioctl_on_view(int fd, unsigned long request, unsigned long argument,
+                                  struct descriptor *entry, struct view *view) {
     if (likely(!view->group.sampling_events) && call_is_quiet_on(thread.call, view))
         return 0;
     if (unlikely(is_pause(view, request)))
@@ -152,4 +130,25 @@ int hooked_ioctl(int fd, unsigned long request, unsigned long argument) {
         request != PERF_EVENT_IOC_RESET)
         return ioctl(fd, request, argument);
     return control_view(entry, view, fd, request);
+}
+
+NOINLINE static int ioctl_forwarded(int fd, unsigned long request, unsigned long argument,
+                                    struct descriptor *entry) {
+    if (request == PERF_EVENT_IOC_ENABLE)
+        return enable_forwarded(fd, argument, entry);
+    if (request == PERF_EVENT_IOC_DISABLE && entry) {
+        entry->untested = false;
+        descriptor_note_stopped(entry);
+    }
+    return ioctl(fd, request, argument);
+}
+
+/* Every way out is a tail call, so that a request which is only passed on needs no frame. */
+int hooked_ioctl(int fd, unsigned long request, unsigned long argument) {
+    struct descriptor *entry = descriptor_find(fd);
+    struct view *view = entry ? load_acquire(entry->view) : NULL;
+    if (view)
+        return ioctl_on_view(fd, request, argument, entry, view);
+    return request == PERF_EVENT_IOC_RESET ? ioctl(fd, request, argument)
+                                           : ioctl_forwarded(fd, request, argument, entry);
 }

@@ -85,7 +85,7 @@ struct owner *life_owner_of(pid_t tid) {
 }
 
 static void for_each_view(void (*visit)(struct view *)) {
-    for (int fd = 0; fd < table_end(&descriptors, DESCRIPTORS); fd++) {
+    for (int fd = 0; fd < table_end(DESCRIPTORS); fd++) {
         struct descriptor *entry = descriptor_find(fd);
         struct view *view = entry ? load_acquire(entry->view) : NULL;
         if (view && load_relaxed(entry->event) == 0)

@@ -166,7 +166,7 @@ long open_event(const struct open_request *request) {
         return fd;
 
     descriptor_note_reused((int)fd);
-    struct descriptor *entry = table_find_or_make(&descriptors, DESCRIPTORS, (int)fd);
+    struct descriptor *entry = table_find_or_make(DESCRIPTORS, (int)fd);
     if (!reason && (!entry || !add_to_view(owner, entry, (int)fd, earlier_fd, request)))
         reason = no_memory;
     if (reason)

@@ -3,8 +3,7 @@
 #include "config/settings.h"
 #include "views/lease.h"
 
-/* They are rare, so while there is one, no thread parks. */
-static unsigned running_on_unknown_threads;
+unsigned parking_unknown_forwarded;
 
 bool parking_another_runs(const struct view *view) {
     for (const struct view *other = view->owner->enabled; other; other = other->next)
@@ -17,7 +16,7 @@ bool parking_is_allowed(struct view *view) {
     const struct owner *owner = view->owner;
     if (!view->restarted || view->cold || view->group.sampling_events || !view_is_mine(view) ||
         settings.stop != STOP_LAZY || load_relaxed(owner->running_forwarded) ||
-        load_relaxed(running_on_unknown_threads) || parking_another_runs(view))
+        load_relaxed(parking_unknown_forwarded) || parking_another_runs(view))
         return false;
     group_take_identity(&view->group);
     if (view->group.enabled)
@@ -89,12 +88,4 @@ void parking_forget_running(struct owner *owner) {
     parking_clear(owner, NULL);
     store_relaxed(owner->enabled, NULL);
     store_relaxed(owner->running_forwarded, 0);
-}
-
-void parking_count_forwarded(struct owner *owner, bool running) {
-    unsigned *count = owner ? &owner->running_forwarded : &running_on_unknown_threads;
-    if (running)
-        __atomic_add_fetch(count, 1, __ATOMIC_SEQ_CST);
-    else if (load_relaxed(*count))
-        __atomic_sub_fetch(count, 1, __ATOMIC_RELAXED);
 }

@@ -34,6 +34,15 @@ ALWAYS_INLINE void parking_yield(struct owner *owner) {
 /* Sets that were left running for good no longer keep this thread's others from parking. */
 void parking_forget_running(struct owner *owner);
 
-/* Counts forwarded sets that run on an owner's counters; NULL stands for some unknown thread's.
- * Needs no lock. */
-void parking_count_forwarded(struct owner *owner, bool running);
+/* Forwarded sets that run on some unknown thread's counters. They are rare, so while there is one,
+ * no thread parks. */
+extern INTERNAL unsigned parking_unknown_forwarded;
+
+/* Counts forwarded sets that run on an owner's counters, or with NULL those. Needs no lock. */
+ALWAYS_INLINE void parking_count_forwarded(struct owner *owner, bool running) {
+    unsigned *count = likely(owner) ? &owner->running_forwarded : &parking_unknown_forwarded;
+    if (running)
+        __atomic_add_fetch(count, 1, __ATOMIC_SEQ_CST);
+    else if (load_relaxed(*count))
+        __atomic_sub_fetch(count, 1, __ATOMIC_RELAXED);
+}

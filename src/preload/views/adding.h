@@ -1,0 +1,33 @@
+/* To add an event, PAPI closes the set's events and opens them again with the new one. After each
+ * open it tests that they get counters. The last test covers those of the old events, which are
+ * skipped. After a failure PAPI goes back to the old events, and then each test is made. */
+#pragma once
+
+#include "views/call.h"
+#include "views/descriptors.h"
+
+enum { ADDING_NOT_BEGUN = -1 };
+
+/* `view` is NULL for a forwarded event. */
+ALWAYS_INLINE void adding_note_close(struct call *call, const struct view *view) {
+    if (call_is(call, CALL_ADD) && call->old_events == ADDING_NOT_BEGUN)
+        call->old_events = view ? (int)view->group.count : 0;
+}
+
+ALWAYS_INLINE bool adding_skips_test(struct call *call, const struct view *view) {
+    if (!call_is(call, CALL_ADD))
+        return false;
+    if ((int)view->group.count > call->old_events)
+        call->old_events = 0;
+    return call->old_events > 0;
+}
+
+/* If a skipped test would have failed, PAPI would not have got as far as a failing open. */
+ALWAYS_INLINE void adding_note_open(struct call *call, long fd, int leader_fd, int errno_before) {
+    if (!call_is(call, CALL_ADD) || (fd >= 0 && call->old_events != ADDING_NOT_BEGUN))
+        return;
+    struct view *view = call->old_events > 0 ? descriptor_view(leader_fd) : NULL;
+    if (view && !group_gets_counters(&view->group))
+        errno = errno_before;
+    call->old_events = 0;
+}
