@@ -93,6 +93,7 @@ def region_uses() -> list[Case]:
         Case("one event, two sets in turn", "empty_turns,sets=2" + instructions),
         Case("one event and a software event", "empty_start_stop,software=1" + instructions),
         Case("one event, inherited", "empty_start_stop,inherit=1" + instructions),
+        Case("four multiplexed events", "empty_start_stop,kind=multiplexed,events=4"),
     ]
 
 

@@ -13,6 +13,7 @@ preload_sources = files(
   'api/serving.c',
   'api/slow.c',
   'api/startup.c',
+  'api/timed.c',
   'api/unpaired.c',
   'attach/glibc.c',
   'attach/maps.c',

@@ -306,11 +306,13 @@ TEST_P(Guest, NoEmptyRegionCountsMoreThanStock) {
     for (const Setting &setting : {usual, denied}) {
         const auto stock = figures(outcome("empty_regions." + setting.name + ".stock"));
         const auto fast = figures(outcome("empty_regions." + setting.name));
-        ASSERT_EQ(stock.size(), 10U);
+        ASSERT_EQ(stock.size(), 20U);
         for (const auto &[use, count] : stock) {
             const std::string label = setting.name + "." + use;
             RecordProperty(label, std::to_string(fast.at(use)) + " for " + std::to_string(count));
             EXPECT_GT(fast.at(use), 0) << label;
+            if (!setting.user_access && contains(use, "multiplexed"))
+                continue; // A limit that papifast(7) states.
             EXPECT_LE(fast.at(use),
                       count + (contains(use, "inherited") ? allowed_when_forwarded : 0))
                 << label;

@@ -1,6 +1,7 @@
 #include "api/general.h"
 
 #include "api/slow.h"
+#include "kernel/multiplexed.h"
 #include "sets/binding.h"
 #include "sets/start.h"
 #include "views/parking.h"
@@ -18,7 +19,7 @@ ALWAYS_INLINE bool covers(int set, uint64_t state) {
 }
 
 ALWAYS_INLINE void note_attempt(void) {
-    if (lease_shape(&thread.lease) <= SHAPE_FORMULAS)
+    if (lease_is_in_user_space(&thread.lease))
         trace |= TRACE_RETRIED;
 }
 
@@ -85,7 +86,9 @@ int general_stop_unleased(int number, long long *values, const struct lease *lea
 
 /* A group whose first read was checked inside its region has earned the hot path since. */
 ALWAYS_INLINE void upgrade_if_plain(const struct lease *lease) {
-    if (unlikely(lease_shape(lease) == SHAPE_ANY && group_is_plain(&lease->view->group)))
+    const struct group *group = &lease->view->group;
+    if (unlikely(lease_shape(lease) == SHAPE_ANY &&
+                 (group_is_plain(group) || multiplexed_is_plain(group))))
         binding_renew(lease->set);
 }
 
@@ -158,6 +161,11 @@ int general_read_kernel(int set, long long *values, struct lease *lease) {
 int general_accum_kernel(int set, long long *values, struct lease *lease) {
     return likely(count_by_kernel(lease, EFFECT_ACCUM, values)) ? PAPI_OK
                                                                 : general_accum(set, values);
+}
+
+int general_reset_kernel(int set, struct lease *lease) {
+    (void)lease;
+    return likely(lease_count(EFFECT_RESET, NULL)) ? PAPI_OK : slow_reset(set);
 }
 
 ALWAYS_INLINE bool stop_by_kernel(struct lease *lease, uint64_t running_key) {

@@ -13,6 +13,7 @@ int general_reset(int set);
 /* The same, by the shortest way for a pinned group that only the kernel can read. */
 int general_read_kernel(int set, long long *values, struct lease *lease);
 int general_accum_kernel(int set, long long *values, struct lease *lease);
+int general_reset_kernel(int set, struct lease *lease);
 int general_stop_kernel(int set, long long *values, struct lease *lease);
 
 int general_stop_unleased(int set, long long *values, const struct lease *lease);

@@ -1,6 +1,7 @@
 #include "api/unpaired.h"
 
 #include "api/hot.h"
+#include "api/timed.h"
 #include "sets/start.h"
 
 /* 0 stands for any count. */
@@ -57,27 +58,29 @@ DEFINE_GENERAL(accum_any, general_accum)
 /* A row of the table, in the order of enum shape. */
 #define BY_COUNT(n, name) name##_##n,
 #define SAME(n, name) name,
-#define EDGE_ROW(call)                                                                             \
+#define EDGE_ROW(call, timed, by_kernel)                                                           \
     {                                                                                              \
         EACH_COUNT(BY_COUNT, call)                                                                 \
         EACH_COUNT(BY_COUNT, call)                                                                 \
         EACH_COUNT(BY_COUNT, call)                                                                 \
-        EACH_COUNT(SAME, call##_any) EACH_COUNT(SAME, call##_any) EACH_COUNT(SAME, call##_any)     \
+        EACH_COUNT(SAME, timed)                                                                    \
+        EACH_COUNT(SAME, by_kernel) EACH_COUNT(SAME, call##_any) EACH_COUNT(SAME, call##_any)      \
     }
-#define READ_ROW(call, by_kernel, any)                                                             \
+#define READ_ROW(call, timed, by_kernel, any)                                                      \
     {                                                                                              \
         EACH_COUNT(BY_COUNT, call##_COUNTERS)                                                      \
         EACH_COUNT(BY_COUNT, call##_SUMS)                                                          \
         EACH_COUNT(SAME, call##_FORMULAS_0)                                                        \
+        EACH_COUNT(SAME, timed)                                                                    \
         EACH_COUNT(SAME, by_kernel) EACH_COUNT(SAME, any) EACH_COUNT(SAME, any)                    \
     }
 
 const struct variants variants = {
-    .start = EDGE_ROW(start),
-    .stop = READ_ROW(stop, general_stop_kernel, general_stop_kernel),
-    .read = READ_ROW(read, general_read_kernel, read_any),
-    .accum = READ_ROW(accum, general_accum_kernel, accum_any),
-    .reset = EDGE_ROW(reset),
+    .start = EDGE_ROW(start, start_any, start_any),
+    .stop = READ_ROW(stop, timed_stop, general_stop_kernel, general_stop_kernel),
+    .read = READ_ROW(read, timed_read, general_read_kernel, read_any),
+    .accum = READ_ROW(accum, accum_any, general_accum_kernel, accum_any),
+    .reset = EDGE_ROW(reset, timed_reset, general_reset_kernel),
 };
 
 NOINLINE static int start_telling_papi(int set, uint64_t running_key, struct lease *lease) {

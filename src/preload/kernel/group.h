@@ -137,10 +137,15 @@ ALWAYS_INLINE bool group_is_readable(const struct group *group) {
     return group->mapping == MAPPING_COUNTERS && likely(!load_relaxed(trust.lost));
 }
 
+/* Whether the owner may read its counters with no check, and all alike. */
+static inline bool group_is_trusted(const struct group *group) {
+    return group_is_readable(group) && group->checked && group->one_width &&
+           !load_relaxed(trust.cores_differ);
+}
+
 /* Whether each attempt of the owner is one page_try_total for each event, and nothing else. */
 static inline bool group_is_plain(const struct group *group) {
-    return group_is_readable(group) && group->kind == &pinned_kind && group->checked &&
-           group->one_width && !load_relaxed(trust.cores_differ);
+    return group->kind == &pinned_kind && group_is_trusted(group);
 }
 
 ALWAYS_INLINE bool group_reads_as_one_in_kernel(const struct group *group) {

@@ -1,10 +1,24 @@
 /* A multiplexed group: each event leads itself, takes turns on the counters, and has its times. */
-#include "kernel/group.h"
+#include "kernel/multiplexed.h"
 
 /* The layout that read() gives. */
 struct timed_total {
     uint64_t total, enabled_ns, running_ns;
 };
+
+/* Says whether they need the clock, to be brought up to now. */
+ALWAYS_INLINE bool take_times(control_page *page, uint32_t index, enum read_flags flags,
+                              struct timed_total *result) {
+    result->enabled_ns = page->time_enabled;
+    result->running_ns = page->time_running;
+    return !(flags & READ_RATIOS && index && result->enabled_ns == result->running_ns);
+}
+
+ALWAYS_INLINE void add_clock(control_page *page, uint32_t index, struct timed_total *result) {
+    uint64_t elapsed = page_ns_since_update(page);
+    result->enabled_ns += elapsed;
+    result->running_ns += index ? elapsed : 0;
+}
 
 /* One attempt. It decides from the page alone, so that no counter is read in vain: in a virtual
  * machine each read may trap. */
@@ -12,13 +26,7 @@ ALWAYS_INLINE bool page_try_timed_total(const struct group *group, control_page 
                                         enum read_flags flags, bool cores_differ,
                                         struct timed_total *result) {
     struct page_head head = arch_page_head(page);
-    bool needs_clock = false;
-    if (!(flags & READ_TOTALS)) {
-        result->enabled_ns = page->time_enabled;
-        result->running_ns = page->time_running;
-        needs_clock =
-            !(flags & READ_RATIOS && head.index && result->enabled_ns == result->running_ns);
-    }
+    bool needs_clock = !(flags & READ_TOTALS) && take_times(page, head.index, flags, result);
     if (head.index ? cores_differ && !arch_counter_on_every_core(head.index)
                    : !group->offsets_current)
         return false;
@@ -26,10 +34,18 @@ ALWAYS_INLINE bool page_try_timed_total(const struct group *group, control_page 
         return false;
     result->total = head.index ? page_add_counter(page, head.index, page_spare_bits(page))
                                : (uint64_t)page->offset;
-    if (needs_clock) {
-        uint64_t elapsed = page_ns_since_update(page);
-        result->enabled_ns += elapsed;
-        result->running_ns += head.index ? elapsed : 0;
+    if (needs_clock)
+        add_clock(page, head.index, result);
+    return likely(page->lock == head.sequence);
+}
+
+ALWAYS_INLINE bool page_try_times(control_page *page, enum read_flags flags,
+                                  struct timed_total *result) {
+    struct page_head head = arch_page_head(page);
+    if (take_times(page, head.index, flags, result)) {
+        if (unlikely(!(page->capabilities & PAGE_CAP_TIME)))
+            return false;
+        add_clock(page, head.index, result);
     }
     return likely(page->lock == head.sequence);
 }
@@ -129,6 +145,29 @@ static void estimate_all(const struct group *group, const uint64_t *words, uint6
     unsigned count = group->count;
     for (unsigned event = 0; event < count; event++)
         counts[event] = estimate(words[event], words[count + event], words[2 * count + event]);
+}
+
+bool multiplexed_try_times(const struct group *group, const uint64_t *baseline, uint64_t *words) {
+    for (size_t event = 0, count = group->count; event < count; event++) {
+        struct timed_total timed;
+        if (!page_try_times(group->pages[event], 0, &timed))
+            return false;
+        words[count + event] = timed.enabled_ns - baseline[count + event];
+        words[2 * count + event] = timed.running_ns - baseline[2 * count + event];
+    }
+    return true;
+}
+
+bool multiplexed_try_estimates(const struct group *group, const uint64_t *baseline,
+                               uint64_t *counts) {
+    for (size_t event = 0, count = group->count; event < count; event++) {
+        struct timed_total timed;
+        if (!page_try_times(group->pages[event], READ_RATIOS, &timed))
+            return false;
+        counts[event] = estimate(counts[event], timed.enabled_ns - baseline[count + event],
+                                 timed.running_ns - baseline[2 * count + event]);
+    }
+    return true;
 }
 
 static bool count_multiplexed(struct group *group, const uint64_t *baseline, uint64_t *totals,

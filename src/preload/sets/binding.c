@@ -1,5 +1,6 @@
 #include "sets/binding.h"
 
+#include "kernel/multiplexed.h"
 #include "sets/backlog.h"
 #include "views/control.h"
 #include "views/parking.h"
@@ -20,6 +21,8 @@ static enum shape shape_of(const struct set *set) {
         return plan == PLAN_IDENTITY    ? SHAPE_COUNTERS
                : set->plan.has_formulas ? SHAPE_FORMULAS
                                         : SHAPE_SUMS;
+    if (multiplexed_is_plain(group))
+        return SHAPE_TIMED;
     return group_reads_as_one_in_kernel(group) && plan == PLAN_IDENTITY ? SHAPE_KERNEL : SHAPE_ANY;
 }
 

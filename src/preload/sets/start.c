@@ -82,7 +82,10 @@ int start_view(struct set *set) {
     if (stopped && !failed)
         binding_lease(set, &hold);
     lock_release(&hold);
-    return failed ? undo_start(set->number, view) : PAPI_OK;
+    if (failed)
+        return undo_start(set->number, view);
+    lease_trim_start(&thread.lease, set->terms.key);
+    return PAPI_OK;
 }
 
 /* A disagreement ends the leases that were granted before it. */
@@ -316,6 +319,8 @@ NOINLINE static int start_behind_papi(int number, struct set *set, struct master
     enum outcome outcome = start_in_backlog(set, &hold);
     lock_release(&hold);
     errno = saved_errno;
+    if (outcome == STARTED)
+        lease_trim_start(&thread.lease, set->terms.key);
     if (outcome == STARTED || (outcome == LEASE_IS_READY && lease_start(set->terms.key)))
         return PAPI_OK;
     return start_through_papi(number, set);

@@ -176,12 +176,26 @@ ALWAYS_INLINE bool resume(struct lease *lease, uint64_t running_key) {
     return true;
 }
 
+/* Any total since the start will do as a baseline, so this needs no commit, and no second attempt.
+ */
+void lease_refresh_baselines(struct lease *lease) {
+    const struct group *group = &lease->view->group;
+    uint64_t *baselines = lease_baselines(lease, group->width, lease->flip);
+    uint64_t spare_bits = group->spare_bits, total;
+    for (size_t event = 0, count = group->count; event < count; event++)
+        if (page_try_total(group->pages[event], spare_bits, &total))
+            store_relaxed(baselines[event], total);
+}
+
 /* An ioctl cannot be taken back, so a call that makes one holds the lock, which is cheap beside
  * it. */
 bool lease_start(uint64_t running_key) {
     struct lease *lease = &thread.lease;
-    if (group_resumes_by_reading(&lease->view->group))
-        return resume(lease, running_key) && commit_stands(lease);
+    if (group_resumes_by_reading(&lease->view->group)) {
+        bool resumed = resume(lease, running_key) && commit_stands(lease);
+        lease_trim_start(lease, running_key);
+        return resumed;
+    }
     struct hold hold;
     lock_take(&lease->view->owner->lock, &hold);
     bool started = lease_holds(lease) && resume(lease, running_key);

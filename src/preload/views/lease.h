@@ -118,6 +118,14 @@ ALWAYS_INLINE void lease_commit_stop(struct lease *lease, struct view *view, uin
     store_relaxed(lease->key, running_key | KEY_STOPPED);
 }
 
+void lease_refresh_baselines(struct lease *lease);
+
+/* Keeps the rest of a slow start out of its region, if that has left this lease on counters. */
+ALWAYS_INLINE void lease_trim_start(struct lease *lease, uint64_t running_key) {
+    if (lease_is_in_user_space(lease) && load_relaxed(lease->key) == running_key)
+        lease_refresh_baselines(lease);
+}
+
 /* The calls on any kind of view. On failure nothing has changed. */
 bool lease_start(uint64_t running_key);
 bool lease_stop(uint64_t running_key);

@@ -24,6 +24,7 @@ enum shape {
     SHAPE_COUNTERS, /* Value i is user-space counter i. */
     SHAPE_SUMS,     /* The values are user-space counters, or sums or differences of two. */
     SHAPE_FORMULAS, /* They follow from user-space counters by any plan. */
+    SHAPE_TIMED,    /* They follow from a plain multiplexed group by any plan. */
     SHAPE_KERNEL,   /* Value i is word i of the group's read(). */
     SHAPE_ANY,
     SHAPE_NO_PLAN, /* Only PAPI can tell the values. */
@@ -61,6 +62,10 @@ struct lease {
 
 ALWAYS_INLINE enum shape lease_shape(const struct lease *lease) {
     return lease->variant / (MOST_UNROLLED + 1);
+}
+
+ALWAYS_INLINE bool lease_is_in_user_space(const struct lease *lease) {
+    return lease_shape(lease) <= SHAPE_TIMED;
 }
 
 struct thread {

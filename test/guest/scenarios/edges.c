@@ -12,9 +12,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum use { REUSED, REFILLED, ALTERNATING, WITH_SOFTWARE, INHERITED, USES };
+enum use { REUSED, REFILLED, ALTERNATING, WITH_SOFTWARE, INHERITED, WIDE, MULTIPLEXING, USES };
 
 static int make_set_for(enum use use) {
+    if (use == WIDE)
+        return make_set(5);
+    if (use == MULTIPLEXING) {
+        int set = make_set(3);
+        EXPECT_OK(PAPI_multiplex_init() || PAPI_set_multiplex(set));
+        return set;
+    }
     int set = make_set(0);
     EXPECT_OK(PAPI_assign_eventset_component(set, 0));
     if (use == INHERITED)
@@ -29,14 +36,31 @@ static int ascending(const void *a, const void *b) {
     return (int)(*(const long long *)a - *(const long long *)b);
 }
 
-/* Prints the instructions in the first region and in the median one, for the caller to compare. */
+enum { REGIONS = 41 };
+
+static long long median(long long *counts) {
+    qsort(counts, REGIONS, sizeof *counts, ascending);
+    return counts[REGIONS / 2];
+}
+
+static long long median_after_reset(int set) {
+    long long values[MAX_EVENTS], counts[REGIONS];
+    EXPECT_OK(PAPI_start(set));
+    for (int i = 0; i < REGIONS; i++) {
+        EXPECT_OK(PAPI_reset(set) || PAPI_read(set, values));
+        counts[i] = values[0];
+    }
+    EXPECT_OK(PAPI_stop(set, values));
+    return median(counts);
+}
+
+/* Prints the instructions in the first region and in the median ones, for the caller to compare. */
 SCENARIO(empty_regions) {
-    enum { REGIONS = 41 };
-    static const char *const names[USES] = {"reused", "refilled", "alternating", "with_software",
-                                            "inherited"};
+    static const char *const names[USES] = {"reused",    "refilled", "alternating", "with_software",
+                                            "inherited", "wide",     "multiplexed"};
     for (enum use use = 0; use < USES; use++) {
         int sets[2] = {make_set_for(use), make_set_for(use)};
-        long long values[2] = {0}, counts[REGIONS];
+        long long values[MAX_EVENTS] = {0}, counts[REGIONS];
         for (int i = 0; i < REGIONS; i++) {
             int set = sets[use == ALTERNATING && i % 2];
             if (use == REFILLED) {
@@ -47,8 +71,9 @@ SCENARIO(empty_regions) {
             counts[i] = values[0];
         }
         printf("first_%s %lld\n", names[use], counts[0]);
-        qsort(counts, REGIONS, sizeof *counts, ascending);
-        printf("%s %lld\n", names[use], counts[REGIONS / 2]);
+        printf("%s %lld\n", names[use], median(counts));
+        if (use != INHERITED) /* PAPI's reset is all in the region, and so are the hooks. */
+            printf("reset_%s %lld\n", names[use], median_after_reset(sets[0]));
     }
 }
 
