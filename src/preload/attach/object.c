@@ -306,27 +306,19 @@ static bool protect_relro(const struct object *object, int protection) {
     return !length || mprotect((void *)object->relro_start, length, protection) == 0;
 }
 
-bool object_would_change(const struct object *object, import_choice *choose, const void *context) {
-    struct import import;
-    for (size_t cursor = 0; object_next_import(object, &cursor, &import);) {
-        void *target = choose(&import, context);
-        if (target && target != load_relaxed(*import.slot))
-            return true;
-    }
-    return false;
-}
-
 bool object_redirect(const struct object *object, import_choice *choose, const void *context) {
-    if (!object_would_change(object, choose, context))
-        return true;
-    if (!protect_relro(object, PROT_READ | PROT_WRITE))
-        return false;
+    bool writable = false;
     struct import import;
     for (size_t cursor = 0; object_next_import(object, &cursor, &import);) {
         void *target = choose(&import, context);
-        if (target)
-            store_release(*import.slot, target);
+        if (!target || target == load_relaxed(*import.slot))
+            continue;
+        if (!writable && !protect_relro(object, PROT_READ | PROT_WRITE))
+            return false;
+        writable = true;
+        store_release(*import.slot, target);
     }
-    protect_relro(object, PROT_READ);
+    if (writable)
+        protect_relro(object, PROT_READ);
     return true;
 }

@@ -70,7 +70,5 @@ bool object_next_import(const struct object *object, size_t *cursor, struct impo
 /* What an import should be instead, or NULL to leave it. */
 typedef void *import_choice(const struct import *import, const void *context);
 
-bool object_would_change(const struct object *object, import_choice *choose, const void *context);
-
 /* Changes all the chosen imports, or none. */
 bool object_redirect(const struct object *object, import_choice *choose, const void *context);
