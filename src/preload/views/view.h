@@ -14,7 +14,7 @@ enum view_state {
 
 enum stop_news { STOP_IS_NEW = 1, STOP_IS_LAST = 2 /* The lease has not moved here since. */ };
 
-enum { INLINE_WIDTH = 16, READINGS_IN_VIEW = 5 };
+enum { INLINE_WIDTH = 12, READINGS_IN_VIEW = 5 };
 
 struct view {
     struct owner *owner; /* Constant, even across a reuse. */
