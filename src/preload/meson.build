@@ -66,7 +66,7 @@ if preload_arch in ['x86_64', 'aarch64']
     preload_sources += files('arch' / preload_arch / name)
   endforeach
 else
-  preload_sources += files('arch/generic/jump.c')
+  preload_sources += files('arch/generic/decode.c', 'arch/generic/jump.c')
 endif
 if preload_arch == 'aarch64'
   preload_sources += files('arch/aarch64/readers.S')

@@ -28,6 +28,7 @@ struct instruction {
 /* Reads no more than `available` bytes. */
 struct instruction instruction_decode(const uint8_t *code, size_t available);
 
+/* Whether a function is seen to call another directly. */
 static inline bool instruction_calls(const uint8_t *function, size_t size, uintptr_t callee) {
     for (size_t at = 0; at < size;) {
         struct instruction next = instruction_decode(function + at, size - at);

@@ -22,9 +22,6 @@ extern const size_t jump_reach;
 /* Fills in `jump` and leaves the function alone. NULL, or one of the reasons below. */
 const char *jump_prepare(struct jump *jump, uint8_t *function, size_t size, uintptr_t replacement);
 
-/* Whether a function is seen to call another directly. */
-bool jump_finds_call(const uint8_t *function, size_t size, const void *callee);
-
 #define JUMP_ADVICE "; link with a shared libpapi, and call it by name"
 #define JUMP_BREAKPOINT                                                                            \
     "a breakpoint or probe is at the start of a PAPI function; set it further in, or remove it"

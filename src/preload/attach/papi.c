@@ -1,6 +1,6 @@
 #include "attach/papi.h"
 
-#include "arch/jump.h"
+#include "arch/decode.h"
 #include "attach/glibc.h"
 
 #include <stddef.h>
@@ -90,7 +90,8 @@ static bool is_compiled_apart(const struct papi *papi) {
     const struct papi_symbol *lookup = symbol_named(papi, SYMTAB_LOOKUP);
     for (size_t i = 0; lookup && i < COUNT_OF(names); i++) {
         const struct papi_symbol *caller = symbol_named(papi, names[i]);
-        if (!caller || !jump_finds_call(caller->address, caller->size, lookup->address))
+        if (!caller ||
+            !instruction_calls(caller->address, caller->size, (uintptr_t)lookup->address))
             return false;
     }
     return lookup != NULL;

@@ -151,7 +151,3 @@ const char *jump_prepare(struct jump *jump, uint8_t *function, size_t size, uint
     put(&(struct writer){.next = jump->patch}, branch(jump->site, target));
     return reaches(jump->site, target) ? NULL : JUMP_TOO_FAR;
 }
-
-bool jump_finds_call(const uint8_t *function, size_t size, const void *callee) {
-    return instruction_calls(function, size, (uintptr_t)callee);
-}

@@ -9,11 +9,6 @@ const char *jump_prepare(struct jump *jump, uint8_t *function, size_t size, uint
     return JUMP_UNSUPPORTED;
 }
 
-bool jump_finds_call(const uint8_t *function, size_t size, const void *callee) {
-    (void)function, (void)size, (void)callee;
-    return false;
-}
-
 int code_protection(uintptr_t base, const ElfW(Phdr) * headers, size_t count) {
     (void)base, (void)headers, (void)count;
     return PROT_READ | PROT_EXEC;

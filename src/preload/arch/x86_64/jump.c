@@ -171,7 +171,3 @@ const char *jump_prepare(struct jump *jump, uint8_t *function, size_t size, uint
         return JUMP_LOOP;
     return write_jump(jump, replacement) ? NULL : JUMP_TOO_FAR;
 }
-
-bool jump_finds_call(const uint8_t *function, size_t size, const void *callee) {
-    return instruction_calls(function, size, (uintptr_t)callee);
-}
