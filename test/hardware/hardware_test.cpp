@@ -1,5 +1,6 @@
 // What real machines and real hosts ask of the library. test/guest has arm64's share.
 #include "preload/comparison.hpp"
+#include "preload/on_simulator.hpp"
 
 #include <algorithm>
 #include <csignal>
@@ -23,15 +24,11 @@ Comparison beside_rdpmc(const Arguments &arguments, Conditions conditions) {
     return {finish(arguments, conditions.for_stock()), finish(arguments, conditions.for_fast())};
 }
 
-class Simulator : public testing::Test {
-protected:
-    void SetUp() override { SKIP_WITHOUT(simulated_rig()); }
-};
-using Edges = Simulator;
-using Trust = Simulator;
-using Machine = Simulator;
-using Messages = Simulator;
-using Stack = Simulator;
+using Edges = OnSimulator;
+using Trust = OnSimulator;
+using Machine = OnSimulator;
+using Messages = OnSimulator;
+using Stack = OnSimulator;
 
 void expect_fences(const Arguments &arguments, const Environment &more, const Arguments &calls) {
     SCOPED_TRACE(arguments[1] + " " + arguments[2] + " " + testing::PrintToString(more));

@@ -1,5 +1,6 @@
 // The library as a file, and its settings.
 #include "comparison.hpp"
+#include "on_simulator.hpp"
 
 #include <cstdio>
 #include <gtest/gtest.h>
@@ -75,9 +76,7 @@ TEST(Binary, LeavesAProcessWithoutPapiAlone) {
     EXPECT_EQ(compare({"sh", "-c", "ls /proc/self/fd; echo end"}, conditions).fast.err, "");
 }
 
-class Settings : public testing::Test {
-    void SetUp() override { SKIP_WITHOUT(simulated_rig()); }
-};
+using Settings = OnSimulator;
 
 Report with_settings(const Environment &settings, const std::string &name = "every_call") {
     return compare(scenario(name), simulator().with(settings)).fast;

@@ -1,5 +1,6 @@
 // Every way that a program reaches PAPI, and every PAPI that it may reach.
 #include "libraries.hpp"
+#include "on_simulator.hpp"
 
 #include <csignal>
 #include <gtest/gtest.h>
@@ -7,10 +8,8 @@
 namespace preload {
 namespace {
 
-class Loading : public testing::Test {
-    void SetUp() override { SKIP_WITHOUT(simulated_rig()); }
-};
-using Versions = Loading;
+using Loading = OnSimulator;
+using Versions = OnSimulator;
 
 void expect_shortcut(const Conditions &conditions) {
     EXPECT_EQ(run({scenario("outside_papi"), conditions.for_stock()}).signal, SIGSEGV);

@@ -1,5 +1,6 @@
 // One test for each trap. The scenarios are in programs/scenario/.
 #include "comparison.hpp"
+#include "on_simulator.hpp"
 
 #include <csignal>
 #include <gtest/gtest.h>
@@ -10,15 +11,12 @@ namespace {
 const Environment verbose = {{"PAPIFAST_VERBOSE", "1"}};
 const Arguments page_faults = {"perf::PAGE-FAULTS", "perf::MINOR-FAULTS"};
 
-class Simulated : public testing::Test {
-    void SetUp() override { SKIP_WITHOUT(simulated_rig()); }
-};
-using HotPath = Simulated;
-using Kernel = Simulated;
-using Costs = Simulated;
-using Threads = Simulated;
-using Processes = Simulated;
-using Forwarded = Simulated;
+using HotPath = OnSimulator;
+using Kernel = OnSimulator;
+using Costs = OnSimulator;
+using Threads = OnSimulator;
+using Processes = OnSimulator;
+using Forwarded = OnSimulator;
 
 // The scenario's output is stock PAPI's, and its "hot" part ran in user space.
 Report same_and_fast(const std::string &name, const Environment &more = {}) {

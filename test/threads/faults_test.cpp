@@ -1,4 +1,5 @@
 // One test for each way in which a fast path can break a program that stock PAPI serves well.
+#include "preload/on_simulator.hpp"
 #include "programs.hpp"
 
 #include <gtest/gtest.h>
@@ -17,9 +18,7 @@ Comparison compare_on_kernel(const Arguments &arguments, const Environment &sett
     return runs;
 }
 
-class Simulated : public testing::Test {
-    void SetUp() override { SKIP_WITHOUT(simulated_rig()); }
-};
+using Simulated = OnSimulator;
 
 class OnKernel : public testing::Test {
     void SetUp() override { SKIP_WITHOUT(software_rig()); }

@@ -1,4 +1,5 @@
 // Stops the owner of a set at every instruction of its calls, and intrudes. See interleave.c.
+#include "preload/on_simulator.hpp"
 #include "programs.hpp"
 
 #include <gtest/gtest.h>
@@ -103,9 +104,7 @@ Plan sampled(Plan plan, long most) {
     return plan;
 }
 
-class Interleaving : public testing::Test {
-    void SetUp() override { SKIP_WITHOUT(simulated_rig()); }
-};
+using Interleaving = OnSimulator;
 
 TEST_F(Interleaving, AnotherThreadOnAPair) {
     interleave(pair, other_thread);

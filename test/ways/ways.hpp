@@ -2,6 +2,7 @@
 #pragma once
 
 #include "preload/libraries.hpp"
+#include "preload/on_simulator.hpp"
 
 #include <gtest/gtest.h>
 
@@ -13,11 +14,6 @@ using support::operator+;
 inline std::string built(const std::string &name) {
     return build_path("test/ways/" + name);
 }
-
-class OnSimulator : public testing::Test {
-protected:
-    void SetUp() override { SKIP_WITHOUT(simulated_rig()); }
-};
 
 class WithArchives : public OnSimulator {
 protected:
