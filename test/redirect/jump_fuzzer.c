@@ -25,10 +25,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     memcpy(function, data, size);
     shadow_stack = options & 1;
     uintptr_t replacement = (uintptr_t)code + (options & 2 ? (uintptr_t)1 << 40 : 4096);
-    if (!jump_prepare(&jump, function, size - (options >> 2) % size, replacement)) {
+    size_t declared = size - (options >> 2) % size;
+    if (!jump_prepare(&jump, function, declared, replacement)) {
         REQUIRE(jump.site == function || jump.site == function + 4);
         REQUIRE(jump.patch_length >= 4 && jump.patch_length <= sizeof jump.patch);
         REQUIRE(jump.site + jump.patch_length <= end);
+        size_t changed = (size_t)(jump.site + jump.patch_length - function);
+        REQUIRE(!instruction_jumps_to_start(function, declared, changed));
     }
     REQUIRE(memcmp(function, data, size) == 0);
     return 0;
