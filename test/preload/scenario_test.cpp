@@ -169,6 +169,10 @@ TEST_F(Costs, AnAddTestsOnlyTheWholeSet) {
     EXPECT_EQ(fast["fourth.ioctls"], 2);
 }
 
+TEST_F(Kernel, AnAddThatOnlyReopensIsTested) {
+    compare(scenario("growing_overflow_set"), simulator());
+}
+
 TEST_F(Costs, AReaderThatBypassesTheWrappers) {
     const Report fast = compare_fast(scenario("bypassing_reader"), simulator(), "pattern").fast;
     EXPECT_EQ(fast["remaps"], 0);

@@ -186,17 +186,21 @@ NOINLINE static void conclude(struct need need, int status, const long *argument
     errno = saved_errno;
 }
 
+/* PAPI also reopens a set to renew its overflow handler. */
+static bool reopens_only_to_grow(int set) {
+    int state = 0;
+    return served.papi.own.state(set, &state) == PAPI_OK &&
+           !(state & (PAPI_OVERFLOWING | PAPI_PROFILING));
+}
+
 static long enter(const struct entry *entry, any_function *function, const long *arguments) {
     life_notice_fork();
     struct need need = need_of(entry, arguments);
     struct call call;
-    call.old_events = ADDING_NOT_BEGUN;
-    call_begin(&call,
-               need.class == ADDS   ? CALL_ADD
-               : need.class == RATE ? CALL_RATE
-                                    : CALL_PLAIN,
-               NULL);
+    call_begin(&call, need.class == RATE ? CALL_RATE : CALL_PLAIN, NULL);
     struct visit visit = prepare(need);
+    if (need.class == ADDS && reopens_only_to_grow(need.set))
+        adding_begin(&call);
     const long *a = arguments;
     long result = function(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7]);
     if (need.class >= CREATES)

@@ -8,6 +8,12 @@
 
 enum { ADDING_NOT_BEGUN = -1 };
 
+/* For a call in which PAPI reopens the set only if it has more events then. */
+ALWAYS_INLINE void adding_begin(struct call *call) {
+    call->old_events = ADDING_NOT_BEGUN;
+    call->kind = CALL_ADD;
+}
+
 /* `view` is NULL for a forwarded event. */
 ALWAYS_INLINE void adding_note_close(struct call *call, const struct view *view) {
     if (call_is(call, CALL_ADD) && call->old_events == ADDING_NOT_BEGUN)

@@ -181,7 +181,16 @@ static void other_component(void) {
     show_stop("hardware", hardware);
 }
 
+/* The new event needs no counter of its own, but PAPI reopens the set for its handler's sake. */
+static void growing_overflow_set(void) {
+    int set = make_pair(&papi, "PAPI_TOT_INS", "PAPI_BR_PRC");
+    MUST(PAPI_overflow(set, PAPI_TOT_INS, NEVER, 0, on_overflow));
+    simpmu->steal(5);
+    REQUIRE(PAPI_add_event(set, PAPI_BR_CN) == PAPI_ECNFLCT);
+}
+
 const struct scenario forwarding_scenarios[] = {
+    SCENARIO(growing_overflow_set),
     SCENARIO(attach),
     SCENARIO(cpu_wide),
     SCENARIO(inherit),
