@@ -240,6 +240,10 @@ TEST_F(Threads, AStartBesideAStoppedSetDoesNotCrowdOutARunningOne) {
     EXPECT_EQ(fast["busy_counters"], 5);
 }
 
+TEST_F(Threads, AMultiplexedSetThatStopsBesideARunningOneKeepsItsTimes) {
+    same_and_fast("multiplexed_stop_beside_running");
+}
+
 TEST_F(Threads, AHandlerReadsASecondRunningSetInTheMiddleOfARead) {
     EXPECT_EQ(same_and_fast("handler_reads_other_set")["handler_reads"], 1);
 }

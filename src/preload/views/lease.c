@@ -43,12 +43,10 @@ static void copy_out(struct owner *owner, struct lease *lease) {
     compiler_barrier();
     owner->knows_current = true;
     for (struct view *other = owner->enabled; other; other = other->next)
-        if (other != view)
-            take_stop(other);
+        take_stop(other);
+    take_stop(view); /* Even if it runs again: left there, it would replace a later stop. */
     if (mark.running)
         copy_baselines(view, view->baseline, lease_baselines(lease, view->group.width, mark.flip));
-    else
-        take_stop(view);
     if (owner->granted != view)
         store_relaxed(owner->granted->state, VIEW_STOPPED);
     store_relaxed(view->state, mark.running ? VIEW_RUNNING : VIEW_STOPPED);

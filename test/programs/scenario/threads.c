@@ -299,6 +299,13 @@ static void without_thread_init(void) {
     measure(&papi, hot_set(), "hot");
 }
 
+static void work_in_turns(int turns) {
+    for (int turn = 0; turn < turns; turn++) {
+        work(1000);
+        simpmu->rotate();
+    }
+}
+
 static void *create_multiplexed(void *unused) {
     shared_set = wide_set(10, true);
     return unused;
@@ -314,10 +321,7 @@ static void run_beside_multiplexed(bool elsewhere) {
     else
         start_set(NULL);
     hot_set();
-    for (int turn = 0; turn < 5; turn++) {
-        work(1000);
-        simpmu->rotate();
-    }
+    work_in_turns(5);
     show_stop("stop", shared_set);
     measure(&papi, hot_set(), "hot");
 }
@@ -349,6 +353,27 @@ static void start_beside_running_and_parked(void) {
     work(1000);
     show_stop("stop", sets[1]);
     show_stop("stop", shared_set);
+}
+
+/* PAPI's estimates rest on the times of all the regions so far. */
+static void multiplexed_stop_beside_running(void) {
+    use_threads();
+    on_thread(create_pair, NULL);
+    MUST(PAPI_add_event(shared_set, codes[0]));
+    int set = wide_set(8, true);
+    heat(&papi, set);
+    for (int round = 0; round < 3; round++) {
+        watch_calls();
+        MUST(PAPI_start(set) || PAPI_stop(set, NULL) || PAPI_start(set));
+        if (round == 0)
+            report_calls("hot");
+        REQUIRE(PAPI_add_event(set, codes[0]) == PAPI_EISRUN); /* Brings PAPI up to date. */
+        start_set(NULL);
+        work_in_turns(5);
+        show_stop("stop", set);
+        show_stop("stop", shared_set);
+        heat(&papi, set);
+    }
 }
 
 static volatile sig_atomic_t handler_reads;
@@ -408,6 +433,7 @@ const struct scenario thread_scenarios[] = {
     SCENARIO(openmp),
     SCENARIO(two_running_sets),
     SCENARIO(started_elsewhere),
+    SCENARIO(multiplexed_stop_beside_running),
     SCENARIO(start_beside_running_and_parked),
     SCENARIO(thread_churn),
     SCENARIO(unregistered_thread),
