@@ -129,6 +129,18 @@ TEST_F(Machine, NoCallFaultsWhenAThreadMovesToASmallerCore) {
     EXPECT_LT(fast["calm_system_calls"], fast["calm_reads"] * 2 / 5);
 }
 
+// With its entries left alone, PAPI maps a sampling event and would read it by itself.
+TEST_F(Machine, PapiReadsNoCounterWhereThatIsUnsafeOrForbidden) {
+    for (const Environment &machine :
+         {Environment{{"SIMPMU_HYBRID", "1"}}, Environment{{"PAPIFAST_MODE", "syscall"}}}) {
+        const Conditions conditions =
+            simulator().with(verbose).with({{"PAPIFAST_PATCH", "off"}}).with(machine);
+        const Report fast = compare(use("migrations", "overflowing"), conditions).fast;
+        EXPECT_TRUE(announces(fast, "forward", "overflow")) << fast;
+        EXPECT_EQ(fast["rdpmcs"], 0);
+    }
+}
+
 TEST_F(Machine, ASetThatNeedsTheLargerCoresCountersMakesOneSystemCallARead) {
     const Conditions wide = simulator().with({{"SIMPMU_HYBRID", "1"}, {"SIMPMU_COUNTERS", "8"}});
     const Report fast = finish(use("migrations", "8"), wide.for_fast());
@@ -142,6 +154,7 @@ TEST_F(Machine, AProgramsOwnRdpmcWorksAfterAStart) {
         EXPECT_GT(beside_rdpmc(use("own_rdpmc", kind), simulator()).fast["unmapped_starts"], 0)
             << kind;
     beside_rdpmc(use("own_rdpmc"), simulator().with({{"PAPIFAST_MODE", "syscall"}}));
+    beside_rdpmc(use("own_rdpmc"), simulator().with({{"SIMPMU_HYBRID", "1"}}));
 }
 
 TEST_F(Machine, AProgramsOwnRdpmcWorksBesideASoftwareEvent) {

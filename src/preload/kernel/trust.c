@@ -42,6 +42,11 @@ const char *trust_why_no_user_reads(void) {
     return NULL;
 }
 
+bool trust_lets_papi_read(void) {
+    user_access_is_off(); /* Also finds the kinds of core. */
+    return settings.mode != MODE_SYSCALL && !load_relaxed(trust.cores_differ);
+}
+
 static uint64_t *place_of(uint64_t list_hash) {
     return &earned[(list_hash >> 32) % LISTS_REMEMBERED];
 }

@@ -6,7 +6,10 @@
 /* Why no counter may be read in user space at present, or NULL. */
 const char *trust_why_no_user_reads(void);
 
-/* Valid once the above has been asked. */
+/* PAPI's own user-space read can fault after a move to another kind of core. */
+bool trust_lets_papi_read(void);
+
+/* Valid once either has been asked. */
 extern INTERNAL struct trust {
     bool cores_differ;
     bool lost; /* A read disagreed with the kernel. */

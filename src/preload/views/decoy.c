@@ -56,9 +56,10 @@ void *hooked_mmap(void *address, size_t bytes, int protection, int flags, int fd
         return mmap(address, bytes, protection, flags, fd, offset);
     life_notice_fork();
     /* PAPI's test for user-space reads is its only read-only mapping. */
-    bool hidden = protection == PROT_READ && load_relaxed(user_reads_hidden);
+    bool hidden =
+        protection == PROT_READ && (load_relaxed(user_reads_hidden) || !trust_lets_papi_read());
     if ((entry->wants_decoy || hidden) && !address && !offset && bytes == system_page_size()) {
-        if (entry->is_hardware && !hidden)
+        if (entry->is_hardware)
             pages_keep_reads_allowed();
         (void)((control_page *)&decoy)->lock; /* Takes the page fault outside any region. */
         return &decoy;
