@@ -264,6 +264,10 @@ TEST_F(Processes, ForkWithAParkedSet) {
     require_user_tier(same_and_fast("fork_parked"), "child");
 }
 
+TEST_F(Processes, AForkFreesEveryThreadsCounters) {
+    EXPECT_EQ(compare(scenario("fork_from_another_thread"), simulator()).fast["busy_counters"], 2);
+}
+
 TEST_F(Processes, ASetThatACloneStoppedCountsAgain) {
     same_and_fast("clone_stops");
     const Conditions kernel_reads = simulator().with(verbose).with({{"SIMPMU_RDPMC", "0"}});

@@ -97,10 +97,12 @@ static void share(struct view *view) {
     store_relaxed(view->group.shared, true);
 }
 
-/* Parked counters would otherwise outlive an exec, through the child's copy of the descriptors. */
+/* Through the child's copy of the descriptors, parked counters would outlive an exec, and crowd out
+ * any set of their thread that the child starts. */
 static void before_fork(void) {
     life_notice_fork();
-    parking_yield(thread.owner);
+    for (struct owner *owner = owner_first(); owner; owner = owner->next)
+        parking_yield(owner);
     for_each_view(share);
 }
 

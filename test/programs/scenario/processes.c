@@ -116,6 +116,23 @@ static void fork_parked(void) {
     measure(&papi, set, "hot");
 }
 
+static void child_looks_at_counters(void) {
+    printf("%d busy counters\n", simpmu->busy_counters());
+}
+
+static void *fork_child(void *unused) {
+    in_child(child_looks_at_counters, NULL);
+    return unused;
+}
+
+/* The child could start any thread's sets, and could not ask that thread for its counters. */
+static void fork_from_another_thread(void) {
+    set = hot_set();
+    fact("busy_counters", simpmu->busy_counters());
+    on_thread(fork_child, NULL);
+    measure(&papi, set, "later");
+}
+
 static void after_exec(void) {
     fact("surviving_events", open_descriptors("perf_event"));
     measure(&papi, hot_set(), "hot");
@@ -244,17 +261,11 @@ static void traces(void) {
 }
 
 const struct scenario process_scenarios[] = {
-    SCENARIO(fork_running),
-    SCENARIO(clone_stops),
-    SCENARIO(fork_parked),
-    SCENARIO(after_exec),
-    SCENARIO(exec_parked),
-    SCENARIO(exec_running),
-    SCENARIO(spawn_and_failed_exec),
-    SCENARIO(second_init),
-    SCENARIO(exit_handlers),
-    SCENARIO(few_descriptors),
-    SCENARIO(own_events),
-    SCENARIO(traces),
-    {0},
+    SCENARIO(fork_running),    SCENARIO(clone_stops),
+    SCENARIO(fork_parked),     SCENARIO(fork_from_another_thread),
+    SCENARIO(after_exec),      SCENARIO(exec_parked),
+    SCENARIO(exec_running),    SCENARIO(spawn_and_failed_exec),
+    SCENARIO(second_init),     SCENARIO(exit_handlers),
+    SCENARIO(few_descriptors), SCENARIO(own_events),
+    SCENARIO(traces),          {0},
 };
