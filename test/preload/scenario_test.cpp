@@ -218,6 +218,10 @@ TEST_F(Threads, ASetThatRanThroughAnUnregisteringStillYields) {
     same_and_fast("unregistered_while_running");
 }
 
+TEST_F(Threads, ASetThatRanThroughAnUnregisteringIsNotCrowdedOut) {
+    same_and_fast("unregistered_beside_multiplexed");
+}
+
 TEST_F(Threads, UnregisteringFreesTheCounters) {
     EXPECT_EQ(same_and_fast("unregistered_thread")["busy_counters"], 0);
 }

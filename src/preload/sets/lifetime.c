@@ -90,7 +90,7 @@ void lifetime_note_unregistered(void) {
     /* Without masters on record, the lease's set is the one that is sure to be asked about. */
     if (!served.sees_every_call && thread.lease.set)
         binding_end(thread.lease.set, true);
-    forget_running_sets();
+    parking_yield(thread.owner);
 }
 
 void lifetime_forget_all(void) {

@@ -20,7 +20,7 @@ bool parking_is_allowed(struct view *view) {
         return false;
     group_take_identity(&view->group);
     if (view->group.enabled)
-        parking_enlist(view); /* Its thread may have unregistered since its start. */
+        parking_enlist(view); /* Another PAPI may have shut down since its start. */
     return true;
 }
 

@@ -29,6 +29,13 @@ static int thread_set(void) {
     return set;
 }
 
+static void work_in_turns(int turns) {
+    for (int turn = 0; turn < turns; turn++) {
+        work(1000);
+        simpmu->rotate();
+    }
+}
+
 static void *borrow_set(void *unused) {
     long long values[2] = {0};
     MUST(PAPI_register_thread());
@@ -252,6 +259,24 @@ static void unregistered_while_running(void) {
     on_thread(unregister_in_a_region, NULL);
 }
 
+static void *unregister_beside_multiplexed(void *unused) {
+    MUST(PAPI_register_thread());
+    MUST(PAPI_add_named_event(shared_set, events[0]));
+    MUST(PAPI_start(shared_set));
+    MUST(PAPI_unregister_thread() || PAPI_register_thread());
+    hot_set();
+    work_in_turns(5);
+    show_stop("stop", shared_set);
+    measure(&papi, hot_set(), "hot");
+    return unused;
+}
+
+static void unregistered_beside_multiplexed(void) {
+    MUST(PAPI_thread_init(kernel_thread_id));
+    shared_set = wide_set(8, true);
+    on_thread(unregister_beside_multiplexed, NULL);
+}
+
 static void *abandon_set(void *running) {
     shared_set = hot_set();
     MUST(PAPI_start(shared_set));
@@ -297,13 +322,6 @@ static void without_thread_init(void) {
     work(10);
     show_stop("stop", shared_set);
     measure(&papi, hot_set(), "hot");
-}
-
-static void work_in_turns(int turns) {
-    for (int turn = 0; turn < turns; turn++) {
-        work(1000);
-        simpmu->rotate();
-    }
 }
 
 static void *create_multiplexed(void *unused) {
@@ -433,6 +451,7 @@ const struct scenario thread_scenarios[] = {
     SCENARIO(openmp),
     SCENARIO(two_running_sets),
     SCENARIO(started_elsewhere),
+    SCENARIO(unregistered_beside_multiplexed),
     SCENARIO(multiplexed_stop_beside_running),
     SCENARIO(start_beside_running_and_parked),
     SCENARIO(thread_churn),

@@ -2,6 +2,7 @@
 #include "sequence.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <signal.h>
 #include <string.h>
 
@@ -45,9 +46,21 @@ static void interrupt_next_call(bool resets) {
     simpmu->interrupt((struct simpmu_interruption){after, (int)below(2), SIGUSR1});
 }
 
+/* After some removals, PAPI gives a value of a stopped set that it leaves out while that runs. */
+static bool gives_every_value(void) {
+    long long given[MAX_VALUES];
+    for (int i = 0; i < slot->member_count; i++)
+        given[i] = LLONG_MIN;
+    bool every = true;
+    for (int i = 0, status = call(READ, given); status == PAPI_OK && i < slot->member_count; i++)
+        every &= given[i] != LLONG_MIN;
+    return every;
+}
+
 static int do_read_in_call(void) {
+    bool may_stop = gives_every_value();
     interrupt_next_call(false);
-    call(one_in(3) ? STOP : READ, values);
+    call(one_in(3) && may_stop ? STOP : READ, values);
     return finish_signal();
 }
 
