@@ -21,6 +21,7 @@ test_programs = [
     [
       'scenario/costs.c',
       'scenario/counting.c',
+      'scenario/crowding.c',
       'scenario/forwarding.c',
       'scenario/main.c',
       'scenario/processes.c',

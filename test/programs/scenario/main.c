@@ -96,9 +96,13 @@ long open_descriptors(const char *kind) {
 }
 
 static const struct scenario *find_scenario(const char *name) {
-    const struct scenario *const lists[] = {counting_scenarios,   cost_scenarios,
-                                            thread_scenarios,     process_scenarios,
-                                            forwarding_scenarios, NULL};
+    const struct scenario *const lists[] = {counting_scenarios,
+                                            cost_scenarios,
+                                            thread_scenarios,
+                                            crowding_scenarios,
+                                            process_scenarios,
+                                            forwarding_scenarios,
+                                            NULL};
     for (int i = 0; lists[i]; i++)
         for (const struct scenario *scenario = lists[i]; scenario->name; scenario++)
             if (strcmp(scenario->name, name) == 0)

@@ -12,7 +12,7 @@ struct scenario {
 
 /* Each ends with an empty entry. */
 extern const struct scenario counting_scenarios[], cost_scenarios[], thread_scenarios[],
-    process_scenarios[], forwarding_scenarios[];
+    crowding_scenarios[], process_scenarios[], forwarding_scenarios[];
 
 extern const struct route papi;
 extern const char *events[2]; /* From the command line; the second may be NULL. */

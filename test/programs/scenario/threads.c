@@ -1,9 +1,8 @@
 /* Sets and the threads that own, borrow and abandon them. */
 #define _GNU_SOURCE
-#include "scenario.h"
+#include "threads.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -11,11 +10,11 @@
 enum { CROWD = 256 };
 
 static pthread_barrier_t barrier;
-static int shared_set;
-static int codes[2];
+int shared_set;
+int codes[2];
 static atomic_long kernel_calls, rdpmcs;
 
-static void use_threads(void) {
+void use_threads(void) {
     MUST(PAPI_thread_init(pthread_self));
     for (int i = 0; i < 2; i++)
         MUST(PAPI_event_name_to_code(events[i], &codes[i]));
@@ -27,13 +26,6 @@ static int thread_set(void) {
     MUST(PAPI_create_eventset(&set));
     MUST(PAPI_add_events(set, codes, 2));
     return set;
-}
-
-static void work_in_turns(int turns) {
-    for (int turn = 0; turn < turns; turn++) {
-        work(1000);
-        simpmu->rotate();
-    }
 }
 
 static void *borrow_set(void *unused) {
@@ -58,7 +50,7 @@ static void *stop_set(void *unused) {
     return unused;
 }
 
-static void *start_set(void *unused) {
+void *start_set(void *unused) {
     show("start", PAPI_start(shared_set), NULL, 0);
     work(1000);
     return unused;
@@ -224,7 +216,7 @@ static void *unregister_and_return(void *unused) {
     return unused;
 }
 
-static unsigned long kernel_thread_id(void) {
+unsigned long kernel_thread_id(void) {
     return gettid();
 }
 
@@ -257,24 +249,6 @@ static void unregistered_while_running(void) {
     shared_set = PAPI_NULL;
     MUST(PAPI_create_eventset(&shared_set));
     on_thread(unregister_in_a_region, NULL);
-}
-
-static void *unregister_beside_multiplexed(void *unused) {
-    MUST(PAPI_register_thread());
-    MUST(PAPI_add_named_event(shared_set, events[0]));
-    MUST(PAPI_start(shared_set));
-    MUST(PAPI_unregister_thread() || PAPI_register_thread());
-    hot_set();
-    work_in_turns(5);
-    show_stop("stop", shared_set);
-    measure(&papi, hot_set(), "hot");
-    return unused;
-}
-
-static void unregistered_beside_multiplexed(void) {
-    MUST(PAPI_thread_init(kernel_thread_id));
-    shared_set = wide_set(8, true);
-    on_thread(unregister_beside_multiplexed, NULL);
 }
 
 static void *abandon_set(void *running) {
@@ -324,102 +298,6 @@ static void without_thread_init(void) {
     measure(&papi, hot_set(), "hot");
 }
 
-static void *create_multiplexed(void *unused) {
-    shared_set = wide_set(10, true);
-    return unused;
-}
-
-/* PAPI runs one set for each creating thread, so two can share one thread's counters. */
-static void run_beside_multiplexed(bool elsewhere) {
-    use_threads();
-    on_thread(create_multiplexed, NULL);
-    MUST(PAPI_add_event(shared_set, codes[0])); /* Reopens it on this thread. */
-    if (elsewhere)
-        on_thread(start_set, NULL);
-    else
-        start_set(NULL);
-    hot_set();
-    work_in_turns(5);
-    show_stop("stop", shared_set);
-    measure(&papi, hot_set(), "hot");
-}
-
-static void two_running_sets(void) {
-    run_beside_multiplexed(false);
-}
-
-static void started_elsewhere(void) {
-    run_beside_multiplexed(true);
-}
-
-static void *create_pair(void *unused) {
-    shared_set = wide_set(2, false);
-    return unused;
-}
-
-/* The kernel serves older groups first, so the running set is the one that would lose out. */
-static void start_beside_running_and_parked(void) {
-    use_threads();
-    on_thread(create_pair, NULL);
-    MUST(PAPI_add_event(shared_set, codes[0])); /* Reopens it on this thread. */
-    int sets[2] = {wide_set(3, false), wide_set(2, false)};
-    for (int turn = 0; turn < 20; turn++)
-        MUST(PAPI_start(sets[turn % 2]) || PAPI_stop(sets[turn % 2], NULL));
-    MUST(PAPI_start(sets[1]));
-    fact("busy_counters", simpmu->busy_counters());
-    start_set(NULL);
-    work(1000);
-    show_stop("stop", sets[1]);
-    show_stop("stop", shared_set);
-}
-
-/* PAPI's estimates rest on the times of all the regions so far. */
-static void multiplexed_stop_beside_running(void) {
-    use_threads();
-    on_thread(create_pair, NULL);
-    MUST(PAPI_add_event(shared_set, codes[0]));
-    int set = wide_set(8, true);
-    heat(&papi, set);
-    for (int round = 0; round < 3; round++) {
-        watch_calls();
-        MUST(PAPI_start(set) || PAPI_stop(set, NULL) || PAPI_start(set));
-        if (round == 0)
-            report_calls("hot");
-        REQUIRE(PAPI_add_event(set, codes[0]) == PAPI_EISRUN); /* Brings PAPI up to date. */
-        start_set(NULL);
-        work_in_turns(5);
-        show_stop("stop", set);
-        show_stop("stop", shared_set);
-        heat(&papi, set);
-    }
-}
-
-static volatile sig_atomic_t handler_reads;
-
-static void read_shared_set(int signal) {
-    long long values[16];
-    (void)signal;
-    handler_reads += PAPI_read(shared_set, values) == PAPI_OK;
-}
-
-static void handler_reads_other_set(void) {
-    use_threads();
-    on_thread(create_multiplexed, NULL);
-    MUST(PAPI_add_event(shared_set, codes[0]));
-    start_set(NULL);
-    int set = hot_set();
-    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = read_shared_set}, NULL);
-    MUST(PAPI_start(set));
-    work(1000);
-    long long values[16] = {0};
-    simpmu->interrupt((struct simpmu_interruption){.reschedules = 1, .signal = SIGUSR1});
-    show("read", PAPI_read(set, values), values, 3);
-    fact("handler_reads", handler_reads);
-    show_stop("stop", set);
-    show_stop("stop", shared_set);
-    measure(&papi, hot_set(), "hot");
-}
-
 static void finish_thread(void *set) {
     work(10);
     show_read("in a thread's destructor", *(int *)set);
@@ -449,17 +327,11 @@ const struct scenario thread_scenarios[] = {
     SCENARIO(concurrent_reader),
     SCENARIO(many_threads),
     SCENARIO(openmp),
-    SCENARIO(two_running_sets),
-    SCENARIO(started_elsewhere),
-    SCENARIO(unregistered_beside_multiplexed),
-    SCENARIO(multiplexed_stop_beside_running),
-    SCENARIO(start_beside_running_and_parked),
     SCENARIO(thread_churn),
     SCENARIO(unregistered_thread),
     SCENARIO(unregistered_while_running),
     SCENARIO(abandoned_sets),
     SCENARIO(without_thread_init),
     SCENARIO(thread_destructor),
-    SCENARIO(handler_reads_other_set),
     {0},
 };
