@@ -248,6 +248,10 @@ TEST_F(Threads, AMultiplexedSetThatStopsBesideARunningOneKeepsItsTimes) {
     same_and_fast("multiplexed_stop_beside_running");
 }
 
+TEST_F(Threads, StartingAnotherThreadsSetLeavesOnesOwnCounting) {
+    same_and_fast("start_of_another_threads_set");
+}
+
 TEST_F(Threads, AHandlerReadsASecondRunningSetInTheMiddleOfARead) {
     EXPECT_EQ(same_and_fast("handler_reads_other_set")["handler_reads"], 1);
 }

@@ -84,7 +84,7 @@ int start_view(struct set *set) {
     lock_release(&hold);
     if (failed)
         return undo_start(set->number, view);
-    lease_trim_start(&thread.lease, set->terms.key);
+    lease_trim_start(&thread.lease, set->number);
     return PAPI_OK;
 }
 
@@ -320,7 +320,7 @@ NOINLINE static int start_behind_papi(int number, struct set *set, struct master
     lock_release(&hold);
     errno = saved_errno;
     if (outcome == STARTED)
-        lease_trim_start(&thread.lease, set->terms.key);
+        lease_trim_start(&thread.lease, set->number);
     if (outcome == STARTED || (outcome == LEASE_IS_READY && lease_start(set->terms.key)))
         return PAPI_OK;
     return start_through_papi(number, set);

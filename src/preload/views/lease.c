@@ -174,8 +174,7 @@ ALWAYS_INLINE bool resume(struct lease *lease, uint64_t running_key) {
     return true;
 }
 
-/* Any total since the start will do as a baseline, so this needs no commit, and no second attempt.
- */
+/* Any total since the start will do as a baseline, so this needs no commit and no retry. */
 void lease_refresh_baselines(struct lease *lease) {
     const struct group *group = &lease->view->group;
     uint64_t *baselines = lease_baselines(lease, group->width, lease->flip);
@@ -191,7 +190,7 @@ bool lease_start(uint64_t running_key) {
     struct lease *lease = &thread.lease;
     if (group_resumes_by_reading(&lease->view->group)) {
         bool resumed = resume(lease, running_key) && commit_stands(lease);
-        lease_trim_start(lease, running_key);
+        lease_trim_start(lease, (int)running_key);
         return resumed;
     }
     struct hold hold;

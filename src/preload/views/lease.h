@@ -120,9 +120,10 @@ ALWAYS_INLINE void lease_commit_stop(struct lease *lease, struct view *view, uin
 
 void lease_refresh_baselines(struct lease *lease);
 
-/* Keeps the rest of a slow start out of its region, if that has left this lease on counters. */
-ALWAYS_INLINE void lease_trim_start(struct lease *lease, uint64_t running_key) {
-    if (lease_is_in_user_space(lease) && load_relaxed(lease->key) == running_key)
+/* Keeps the rest of a slow start out of its region, if that has left the set leased on counters. */
+ALWAYS_INLINE void lease_trim_start(struct lease *lease, int set) {
+    if (lease_is_in_user_space(lease) &&
+        (load_relaxed(lease->key) & ~KEY_UNPAIRED) == (uint32_t)set)
         lease_refresh_baselines(lease);
 }
 

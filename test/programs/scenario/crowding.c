@@ -79,6 +79,18 @@ static void multiplexed_stop_beside_running(void) {
     }
 }
 
+static void start_of_another_threads_set(void) {
+    use_threads();
+    int set = hot_set();
+    on_thread(create_pair, NULL);
+    MUST(PAPI_start(set));
+    work(1000);
+    start_set(NULL);
+    show_stop("stop", set);
+    show_stop("stop", shared_set);
+    measure(&papi, set, "hot");
+}
+
 static volatile sig_atomic_t handler_reads;
 
 static void read_shared_set(int signal) {
@@ -126,6 +138,7 @@ static void unregistered_beside_multiplexed(void) {
 const struct scenario crowding_scenarios[] = {
     SCENARIO(two_running_sets),
     SCENARIO(started_elsewhere),
+    SCENARIO(start_of_another_threads_set),
     SCENARIO(start_beside_running_and_parked),
     SCENARIO(multiplexed_stop_beside_running),
     SCENARIO(handler_reads_other_set),
