@@ -44,7 +44,7 @@ static long long median(long long *counts) {
 }
 
 static long long median_after_reset(int set) {
-    long long values[MAX_EVENTS], counts[REGIONS];
+    long long values[MAX_EVENTS] = {0}, counts[REGIONS];
     EXPECT_OK(PAPI_start(set));
     for (int i = 0; i < REGIONS; i++) {
         EXPECT_OK(PAPI_reset(set) || PAPI_read(set, values));
