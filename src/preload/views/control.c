@@ -155,6 +155,7 @@ int control_start(struct view *view) {
 /* PAPI has just read it, so `latest` holds what it stops with. */
 int control_stop(struct view *view) {
     view_check(view);
+    store_relaxed(view->leased.news, 0); /* Of an earlier stop. */
     store_relaxed(view->state, VIEW_STOPPED);
     return parking_is_allowed(view) ? 0 : parking_disable(view);
 }

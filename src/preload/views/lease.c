@@ -42,11 +42,14 @@ static void copy_out(struct owner *owner, struct lease *lease) {
         owner->current = only_moved ? left : view;
     compiler_barrier();
     owner->knows_current = true;
+    /* One that runs beside the lease has left its last stop behind. */
     for (struct view *other = owner->enabled; other; other = other->next)
-        take_stop(other);
-    take_stop(view); /* Even if it runs again: left there, it would replace a later stop. */
+        if (other != view && (other == owner->granted || other->state != VIEW_RUNNING))
+            take_stop(other);
     if (mark.running)
         copy_baselines(view, view->baseline, lease_baselines(lease, view->group.width, mark.flip));
+    else
+        take_stop(view);
     if (owner->granted != view)
         store_relaxed(owner->granted->state, VIEW_STOPPED);
     store_relaxed(view->state, mark.running ? VIEW_RUNNING : VIEW_STOPPED);

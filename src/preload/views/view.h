@@ -26,7 +26,7 @@ struct view {
     uint64_t *baseline; /* While it runs: the reading at which every count and time was 0. */
     uint64_t *latest;   /* Reading minus baseline, when last read or reset. Stopped, it stays. */
 
-    /* The lease's own copies, which only the owner writes. */
+    /* The lease's own copies, which only the owner writes. The lock's holder clears `news`. */
     struct {
         uint64_t *baselines[2]; /* Unless they fit in the lease. */
         uint64_t *stop;
