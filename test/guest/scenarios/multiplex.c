@@ -46,8 +46,10 @@ static struct reading ask_kernel(int descriptor) {
     return reading;
 }
 
-/* Fails unless `value` is what PAPI's estimator gives at some moment between two readings. */
-static void expect_estimate(long long value, struct reading before, struct reading after) {
+/* Fails unless `value` is what PAPI's estimator gives at some moment between two readings. The
+ * region began inside the start, by whose end the kernel had counted `in_start`. */
+static void expect_estimate(long long value, long long in_start, struct reading before,
+                            struct reading after) {
     if (before.running == 0) { /* PAPI does not scale the count of an event that never ran. */
         if (after.running == 0)
             EXPECT_EQ(value, 0);
@@ -57,7 +59,7 @@ static void expect_estimate(long long value, struct reading before, struct readi
     long long late = after.enabled * 100 / after.running;
     long long least = early < late ? early : late;
     long long most = early < late ? late : early;
-    EXPECT_WITHIN(value, before.count * least / 100, after.count * most / 100);
+    EXPECT_WITHIN(value, (before.count - in_start) * least / 100, after.count * most / 100);
 }
 
 SCENARIO(multiplexed_reads_give_papis_estimates) {
@@ -71,15 +73,18 @@ SCENARIO(multiplexed_reads_give_papis_estimates) {
     set = make_multiplexed_set();
     int descriptors[MAX_EVENTS] = {0};
     struct reading before[MAX_EVENTS];
-    long long values[MAX_EVENTS];
-    EXPECT_OK(PAPI_start(set));
+    long long values[MAX_EVENTS], in_start[MAX_EVENTS];
     find_descriptors(descriptors);
+    EXPECT_OK(PAPI_start(set));
+    for (int i = 0; i < MAX_EVENTS; i++)
+        in_start[i] = ask_kernel(descriptors[i]).count;
+    EXPECT_WITHIN(in_start[FIRST_COUNTING], 1, 2000); /* So the bracket stays narrow. */
     for (int round = 0; round < 60; round++) {
         for (int i = 0; i < MAX_EVENTS; i++)
             before[i] = ask_kernel(descriptors[i]);
         EXPECT_OK(PAPI_read(set, values));
         for (int i = 0; i < MAX_EVENTS; i++)
-            expect_estimate(values[i], before[i], ask_kernel(descriptors[i]));
+            expect_estimate(values[i], in_start[i], before[i], ask_kernel(descriptors[i]));
         loop(10007);
     }
     struct reading rotated = ask_kernel(descriptors[LAST_COUNTING]);
