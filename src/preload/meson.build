@@ -5,6 +5,7 @@ foreach header, package : {'papi.h': 'libpapi-dev', 'perfmon/pfmlib.h': 'libpfm4
 endforeach
 
 preload_sources = files(
+  'api/by_kernel.c',
   'api/entries.c',
   'api/exports.c',
   'api/general.c',
@@ -14,6 +15,7 @@ preload_sources = files(
   'api/slow.c',
   'api/startup.c',
   'api/timed.c',
+  'api/unleased.c',
   'api/unpaired.c',
   'attach/glibc.c',
   'attach/maps.c',
@@ -50,6 +52,7 @@ preload_sources = files(
   'views/control.c',
   'views/decoy.c',
   'views/descriptors.c',
+  'views/forwarded.c',
   'views/hooks.c',
   'views/ioctls.c',
   'views/lease.c',

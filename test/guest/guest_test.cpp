@@ -301,24 +301,32 @@ std::map<std::string, long> figures(const Outcome &outcome) {
     return all;
 }
 
+// A pinned set's accum through the kernel is one read() that loses nothing, so each event's region
+// holds a whole call. Stock's resets one event after another, and its first has the longest region.
+std::string stocks_counterpart(const std::string &region, bool user_access) {
+    const std::string use = region.substr(0, region.find('.'));
+    const bool by_one_read =
+        use == "with_software" || (!user_access && (use == "reused" || use == "alternating"));
+    return by_one_read && contains(region, "accum-accum")
+               ? use + ".accum-accum.1_of_" + region.back()
+               : region;
+}
+
 TEST_P(Guest, NoEmptyRegionCountsMoreThanStock) {
-    constexpr long allowed_when_forwarded = 30;
+    constexpr size_t uses = 11, edges = 7, events = 1 + 2 + 5;
     for (const Setting &setting : {usual, denied}) {
         const auto stock = figures(outcome("empty_regions." + setting.name + ".stock"));
         const auto fast = figures(outcome("empty_regions." + setting.name));
-        ASSERT_EQ(stock.size(), 20U);
-        for (const auto &[use, count] : stock) {
-            const std::string label = setting.name + "." + use;
-            RecordProperty(label, std::to_string(fast.at(use)) + " for " + std::to_string(count));
-            EXPECT_GT(fast.at(use), 0) << label;
-            if (!setting.user_access && contains(use, "multiplexed"))
-                continue; // A limit that papifast(7) states.
-            EXPECT_LE(fast.at(use),
-                      count + (contains(use, "inherited") ? allowed_when_forwarded : 0))
-                << label;
+        ASSERT_EQ(stock.size(), uses * edges * events);
+        ASSERT_EQ(fast.size(), stock.size());
+        for (const auto &[region, count] : fast) {
+            SCOPED_TRACE(setting.name + "." + region);
+            EXPECT_GT(count, 0);
+            EXPECT_LE(count, stock.at(stocks_counterpart(region, setting.user_access)));
         }
         if (setting.user_access) {
-            EXPECT_LT(fast.at("reused"), stock.at("reused"));
+            EXPECT_LT(2 * fast.at("reused.start-stop.1_of_1"),
+                      stock.at("reused.start-stop.1_of_1"));
         }
     }
 }

@@ -2,7 +2,7 @@
  * path's one attempt has failed. They take no lock, and leave what they cannot do to slow.c. */
 #pragma once
 
-#include "views/thread.h"
+#include "views/lease.h"
 
 int general_start(int set, uint64_t running_key);
 int general_stop(int set, long long *values);
@@ -10,13 +10,17 @@ int general_read(int set, long long *values);
 int general_accum(int set, long long *values);
 int general_reset(int set);
 
-/* The same, by the shortest way for a pinned group that only the kernel can read. */
-int general_read_kernel(int set, long long *values, struct lease *lease);
-int general_accum_kernel(int set, long long *values, struct lease *lease);
-int general_reset_kernel(int set, struct lease *lease);
-int general_stop_kernel(int set, long long *values, struct lease *lease);
+/* The same, for a set that is known to be leased and running. */
+int general_stop_any(int set, long long *values, struct lease *lease);
+int general_read_any(int set, long long *values, struct lease *lease);
+int general_accum_any(int set, long long *values, struct lease *lease);
+int general_reset_any(int set, struct lease *lease);
 
-int general_stop_unleased(int set, long long *values, const struct lease *lease);
+/* After the edge of a read or an accum: turns its counts into values, with a plan or without. */
+int general_give(int set, enum effect effect, const uint64_t *counts, long long *values);
+
+/* The same for an accum, which then moves its baselines up to its own end. */
+int general_give_and_trim(int set, const uint64_t *counts, long long *values);
 
 /* Where a hot call goes on if its commit came late, or its stop leaves more to do. */
 int general_late_start(int set);

@@ -72,7 +72,7 @@ ALWAYS_INLINE int counters_stop(struct lease *lease, unsigned count, enum shape 
     uint64_t *stop = count <= PAIR ? view->inline_words : view->leased.stop;
     store_words(stop, count, counts);
     lease_commit_stop(lease, view, key);
-    if (!lease_holds(lease) || unlikely(lease->after_stop))
+    if (!lease_holds(lease) || unlikely(lease->manner.after_stop))
         return general_after_stop(set, values);
     if (likely(values))
         give(lease, count, shape, EFFECT_READ, counts, values);

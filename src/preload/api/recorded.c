@@ -91,7 +91,8 @@ ALWAYS_INLINE int record(struct request request, void *caller) {
     if (stops && tally && !request.values)
         request.values = scratch;
 
-    bool is_forwarded = !leases(request.set) && slow_passes_on(set_find(request.set), &thread);
+    bool is_forwarded =
+        !leases(request.set) && unleased_passes_on(set_find(request.set), &thread.lease);
     struct stats_watch watch =
         stats_will_time() ? watch_schedule(request.set) : (struct stats_watch){0};
     struct stats_probe probe = stats_enter();

@@ -3,13 +3,15 @@
 #include "sets/binding.h"
 #include "sets/start.h"
 
+#include <limits.h>
+
 int slow_start(int set) {
     return start_set(set, set_find(set));
 }
 
 int slow_tell_start(int set) {
     const struct lease *lease = &thread.lease;
-    if (unlikely(lease_shape(lease) == SHAPE_NO_PLAN || !plan_still_holds(&lease->set->plan, set)))
+    if (unlikely(lease->manner.plan == PLAN_NONE || !plan_still_holds(&lease->set->plan, set)))
         return slow_start(set);
     struct call call;
     call_begin_quiet(&call, CALL_QUIET, lease->view, lease->view->latest);
@@ -30,6 +32,35 @@ int slow_tell_stop(const struct set *set, struct view *view, const uint64_t *cou
     if (unlikely(!call.quiet.was_read) && status == PAPI_OK && values &&
         plan_for(&set->plan, view) != PLAN_NONE)
         plan_give(&set->plan, EFFECT_READ, counts, values);
+    return status;
+}
+
+/* PAPI's own accum would end with a reset, too early to keep the rest of the call out of the
+ * region. It is needed only where a read leaves a value unwritten, since it then adds an old one.
+ */
+static int accum_quietly(int number, long long *values) {
+    int count = served.papi.own.num_events(number);
+    if (count < 1)
+        return served.papi.real.accum(number, values);
+    long long added[count];
+    for (int i = 0; i < count; i++)
+        added[i] = LLONG_MIN;
+    int status = served.papi.real.read(number, added);
+    for (int i = 0; i < count; i++)
+        if (status != PAPI_OK || added[i] == LLONG_MIN)
+            return served.papi.real.accum(number, values);
+    for (int i = 0; i < count; i++)
+        give_value(&values[i], EFFECT_ACCUM, (uint64_t)added[i]);
+    return PAPI_OK;
+}
+
+int slow_give(int number, struct view *view, enum effect effect, const uint64_t *counts,
+              long long *values) {
+    struct call call;
+    call_begin_quiet(&call, CALL_QUIET, view, counts);
+    int status = effect == EFFECT_READ ? served.papi.real.read(number, values)
+                                       : accum_quietly(number, values);
+    call_end(&call);
     return status;
 }
 
@@ -76,7 +107,8 @@ int slow_stop(int number, long long *values) {
     return leave_papi(&entry, status);
 }
 
-NOINLINE static int read_in_full(struct set *set, int number, long long *values) {
+int slow_read(int number, long long *values) {
+    struct set *set = set_find(number);
     struct papi_visit entry;
     if (values && binding_count(set, EFFECT_READ, values))
         return PAPI_OK;
@@ -84,17 +116,9 @@ NOINLINE static int read_in_full(struct set *set, int number, long long *values)
     return leave_and_adopt(&entry, number, served.papi.real.read(number, values));
 }
 
-int slow_read(int number, long long *values) {
-    struct set *set = set_find(number);
-    return slow_passes_on(set, &thread) ? served.papi.real.read(number, values)
-                                        : read_in_full(set, number, values);
-}
-
 int slow_read_ts(int number, long long *values, long long *cycles) {
     struct set *set = set_find(number);
     struct papi_visit entry;
-    if (slow_passes_on(set, &thread))
-        return served.papi.real.read_ts(number, values, cycles);
     if (values && binding_count(set, EFFECT_READ, values)) {
         *cycles = served.papi.own.get_real_cyc();
         return PAPI_OK;
@@ -106,8 +130,6 @@ int slow_read_ts(int number, long long *values, long long *cycles) {
 int slow_accum(int number, long long *values) {
     struct set *set = set_find(number);
     struct papi_visit entry;
-    if (slow_passes_on(set, &thread))
-        return served.papi.real.accum(number, values);
     if (values && binding_count(set, EFFECT_ACCUM, values))
         return PAPI_OK;
     enter_papi(&entry, set);
@@ -117,8 +139,6 @@ int slow_accum(int number, long long *values) {
 int slow_reset(int number) {
     struct set *set = set_find(number);
     struct papi_visit entry;
-    if (slow_passes_on(set, &thread))
-        return served.papi.real.reset(number);
     if (binding_count(set, EFFECT_RESET, NULL))
         return PAPI_OK;
     enter_papi(&entry, set);

@@ -39,6 +39,26 @@ int timed_read(int set, long long *values, struct lease *lease) {
     return PAPI_OK;
 }
 
+int timed_accum(int set, long long *values, struct lease *lease) {
+    const struct view *view = lease->view;
+    size_t flip = lease->flip;
+    const uint64_t *baseline = baselines(view, flip);
+    uint64_t counts[view->group.count], *next = baselines(view, flip ^ FLIP);
+    arch_fence();
+    if (!multiplexed_try_totals(&view->group, baseline, counts))
+        return general_accum(set, values);
+    for (unsigned event = 0; event < view->group.count; event++)
+        next[event] = baseline[event] + counts[event];
+    if (!multiplexed_try_estimates(&view->group, baseline, counts))
+        return general_accum(set, values);
+    lease_commit_reset(lease, flip);
+    if (!lease_commit_stands(lease))
+        return general_accum(set, values);
+    plan_give(&lease->set->plan, EFFECT_ACCUM, counts, values);
+    lease_trim(lease, set);
+    return PAPI_OK;
+}
+
 int timed_reset(int set, struct lease *lease) {
     const struct view *view = lease->view;
     size_t flip = lease->flip;

@@ -7,4 +7,5 @@
 
 int timed_stop(int set, long long *values, struct lease *lease);
 int timed_read(int set, long long *values, struct lease *lease);
+int timed_accum(int set, long long *values, struct lease *lease);
 int timed_reset(int set, struct lease *lease);

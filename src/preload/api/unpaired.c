@@ -1,5 +1,6 @@
 #include "api/unpaired.h"
 
+#include "api/by_kernel.h"
 #include "api/hot.h"
 #include "api/timed.h"
 #include "sets/start.h"
@@ -42,51 +43,38 @@ static int start_any(int set, uint64_t running_key, struct lease *lease) {
     return general_start(set, running_key);
 }
 
-static int reset_any(int set, struct lease *lease) {
-    (void)lease;
-    return general_reset(set);
-}
-
-#define DEFINE_GENERAL(name, function)                                                             \
-    static int name(int set, long long *values, struct lease *lease) {                             \
-        (void)lease;                                                                               \
-        return function(set, values);                                                              \
-    }
-DEFINE_GENERAL(read_any, general_read)
-DEFINE_GENERAL(accum_any, general_accum)
-
 /* A row of the table, in the order of enum shape. */
 #define BY_COUNT(n, name) name##_##n,
 #define SAME(n, name) name,
-#define EDGE_ROW(call, timed, by_kernel)                                                           \
+#define EDGE_ROW(call, timed, any)                                                                 \
     {                                                                                              \
         EACH_COUNT(BY_COUNT, call)                                                                 \
         EACH_COUNT(BY_COUNT, call)                                                                 \
         EACH_COUNT(BY_COUNT, call)                                                                 \
-        EACH_COUNT(SAME, timed)                                                                    \
-        EACH_COUNT(SAME, by_kernel) EACH_COUNT(SAME, call##_any) EACH_COUNT(SAME, call##_any)      \
+        EACH_COUNT(SAME, timed) EACH_COUNT(SAME, any) EACH_COUNT(SAME, any)                        \
     }
-#define READ_ROW(call, timed, by_kernel, any)                                                      \
+#define READ_ROW(call)                                                                             \
     {                                                                                              \
         EACH_COUNT(BY_COUNT, call##_COUNTERS)                                                      \
         EACH_COUNT(BY_COUNT, call##_SUMS)                                                          \
         EACH_COUNT(SAME, call##_FORMULAS_0)                                                        \
-        EACH_COUNT(SAME, timed)                                                                    \
-        EACH_COUNT(SAME, by_kernel) EACH_COUNT(SAME, any) EACH_COUNT(SAME, any)                    \
+        EACH_COUNT(SAME, timed_##call)                                                             \
+        EACH_COUNT(SAME, by_kernel_##call) EACH_COUNT(SAME, general_##call##_any)                  \
     }
 
 const struct variants variants = {
     .start = EDGE_ROW(start, start_any, start_any),
-    .stop = READ_ROW(stop, timed_stop, general_stop_kernel, general_stop_kernel),
-    .read = READ_ROW(read, timed_read, general_read_kernel, read_any),
-    .accum = READ_ROW(accum, accum_any, general_accum_kernel, accum_any),
-    .reset = EDGE_ROW(reset, timed_reset, general_reset_kernel),
+    .stop = READ_ROW(stop),
+    .read = READ_ROW(read),
+    .accum = READ_ROW(accum),
+    .reset = EDGE_ROW(reset, timed_reset, general_reset_any),
 };
 
 NOINLINE static int start_telling_papi(int set, uint64_t running_key, struct lease *lease) {
     int status = slow_tell_start(set);
-    return likely(status == SLOW_GO_ON) ? variants.start[lease->variant](set, running_key, lease)
-                                        : status;
+    return likely(status == SLOW_GO_ON)
+               ? variants.start[lease->manner.variant](set, running_key, lease)
+               : status;
 }
 
 /* The lease moves to another of the sets that PAPI is behind on. */
@@ -101,11 +89,11 @@ int unpaired_start_otherwise(int number, struct lease *lease) {
                  !load_relaxed(set->terms.view->group.enabled)))
         return start_set(number, set);
     lease_move(lease, &set->terms);
-    return variants.start[set->terms.variant](number, set->terms.key, lease);
+    return variants.start[set->terms.manner.variant](number, set->terms.key, lease);
 }
 
 int unpaired_read_ts(struct lease *lease, int set, long long *values, long long *cycles) {
-    if (!is_leased(lease, set, 0) || lease_shape(lease) == SHAPE_NO_PLAN)
-        return slow_read_ts(set, values, cycles);
+    if (!is_leased(lease, set, 0))
+        return unleased_read_ts(set, values, cycles, lease);
     return stamp(unpaired_read(lease, set, values), cycles);
 }

@@ -4,6 +4,7 @@
 
 #include "api/general.h"
 #include "api/slow.h"
+#include "api/unleased.h"
 
 /* The steps for each variant of a lease. */
 extern INTERNAL const struct variants {
@@ -23,27 +24,28 @@ int unpaired_read_ts(struct lease *lease, int set, long long *values, long long 
 
 ALWAYS_INLINE int unpaired_start(struct lease *lease, int set) {
     return is_leased(lease, set, KEY_STOPPED)
-               ? variants.start[lease->variant](set, (uint32_t)set | KEY_UNPAIRED, lease)
+               ? variants.start[lease->manner.variant](set, (uint32_t)set | KEY_UNPAIRED, lease)
                : unpaired_start_otherwise(set, lease);
 }
 
 ALWAYS_INLINE int unpaired_stop(struct lease *lease, int set, long long *values) {
-    return is_leased(lease, set, 0) ? variants.stop[lease->variant](set, values, lease)
-                                    : general_stop_unleased(set, values, lease);
+    return is_leased(lease, set, 0) ? variants.stop[lease->manner.variant](set, values, lease)
+                                    : unleased_stop(set, values, lease);
 }
 
 ALWAYS_INLINE int unpaired_read(struct lease *lease, int set, long long *values) {
     return both(is_leased(lease, set, 0), values)
-               ? variants.read[lease->variant](set, values, lease)
-               : slow_read(set, values);
+               ? variants.read[lease->manner.variant](set, values, lease)
+               : unleased_read(set, values, lease);
 }
 
 ALWAYS_INLINE int unpaired_accum(struct lease *lease, int set, long long *values) {
     return both(is_leased(lease, set, 0), values)
-               ? variants.accum[lease->variant](set, values, lease)
-               : slow_accum(set, values);
+               ? variants.accum[lease->manner.variant](set, values, lease)
+               : unleased_accum(set, values, lease);
 }
 
 ALWAYS_INLINE int unpaired_reset(struct lease *lease, int set) {
-    return is_leased(lease, set, 0) ? variants.reset[lease->variant](set, lease) : slow_reset(set);
+    return is_leased(lease, set, 0) ? variants.reset[lease->manner.variant](set, lease)
+                                    : unleased_reset(set, lease);
 }

@@ -3,7 +3,6 @@
 #include "base/system.h"
 #include "config/settings.h"
 
-#include <pthread.h>
 #include <stddef.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -50,17 +49,25 @@ static unsigned leaders(const struct group *group) {
     return group->kind->each_event_leads ? group->count : 1;
 }
 
-int group_control(struct group *group, unsigned long request, unsigned long argument) {
-    int result = 0;
+/* The loop is in the first events' regions. */
+ALWAYS_INLINE int control(const struct group *group, unsigned long request,
+                          unsigned long argument) {
+    const int *fd = group->fds, *end = fd + leaders(group);
+    int result;
     trace |= TRACE_KERNEL;
-    for (unsigned event = 0; event < leaders(group) && result == 0; event++)
-        result = ioctl(group->fds[event], request, argument);
+    do {
+        result = ioctl(*fd, request, argument);
+    } while (likely(result == 0) && ++fd < end);
     return result;
+}
+
+int group_control(struct group *group, unsigned long request, unsigned long argument) {
+    return control(group, request, argument);
 }
 
 int group_reset(struct group *group) {
     store_relaxed(group->resets, group->resets + 1);
-    return group_control(group, PERF_EVENT_IOC_RESET, PERF_IOC_FLAG_GROUP);
+    return control(group, PERF_EVENT_IOC_RESET, PERF_IOC_FLAG_GROUP);
 }
 
 /* The flag comes first, so that a call which is abandoned halfway is still cleaned up after. */
@@ -126,21 +133,51 @@ bool group_is_intact(const struct group *group) {
     return !group->identity || identity(group) == group->identity;
 }
 
+enum read_result group_note_bad_read(struct group *group, ssize_t length) {
+    store_relaxed(group->suspect, true);
+    return length < 0 ? READ_FAILED : READ_NO_COUNTERS;
+}
+
 enum read_result group_read_event(struct group *group, unsigned event, enum read_flags flags,
                                   void *buffer, size_t bytes) {
-    int fd = group->fds[event], cancel_state = 0;
+    int fd = group->fds[event];
     trace |= TRACE_KERNEL;
     if ((flags & READ_UNASKED || load_relaxed(group->suspect)) && !is_perf_event(fd))
         return READ_FAILED;
-    if (flags & READ_UNASKED)
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    ssize_t length = read(fd, buffer, bytes);
-    if (flags & READ_UNASKED)
-        pthread_setcancelstate(cancel_state, NULL);
-    if (likely(length == (ssize_t)bytes))
-        return READ_DONE;
-    store_relaxed(group->suspect, true);
-    return length < 0 ? READ_FAILED : READ_NO_COUNTERS;
+    ssize_t length =
+        flags & READ_UNASKED ? read_unasked(fd, buffer, bytes) : read(fd, buffer, bytes);
+    return likely(length == (ssize_t)bytes) ? READ_DONE : group_note_bad_read(group, length);
+}
+
+ALWAYS_INLINE bool refresh_total(control_page *page, uint64_t spare_bits, bool cores_differ,
+                                 uint64_t *total) {
+    struct page_head head = arch_page_head(page);
+    if (unlikely(!head.index || !group_may_read_counter(head.index, cores_differ)))
+        return false;
+    uint64_t now = page_add_counter(page, head.index, spare_bits);
+    if (unlikely(page->lock != head.sequence))
+        return false;
+    store_relaxed(*total, now);
+    return true;
+}
+
+ALWAYS_INLINE uint64_t refresh_totals(const struct group *group, bool alike, uint64_t *totals) {
+    uint64_t spare_bits = group->spare_bits, left = 0;
+    bool cores_differ = !alike && load_relaxed(trust.cores_differ);
+    size_t event = 0, count = group->count;
+    do {
+        control_page *page = group->pages[event];
+        if (unlikely(!page || !refresh_total(page, alike ? spare_bits : page_spare_bits(page),
+                                             cores_differ, &totals[event])))
+            left |= UINT64_C(1) << event;
+    } while (++event < count);
+    return left;
+}
+
+uint64_t group_refresh_totals(const struct group *group, uint64_t *totals) {
+    return likely(group->one_width && !load_relaxed(trust.cores_differ))
+               ? refresh_totals(group, true, totals)
+               : refresh_totals(group, false, totals);
 }
 
 bool group_is_visibly_on(const struct group *group) {

@@ -10,6 +10,7 @@
 #include "kernel/trust.h"
 
 #include <errno.h>
+#include <sys/syscall.h>
 #include <sys/types.h>
 #include <unistd.h>
 
@@ -40,8 +41,10 @@ struct group_kind {
     unsigned words_per_event;
     bool each_event_leads;
     enum read_result (*read)(struct group *, enum read_flags, uint64_t *reading);
-    /* For the owner: the totals and, unless `counts` is NULL as in a reset, PAPI's counts since a
-     * baseline. That is loaded first, or a signal handler's reset could make a count negative. */
+    /* For the owner of a readable group: the totals from which a reset counts. */
+    bool (*total)(struct group *, uint64_t *totals);
+    /* For the owner: the totals, and PAPI's counts since a baseline. Fails if a signal handler's
+     * reset has made a count negative. */
     bool (*count)(struct group *, const uint64_t *baseline, uint64_t *totals, uint64_t *counts);
     /* For the owner: a reading from which a parked group counts on. False if it needs a real
      * start. */
@@ -120,9 +123,21 @@ bool group_is_intact(const struct group *group);
 /* Unlike a read, this takes no data from a pipe or a file, and never waits. Sets errno if not. */
 bool is_perf_event(int fd);
 
+/* Unlike libc's read, this is no cancellation point. */
+ALWAYS_INLINE ssize_t read_unasked(int fd, void *buffer, size_t bytes) {
+    return syscall(SYS_read, fd, buffer, bytes);
+}
+
+/* What a read() of an event that did not fill its buffer means. */
+COLD enum read_result group_note_bad_read(struct group *group, ssize_t length);
+
 /* read() of an event, which must fill `bytes`. */
 enum read_result group_read_event(struct group *group, unsigned event, enum read_flags flags,
                                   void *buffer, size_t bytes);
+
+/* One attempt at the totals of the events that are on counters, for the owner of a readable,
+ * checked group. Returns a bit for each event that it has left as it was. */
+uint64_t group_refresh_totals(const struct group *group, uint64_t *totals);
 
 /* Whether some event is on a counter. Only a mapped group can show it. */
 bool group_is_visibly_on(const struct group *group);
@@ -135,6 +150,11 @@ void group_check(const struct group *group);
 /* Whether the owner reads the counters in user space. */
 ALWAYS_INLINE bool group_is_readable(const struct group *group) {
     return group->mapping == MAPPING_COUNTERS && likely(!load_relaxed(trust.lost));
+}
+
+/* The thread may move to another core just before the read. */
+ALWAYS_INLINE bool group_may_read_counter(uint32_t index, bool cores_differ) {
+    return likely(!cores_differ) || arch_counter_on_every_core(index);
 }
 
 /* Whether the owner may read its counters with no check, and all alike. */

@@ -20,23 +20,21 @@ ALWAYS_INLINE void add_clock(control_page *page, uint32_t index, struct timed_to
     result->running_ns += index ? elapsed : 0;
 }
 
-/* One attempt. It decides from the page alone, so that no counter is read in vain: in a virtual
- * machine each read may trap. */
-ALWAYS_INLINE bool page_try_timed_total(const struct group *group, control_page *page,
-                                        enum read_flags flags, bool cores_differ,
-                                        struct timed_total *result) {
-    struct page_head head = arch_page_head(page);
-    bool needs_clock = !(flags & READ_TOTALS) && take_times(page, head.index, flags, result);
-    if (head.index ? cores_differ && !arch_counter_on_every_core(head.index)
-                   : !group->offsets_current)
-        return false;
-    if (needs_clock && !(page->capabilities & PAGE_CAP_TIME))
-        return false;
-    result->total = head.index ? page_add_counter(page, head.index, page_spare_bits(page))
-                               : (uint64_t)page->offset;
-    if (needs_clock)
-        add_clock(page, head.index, result);
-    return likely(page->lock == head.sequence);
+/* It decides from the page alone, so that no counter is read in vain: in a virtual machine each
+ * read may trap. */
+ALWAYS_INLINE bool page_total(const struct group *group, control_page *page, uint64_t *total) {
+    for (unsigned attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
+        struct page_head head = arch_page_head(page);
+        bool tells = head.index
+                         ? group_may_read_counter(head.index, load_relaxed(trust.cores_differ))
+                         : group->offsets_current;
+        if (tells)
+            *total = head.index ? page_add_counter(page, head.index, page_spare_bits(page))
+                                : (uint64_t)page->offset;
+        if (likely(page->lock == head.sequence))
+            return tells;
+    }
+    return false;
 }
 
 ALWAYS_INLINE bool page_try_times(control_page *page, enum read_flags flags,
@@ -50,86 +48,116 @@ ALWAYS_INLINE bool page_try_times(control_page *page, enum read_flags flags,
     return likely(page->lock == head.sequence);
 }
 
-static bool page_timed_total(const struct group *group, unsigned event, enum read_flags flags,
-                             struct timed_total *result) {
-    control_page *page = group->pages[event];
-    for (unsigned attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
-        uint32_t sequence = page->lock;
-        if (page_try_timed_total(group, page, flags, load_relaxed(trust.cores_differ), result))
-            return true;
-        if (page->lock == sequence)
-            break; /* The page has not changed, so nor would the answer. */
-    }
+/* For an event whose total came from its page, which must still be current. */
+static bool page_times(const struct group *group, control_page *page, enum read_flags flags,
+                       struct timed_total *result) {
+    for (unsigned attempt = 0; attempt < READ_ATTEMPTS; attempt++)
+        if (page_try_times(page, flags, result))
+            return group->offsets_current || page_is_on_counter(page);
     return false;
 }
 
-static bool checked_timed_total(struct group *group, unsigned event, enum read_flags flags,
-                                struct timed_total *result) {
-    struct timed_total before, after;
-    /* The first attempt only shows whether there will be anything to check. */
-    return page_timed_total(group, event, flags, result) &&
-           group_read_event(group, event, READ_UNASKED, &before, sizeof before) == READ_DONE &&
-           page_timed_total(group, event, flags, result) &&
-           group_read_event(group, event, READ_UNASKED, &after, sizeof after) == READ_DONE &&
-           trust_judge(&group->encodings[event], 1, &before.total, &result->total, &after.total);
+/* Without a clock, the pages tell the times only while no event has had to wait. */
+ALWAYS_INLINE bool pages_tell_times(const struct group *group, enum read_flags flags) {
+    control_page *page = group->witness;
+    struct timed_total unused;
+    return flags & READ_TOTALS || page->capabilities & PAGE_CAP_TIME ||
+           !take_times(page, page_is_on_counter(page), flags, &unused);
 }
 
-/* How a group is being read. Index 0 also shows when user access is off, or the events are
- * disabled. Neither holds while one of them is on a counter. */
-struct pass {
-    bool in_user_space;
-    bool plain;  /* Nothing to check. */
-    bool agreed; /* Some check has passed. */
-    enum read_result result;
-};
-
-ALWAYS_INLINE struct pass begin_pass(const struct group *group, enum read_flags flags) {
-    bool on = flags & READ_AS_OWNER && group_is_visibly_on(group);
-    return (struct pass){.in_user_space = on,
-                         .plain = on && load_relaxed(group->checked) &&
-                                  !load_relaxed(trust.cores_differ),
-                         .result = READ_DONE};
+static enum read_result read_carefully(struct group *group, unsigned event, enum read_flags flags,
+                                       struct timed_total *result) {
+    return group_read_event(group, event, flags, result, sizeof *result);
 }
 
-NOINLINE static struct timed_total read_in_full(struct group *group, unsigned event,
-                                                enum read_flags flags, struct pass *pass) {
-    struct timed_total timed = {0};
-    if (pass->in_user_space && group->pages[event] &&
-        (load_relaxed(group->checked) ? page_timed_total(group, event, flags, &timed)
-                                      : checked_timed_total(group, event, flags, &timed)))
-        pass->agreed = true;
-    else if (pass->result == READ_DONE)
-        pass->result = group_read_event(group, event, flags, &timed, sizeof timed);
-    return timed;
+/* Only for a read that PAPI would make too, of a group that is not suspect. */
+ALWAYS_INLINE enum read_result read_at_once(struct group *group, size_t event,
+                                            struct timed_total *result) {
+    ssize_t length = read(group->fds[event], result, sizeof *result);
+    return likely(length == sizeof *result) ? READ_DONE : group_note_bad_read(group, length);
 }
 
-ALWAYS_INLINE struct timed_total read_event(struct group *group, unsigned event,
-                                            enum read_flags flags, bool plain, struct pass *pass) {
-    struct timed_total timed = {0};
-    control_page *page = group->pages[event];
-    if (likely(plain && page && page_try_timed_total(group, page, flags, false, &timed)))
-        return timed;
-    return read_in_full(group, event, flags, pass);
-}
-
-ALWAYS_INLINE enum read_result end_pass(struct group *group, const struct pass *pass) {
-    if (unlikely(pass->agreed))
+/* Each event in turn, with a check of each user-space read that has to have one. */
+NOINLINE static enum read_result read_in_turn(struct group *group, enum read_flags flags,
+                                              bool by_pages, struct timed_total *timed) {
+    enum read_result result = READ_DONE;
+    bool checks = !load_relaxed(group->checked), agreed = false;
+    for (unsigned event = 0; event < group->count && result == READ_DONE; event++) {
+        control_page *page = by_pages ? group->pages[event] : NULL;
+        struct timed_total *own = &timed[event], before, after;
+        /* The first attempt also shows whether there will be anything to check. */
+        bool done = page && page_total(group, page, &own->total) &&
+                    (flags & READ_TOTALS || page_times(group, page, flags, own));
+        if (done && checks)
+            done =
+                read_carefully(group, event, READ_UNASKED, &before) == READ_DONE &&
+                page_total(group, page, &own->total) &&
+                read_carefully(group, event, READ_UNASKED, &after) == READ_DONE &&
+                trust_judge(&group->encodings[event], 1, &before.total, &own->total, &after.total);
+        agreed |= done;
+        if (!done)
+            result = read_carefully(group, event, flags, own);
+    }
+    if (checks && agreed)
         group_note_agreement(group);
-    return pass->result;
+    return result;
+}
+
+/* The totals come first, since all that precedes an event's is in its region. */
+ALWAYS_INLINE enum read_result read_by_pages(struct group *group, enum read_flags flags,
+                                             struct timed_total *timed) {
+    enum read_result result = READ_DONE;
+    uint64_t from_kernel = 0;
+    size_t count = group->count;
+    for (size_t event = 0; event < count && result == READ_DONE; event++) {
+        control_page *page = group->pages[event];
+        if (page && page_total(group, page, &timed[event].total))
+            continue;
+        from_kernel |= UINT64_C(1) << event;
+        result = read_at_once(group, event, &timed[event]);
+    }
+    trace |= from_kernel ? TRACE_KERNEL : 0;
+    for (size_t event = 0; event < count && result == READ_DONE; event++)
+        if (!(from_kernel >> event & 1) &&
+            !page_times(group, group->pages[event], flags, &timed[event]))
+            result = read_carefully(group, event, flags, &timed[event]);
+    return result;
+}
+
+/* Index 0 also shows when user access is off, or the events are disabled. Neither holds while one
+ * of them is on a counter. */
+ALWAYS_INLINE enum read_result read_events(struct group *group, enum read_flags flags,
+                                           struct timed_total *timed) {
+    bool by_pages = flags & READ_AS_OWNER && group_is_readable(group) &&
+                    pages_tell_times(group, flags) &&
+                    (page_is_on_counter(group->witness) || group_is_visibly_on(group));
+    if (flags & (READ_UNASKED | READ_TOTALS) || unlikely(load_relaxed(group->suspect)) ||
+        (by_pages && unlikely(!load_relaxed(group->checked))))
+        return read_in_turn(group, flags, by_pages, timed);
+    if (by_pages)
+        return read_by_pages(group, flags, timed);
+    enum read_result result;
+    size_t event = 0, count = group->count;
+    do {
+        result = read_at_once(group, event, &timed[event]);
+    } while (result == READ_DONE && ++event < count);
+    trace |= TRACE_KERNEL;
+    return result;
 }
 
 static enum read_result read_multiplexed(struct group *group, enum read_flags flags,
                                          uint64_t *reading) {
-    struct pass pass = begin_pass(group, flags);
-    bool plain = pass.plain;
     unsigned count = group->count;
-    for (unsigned event = 0; event < count; event++) {
-        struct timed_total timed = read_event(group, event, flags, plain, &pass);
-        reading[event] = timed.total;
-        reading[count + event] = timed.enabled_ns;
-        reading[2 * count + event] = timed.running_ns;
+    struct timed_total timed[count];
+    enum read_result result = read_events(group, flags, timed);
+    for (unsigned event = 0; result == READ_DONE && event < count; event++) {
+        reading[event] = timed[event].total;
+        if (flags & READ_TOTALS)
+            continue;
+        reading[count + event] = timed[event].enabled_ns;
+        reading[2 * count + event] = timed[event].running_ns;
     }
-    return end_pass(group, &pass);
+    return result;
 }
 
 /* PAPI's estimator, to the rounding: the count since the reset, scaled in hundredths by the times
@@ -170,29 +198,82 @@ bool multiplexed_try_estimates(const struct group *group, const uint64_t *baseli
     return true;
 }
 
+/* For a checked group that is visibly on. */
+NOINLINE static bool take_totals(struct group *group, uint64_t events, uint64_t *totals) {
+    for (unsigned event = 0; event < group->count; event++) {
+        control_page *page = group->pages[event];
+        struct timed_total timed;
+        if (!(events >> event & 1) || (page && page_total(group, page, &totals[event])))
+            continue;
+        if (read_carefully(group, event, READ_UNASKED, &timed) != READ_DONE)
+            return false;
+        totals[event] = timed.total;
+    }
+    return true;
+}
+
+/* The events on counters come last, since all that follows an event's total is in its region. */
+static bool total_multiplexed(struct group *group, uint64_t *totals) {
+    uint64_t last = 0;
+    for (unsigned event = 0; group_is_readable(group) && event < group->count; event++)
+        if (group->pages[event] && page_is_on_counter(group->pages[event]))
+            last |= UINT64_C(1) << event;
+    if (!last || !load_relaxed(group->checked))
+        return read_multiplexed(group, READ_AS_OWNER | READ_UNASKED | READ_TOTALS, totals) ==
+               READ_DONE;
+    if (!take_totals(group, ~last, totals))
+        return false;
+    uint64_t missed = last & group_refresh_totals(group, totals);
+    return likely(!missed) || take_totals(group, missed, totals);
+}
+
 static bool count_multiplexed(struct group *group, const uint64_t *baseline, uint64_t *totals,
                               uint64_t *counts) {
-    struct pass pass = begin_pass(group, READ_AS_OWNER);
-    bool plain = pass.plain;
     size_t count = group->count;
+    struct timed_total timed[count];
+    if (read_events(group, READ_AS_OWNER | READ_RATIOS, timed) != READ_DONE)
+        return false;
     const uint64_t *enabled = baseline + count, *running = enabled + count;
-    for (size_t event = 0; !counts && event < count; event++)
-        totals[event] = read_event(group, event, READ_TOTALS | READ_UNASKED, plain, &pass).total;
-    for (size_t event = 0; counts && event < count; event++) {
-        uint64_t before = load_relaxed(baseline[event]);
-        struct timed_total timed = read_event(group, event, READ_RATIOS, plain, &pass);
-        totals[event] = timed.total;
-        counts[event] = estimate(timed.total - before, timed.enabled_ns - enabled[event],
-                                 timed.running_ns - running[event]);
+    uint64_t signs = 0;
+    for (size_t event = 0; event < count; event++) {
+        uint64_t counted = timed[event].total - load_relaxed(baseline[event]);
+        signs |= counted;
+        totals[event] = timed[event].total;
+        counts[event] = estimate(counted, timed[event].enabled_ns - enabled[event],
+                                 timed[event].running_ns - running[event]);
     }
-    return end_pass(group, &pass) == READ_DONE;
+    return (int64_t)signs >= 0;
+}
+
+static bool is_on_or_enabled(struct group *group) {
+    return !group_may_have_stopped(group) || group_is_visibly_on(group) ||
+           group_control(group, PERF_EVENT_IOC_ENABLE, 0) == 0;
 }
 
 static bool resume_multiplexed(struct group *group, uint64_t *reading) {
-    if (group_may_have_stopped(group) && !group_is_visibly_on(group) &&
-        group_control(group, PERF_EVENT_IOC_ENABLE, 0) != 0)
+    return is_on_or_enabled(group) &&
+           read_multiplexed(group, READ_AS_OWNER | READ_UNASKED, reading) == READ_DONE;
+}
+
+bool multiplexed_resume_without_clock(struct group *group, const uint64_t *stop, uint64_t *baseline,
+                                      uint64_t *copy) {
+    size_t count = group->count;
+    if (!is_on_or_enabled(group))
         return false;
-    return read_multiplexed(group, READ_AS_OWNER | READ_UNASKED, reading) == READ_DONE;
+    for (size_t event = 0; event < count; event++)
+        if (!is_perf_event(group->fds[event]))
+            return false;
+    trace |= TRACE_KERNEL;
+    for (size_t event = 0; event < count; event++) {
+        struct timed_total timed;
+        size_t enabled = count + event, running = 2 * count + event;
+        if (unlikely(read_unasked(group->fds[event], &timed, sizeof timed) != sizeof timed))
+            return false;
+        baseline[event] = timed.total;
+        baseline[enabled] = copy[enabled] = timed.enabled_ns - stop[enabled];
+        baseline[running] = copy[running] = timed.running_ns - stop[running];
+    }
+    return true;
 }
 
 /* A reset leaves the times as they are, so a group that has run is read instead. */
@@ -217,6 +298,7 @@ static ssize_t answer_multiplexed(const struct group *group, unsigned event, con
 const struct group_kind multiplexed_kind = {.words_per_event = 3,
                                             .each_event_leads = true,
                                             .read = read_multiplexed,
+                                            .total = total_multiplexed,
                                             .count = count_multiplexed,
                                             .resume = resume_multiplexed,
                                             .rewind = rewind_multiplexed,

@@ -37,3 +37,15 @@ bool multiplexed_try_times(const struct group *group, const uint64_t *baseline, 
 /* The same, but it turns `counts` into PAPI's estimates. */
 bool multiplexed_try_estimates(const struct group *group, const uint64_t *baseline,
                                uint64_t *counts);
+
+/* Whether a start has to take its times from the kernel, although the totals are on the pages. */
+static inline bool multiplexed_lacks_clock(const struct group *group) {
+    return group->kind == &multiplexed_kind && group_is_readable(group) &&
+           !(group->witness->capabilities & PAGE_CAP_TIME);
+}
+
+/* The group's `resume` for that case, where reading the counters again would cost a trap for each.
+ * It does all the work on an event before it reads the next, and so gives both copies of the
+ * baseline at once, with times that go on from those of `stop`. */
+bool multiplexed_resume_without_clock(struct group *group, const uint64_t *stop, uint64_t *baseline,
+                                      uint64_t *copy);

@@ -22,7 +22,7 @@ ALWAYS_INLINE bool page_total(const struct group *group, control_page *page, uin
             if (!load_relaxed(group->paused))
                 return false;
             *total = (uint64_t)page->offset;
-        } else if (!load_relaxed(trust.cores_differ) || arch_counter_on_every_core(head.index)) {
+        } else if (group_may_read_counter(head.index, load_relaxed(trust.cores_differ))) {
             *total = page_add_counter(page, head.index, page_spare_bits(page));
         } else {
             return false;
@@ -62,17 +62,18 @@ static enum read_result read_pinned(struct group *group, enum read_flags flags, 
     return read_kernel(group, flags, totals);
 }
 
+static bool total_pinned(struct group *group, uint64_t *totals) {
+    return read_pinned(group, READ_AS_OWNER | READ_UNASKED, totals) == READ_DONE;
+}
+
 static bool count_pinned(struct group *group, const uint64_t *baseline, uint64_t *totals,
                          uint64_t *counts) {
-    unsigned count = counts ? group->count : 0;
-    for (unsigned event = 0; event < count; event++)
-        counts[event] = load_relaxed(baseline[event]);
-    compiler_barrier();
-    if (read_pinned(group, READ_AS_OWNER | (counts ? 0 : READ_UNASKED), totals) != READ_DONE)
+    if (read_pinned(group, READ_AS_OWNER, totals) != READ_DONE)
         return false;
-    for (unsigned event = 0; event < count; event++)
-        counts[event] = totals[event] - counts[event];
-    return true;
+    uint64_t signs = 0;
+    for (unsigned event = 0; event < group->count; event++)
+        signs |= counts[event] = totals[event] - load_relaxed(baseline[event]);
+    return (int64_t)signs >= 0;
 }
 
 static bool rewind_pinned(struct group *group, uint64_t *totals) {
@@ -84,8 +85,7 @@ static bool rewind_pinned(struct group *group, uint64_t *totals) {
 
 static bool resume_pinned(struct group *group, uint64_t *totals) {
     if (group_is_readable(group))
-        return page_is_on_counter(group->pages[0]) &&
-               read_pinned(group, READ_AS_OWNER | READ_UNASKED, totals) == READ_DONE;
+        return page_is_on_counter(group->pages[0]) && total_pinned(group, totals);
     return (!group_may_have_stopped(group) ||
             group_control(group, PERF_EVENT_IOC_ENABLE, 0) == 0) &&
            rewind_pinned(group, totals);
@@ -113,6 +113,7 @@ static ssize_t answer_pinned(const struct group *group, unsigned event, const ui
 
 const struct group_kind pinned_kind = {.words_per_event = 1,
                                        .read = read_pinned,
+                                       .total = total_pinned,
                                        .count = count_pinned,
                                        .resume = resume_pinned,
                                        .rewind = rewind_pinned,

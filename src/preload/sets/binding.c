@@ -12,18 +12,15 @@ void binding_make(struct set *set, struct view *view) {
     store_relaxed(set->sampling, view->group.sampling_events != 0);
 }
 
-static enum shape shape_of(const struct set *set) {
+static enum shape shape_of(const struct set *set, enum plan_kind plan) {
     const struct group *group = &set->view->group;
-    enum plan_kind plan = plan_for(&set->plan, set->view);
-    if (plan == PLAN_NONE)
-        return SHAPE_NO_PLAN;
-    if (group_is_plain(group))
+    if (plan != PLAN_NONE && group_is_plain(group))
         return plan == PLAN_IDENTITY    ? SHAPE_COUNTERS
                : set->plan.has_formulas ? SHAPE_FORMULAS
                                         : SHAPE_SUMS;
-    if (multiplexed_is_plain(group))
+    if (plan != PLAN_NONE && multiplexed_is_plain(group))
         return SHAPE_TIMED;
-    return group_reads_as_one_in_kernel(group) && plan == PLAN_IDENTITY ? SHAPE_KERNEL : SHAPE_ANY;
+    return group_reads_as_one_in_kernel(group) ? SHAPE_KERNEL : SHAPE_ANY;
 }
 
 /* A start or stop that runs through PAPI under a lease makes no visit, so the set's master must
@@ -41,8 +38,9 @@ bool binding_lease(struct set *set, const struct hold *hold) {
     if (!view_is_mine(view) || !served_may_skip_papi() || view->owner->leased ||
         !lease_is_available(view->owner, hold))
         return false;
-    enum shape shape = shape_of(set);
-    bool behind = set->behind || (shape != SHAPE_NO_PLAN && backlog_may_begin(set));
+    enum plan_kind plan = plan_for(&set->plan, view);
+    enum shape shape = shape_of(set, plan);
+    bool behind = set->behind || (plan != PLAN_NONE && backlog_may_begin(set));
     if (!behind && !may_tell_papi(set))
         return false;
     if (behind)
@@ -53,11 +51,13 @@ bool binding_lease(struct set *set, const struct hold *hold) {
     set->terms = (struct lease_terms){.view = view,
                                       .set = set,
                                       .key = (uint32_t)set->number | (paired ? 0 : KEY_UNPAIRED),
-                                      .variant = VARIANT(shape, group->count),
-                                      .after_stop = (parks ? 0 : AFTER_STOP_DISABLE) |
-                                                    (behind ? 0 : AFTER_STOP_TELL_PAPI)};
+                                      .manner = {.variant = VARIANT(shape, group->count),
+                                                 .after_stop = (parks ? 0 : AFTER_STOP_DISABLE) |
+                                                               (behind ? 0 : AFTER_STOP_TELL_PAPI),
+                                                 .plan = plan}};
     /* Such a start fails unless the group has its counters, as PAPI's reopening would. */
-    set->switchable = set->settled && !set->terms.after_stop && group->kind == &pinned_kind &&
+    set->switchable = set->settled && !set->terms.manner.after_stop &&
+                      group->kind == &pinned_kind &&
                       (group_is_readable(group) || !group->has_hardware);
     lease_grant(&set->terms);
     return true;
@@ -187,6 +187,16 @@ void binding_adopt(int number, struct view *view) {
         renew_running(set, &hold);
     }
     lock_release(&hold);
+}
+
+void binding_seek_plan(struct set *set) {
+    struct hold hold;
+    struct view *view = hold_bound_view(set, &hold);
+    if (!view)
+        return;
+    control_note_use(view, &hold);
+    lock_release(&hold);
+    binding_adopt(set->number, view);
 }
 
 static void unbind(struct set *set) {

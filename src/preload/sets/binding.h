@@ -25,5 +25,8 @@ bool binding_stop(struct set *set, uint64_t *counts);
 /* For a running set that PAPI has just read from `view`. Signal-safe. */
 void binding_adopt(int number, struct view *view);
 
+/* For a call on a running set that has no plan yet: it may earn its pages and one. Signal-safe. */
+void binding_seek_plan(struct set *set);
+
 /* Before an edit, which PAPI refuses while the set runs; or, with `even_running`, at its end. */
 void binding_end(struct set *set, bool even_running);

@@ -19,7 +19,7 @@ static void forget(struct set *set) {
     set->stray = set->examined = set->settled = false;
     store_relaxed(set->options, 0);
     set->reopens = 0;
-    store_relaxed(set->forwarded, false);
+    set_end_forwarding(set);
 }
 
 void lifetime_note_created(int number) {
@@ -50,7 +50,7 @@ void lifetime_note_edit(struct set *set) {
     binding_end(set, false);
     set->examined = set->settled = false;
     set->reopens = 0;
-    store_relaxed(set->forwarded, false);
+    set_end_forwarding(set);
 }
 
 void lifetime_note_attach(int number) {

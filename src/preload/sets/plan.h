@@ -5,8 +5,6 @@
 #include "sets/formula.h"
 #include "views/lease.h"
 
-enum plan_kind { PLAN_NONE, PLAN_IDENTITY /* Value i is count i. */, PLAN_TERMS };
-
 struct plan {
     uint64_t view_serial; /* The rest is about this view; 0 for none. */
     enum plan_kind kind;

@@ -35,6 +35,7 @@ struct set {
     struct master *master; /* NULL where calls on it never bring PAPI up to date. */
     bool stray;            /* It was attached, which may have given it any thread as its master. */
     uint8_t forwarded;     /* At its last start. */
+    struct descriptor *chain; /* The first of its descriptors at that start, or NULL. */
     bool examined; /* Since its last edit, and nothing but its descriptors keeps it from a view. */
     int options;   /* Its PAPI_state at its last examination, less running or stopped. */
     bool settled;  /* A start has reopened it since its last edit: the next would do the same. */
@@ -64,6 +65,12 @@ static inline struct set *set_find_or_make(int number) {
 static inline bool set_is_sampled(const struct set *set) {
     return load_relaxed(set->sampling) ||
            load_relaxed(set->options) & (PAPI_OVERFLOWING | PAPI_PROFILING);
+}
+
+/* Its calls no longer go straight to PAPI. */
+static inline void set_end_forwarding(struct set *set) {
+    store_relaxed(set->forwarded, false);
+    store_relaxed(set->chain, NULL);
 }
 
 /* The caller holds the view's lock. */

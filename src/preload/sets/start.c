@@ -4,7 +4,7 @@
 #include "sets/binding.h"
 #include "sets/describe.h"
 #include "views/control.h"
-#include "views/descriptors.h"
+#include "views/forwarded.h"
 #include "views/parking.h"
 
 #include <sys/ioctl.h>
@@ -84,7 +84,7 @@ int start_view(struct set *set) {
     lock_release(&hold);
     if (failed)
         return undo_start(set->number, view);
-    lease_trim_start(&thread.lease, set->number);
+    lease_trim(&thread.lease, set->number);
     return PAPI_OK;
 }
 
@@ -102,12 +102,37 @@ COLD static void spread_distrust(void) {
 /* What is left to do once PAPI's part of a start is over. It comes last, from a frame of its own,
  * since all that follows it is in the region. */
 struct last_step {
-    enum { STEP_NONE, STEP_ENABLE, STEP_LEASE, STEP_VIEW } kind;
-    long argument; /* The result, or the descriptor to enable. As a long it has its own register. */
+    enum {
+        STEP_NONE,
+        STEP_ENABLE,
+        STEP_ENABLE_EACH,
+        STEP_ENABLE_CHAIN,
+        STEP_LEASE,
+        STEP_VIEW
+    } kind;
+    long argument; /* The result, or what to enable. As a long it has its own register. */
 };
 
 static struct last_step done(int status) {
     return (struct last_step){STEP_NONE, status};
+}
+
+static struct last_step enabling(struct group *group) {
+    return group->kind->each_event_leads ? (struct last_step){STEP_ENABLE_EACH, (long)group}
+                                         : (struct last_step){STEP_ENABLE, group->fds[0]};
+}
+
+NOINLINE static int enable_each(int number, struct group *group) {
+    if (unlikely(group_control(group, PERF_EVENT_IOC_ENABLE, 0) != 0))
+        return undo_start(number, NULL);
+    if (group_is_readable(group))
+        lease_trim(&thread.lease, number);
+    return PAPI_OK;
+}
+
+NOINLINE static int enable_chain(int number, const struct descriptor *first) {
+    return likely(forwarded_control(first, PERF_EVENT_IOC_ENABLE) == 0) ? PAPI_OK
+                                                                        : undo_start(number, NULL);
 }
 
 ALWAYS_INLINE int take_last_step(int number, struct last_step step) {
@@ -117,6 +142,10 @@ ALWAYS_INLINE int take_last_step(int number, struct last_step step) {
                    : undo_start(number, NULL);
     if (step.kind == STEP_NONE)
         return (int)step.argument;
+    if (step.kind == STEP_ENABLE_CHAIN)
+        return enable_chain(number, (struct descriptor *)step.argument);
+    if (step.kind == STEP_ENABLE_EACH)
+        return enable_each(number, (struct group *)step.argument);
     return step.kind == STEP_LEASE && likely(lease_start(thread.lease.set->terms.key))
                ? PAPI_OK
                : start_view(set_find(number));
@@ -138,7 +167,7 @@ static bool bind_for_start(struct set *set, struct view *view, bool reopened) {
     binding_make(set, view);
     set->reopens += reopened && set->reopens < UINT8_MAX;
     set->settled |= reopened;
-    store_relaxed(set->forwarded, false);
+    set_end_forwarding(set);
     /* Its lease will run through PAPI without a visit. */
     struct master *master = set->master;
     if (master && !owner_is_self(master->owner) && view_is_mine(view))
@@ -151,10 +180,19 @@ ALWAYS_INLINE struct last_step start_forwarded(struct set *set, int fd) {
         store_relaxed(set->forwarded, true);
     if (fd < 0)
         return done(PAPI_OK);
-    descriptor_note_running(descriptor_find(fd));
+    struct descriptor *entry = descriptor_find(fd);
+    descriptor_note_running(entry);
     if (set && describe_is_wanted())
         describe_set(set, NULL, descriptor_forward_reason(fd));
-    return (struct last_step){STEP_ENABLE, fd};
+    if (!entry || entry->chain.first != entry)
+        return (struct last_step){STEP_ENABLE, fd};
+    /* While an inherited set runs, PAPI lets no other set of its master start. */
+    if (set && served.sees_every_call && (!set->master || entry->chain.is_inherited)) {
+        store_relaxed(entry->chain.started_by, set);
+        store_relaxed(set->chain, entry);
+    }
+    return entry->chain.each_leads ? (struct last_step){STEP_ENABLE_CHAIN, (long)entry}
+                                   : (struct last_step){STEP_ENABLE, fd};
 }
 
 COLD static int give_up_view(struct set *set, int number, struct view *view, const char *reason) {
@@ -190,10 +228,10 @@ static struct last_step choose_last_step(struct set *set, struct view *view, boo
         return (struct last_step){STEP_VIEW, 0};
     if (ready && view_is_parked(view) && binding_lease(set, hold))
         return (struct last_step){STEP_LEASE, 0};
-    if (ready || view->group.kind != &pinned_kind || !control_arm(view))
+    if (ready || !control_arm(view))
         return (struct last_step){STEP_VIEW, 0};
     binding_lease(set, hold);
-    return (struct last_step){STEP_ENABLE, view->group.fds[0]};
+    return enabling(&view->group);
 }
 
 NOINLINE static struct last_step start_with_view(int number, const struct call *call) {
@@ -288,7 +326,7 @@ static bool stands_for_reopening(struct set *set, struct view *view, bool ready)
     return true;
 }
 
-enum outcome { NEEDS_PAPI, LEASE_IS_READY, STARTED };
+enum outcome { NEEDS_PAPI, LEASE_IS_READY, ARMED };
 
 /* A backlog whose current set has stopped shows that PAPI would allow any start. */
 static enum outcome start_in_backlog(struct set *set, const struct hold *hold) {
@@ -304,11 +342,11 @@ static enum outcome start_in_backlog(struct set *set, const struct hold *hold) {
     bool ready = control_make_ready(view);
     if (set != current && !stands_for_reopening(set, view, ready))
         return NEEDS_PAPI;
-    if (!ready && control_start(view) != 0)
+    if (!ready && !control_arm(view))
         return NEEDS_PAPI;
     backlog_add(set);
     binding_lease(set, hold);
-    return ready ? LEASE_IS_READY : STARTED;
+    return ready ? LEASE_IS_READY : ARMED;
 }
 
 NOINLINE static int start_behind_papi(int number, struct set *set, struct master *master) {
@@ -319,9 +357,9 @@ NOINLINE static int start_behind_papi(int number, struct set *set, struct master
     enum outcome outcome = start_in_backlog(set, &hold);
     lock_release(&hold);
     errno = saved_errno;
-    if (outcome == STARTED)
-        lease_trim_start(&thread.lease, set->number);
-    if (outcome == STARTED || (outcome == LEASE_IS_READY && lease_start(set->terms.key)))
+    if (outcome == ARMED)
+        return enable_each(number, &set->view->group);
+    if (outcome == LEASE_IS_READY && lease_start(set->terms.key))
         return PAPI_OK;
     return start_through_papi(number, set);
 }

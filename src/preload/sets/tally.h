@@ -12,7 +12,7 @@ ALWAYS_INLINE struct tally *tally_of_running(int number) {
     if (unlikely(!set || set->tally.epoch != stats_epoch() || !set->tally.running))
         return NULL;
     /* The set may have been changed by calls that went round the library. */
-    int count = likely(leased && lease_shape(&thread.lease) != SHAPE_NO_PLAN)
+    int count = likely(leased && thread.lease.manner.plan != PLAN_NONE)
                     ? set->plan.count
                     : served.papi.own.num_events(number);
     return likely(count == set->tally.count) ? &set->tally : NULL;

@@ -42,6 +42,7 @@ ALWAYS_INLINE void call_begin(struct call *call, enum call_kind kind, struct vie
     call->kind = kind;
     call->view = view;
     call->outer = thread.call;
+    thread.edge = (struct edge){0};
     undo_push(&call->undo, call_abandon, call);
     compiler_barrier();
     thread.call = call;

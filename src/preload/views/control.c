@@ -122,6 +122,14 @@ static bool rewind_view(struct view *view) {
            group->kind->rewind(group, view->baseline);
 }
 
+/* The totals start from 0, and the times go on from where they stopped. */
+static void begin_running(struct view *view) {
+    for (unsigned word = view->group.count; word < view->group.width; word++)
+        view->baseline[word] -= view->latest[word];
+    compiler_barrier();
+    store_relaxed(view->state, VIEW_RUNNING);
+}
+
 bool control_arm(struct view *view) {
     int saved_errno = errno;
     parking_clear(view->owner, view);
@@ -129,15 +137,13 @@ bool control_arm(struct view *view) {
     if (armed) {
         parking_enlist(view);
         group_note_enabled(&view->group);
-        store_relaxed(view->state, VIEW_RUNNING);
+        begin_running(view);
     }
     errno = saved_errno;
     return armed;
 }
 
-/* The totals start from 0, and the times go on from where they stopped. */
 int control_start(struct view *view) {
-    const struct group *group = &view->group;
     view_check(view);
     if (!view->inherited)
         parking_clear(view->owner, view);
@@ -145,10 +151,7 @@ int control_start(struct view *view) {
     if (view->inherited ? !start_inherited(view)
                         : !start_parked(view) && !(rewind_view(view) && parking_enable(view) == 0))
         return -1;
-    for (unsigned word = group->count; word < group->width; word++)
-        view->baseline[word] -= view->latest[word];
-    compiler_barrier();
-    store_relaxed(view->state, VIEW_RUNNING);
+    begin_running(view);
     return 0;
 }
 

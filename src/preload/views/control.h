@@ -15,7 +15,7 @@ void control_zero(struct view *view);
  * needs control_start instead. */
 bool control_make_ready(struct view *view);
 
-/* All of a real start of a pinned group but its ENABLE, which the caller makes last. */
+/* All of a real start but its ENABLE, which the caller makes last. */
 bool control_arm(struct view *view);
 
 int control_start(struct view *view);

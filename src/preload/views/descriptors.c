@@ -64,10 +64,19 @@ int descriptor_start_forwarded(int fd, const char *reason) {
     return result;
 }
 
+void descriptor_unchain(const struct descriptor *entry) {
+    for (struct descriptor *link = entry->chain.first, *next; link; link = next) {
+        next = link->chain.next;
+        link->chain = (struct chain){.fd = link->chain.fd};
+    }
+}
+
 void descriptor_forget(int fd, struct descriptor *entry) {
     if (load_relaxed(entry->view))
         descriptor_forward(fd, "it is being closed");
     descriptor_note_stopped(entry);
+    if (entry->chain.first)
+        descriptor_unchain(entry);
     entry->forward_reason = NULL;
     entry->wants_decoy = entry->competes = entry->untested = false;
 }

@@ -14,6 +14,16 @@ struct descriptor {
     /* For the first event of a forwarded set that takes counters from a thread of this process. */
     bool competes, counted_as_running;
     struct owner *counted; /* NULL if it is not known which thread. */
+
+    /* See forwarded.h. All zero without one. */
+    struct chain {
+        struct descriptor *first, *next, *next_read;
+        const struct set *started_by; /* For the first, while it runs. */
+        int fd;
+        uint16_t reply_bytes;
+        uint8_t room; /* For more replies, in words. This and the rest are for the first. */
+        bool reads_as_one, each_leads, is_inherited, counts_kernel;
+    } chain;
 };
 
 extern INTERNAL struct table descriptors;
@@ -62,11 +72,15 @@ ALWAYS_INLINE void descriptor_note_running(struct descriptor *entry) {
 }
 
 ALWAYS_INLINE void descriptor_note_stopped(struct descriptor *entry) {
+    store_relaxed(entry->chain.started_by, NULL);
     if (entry->counted_as_running) {
         entry->counted_as_running = false;
         parking_count_forwarded(entry->counted, false);
     }
 }
+
+/* Ends the chain that it is in, if any. */
+void descriptor_unchain(const struct descriptor *entry);
 
 /* For a known descriptor that is closed. */
 void descriptor_forget(int fd, struct descriptor *entry);

@@ -2,7 +2,7 @@
 
 #include "views/adding.h"
 #include "views/control.h"
-#include "views/descriptors.h"
+#include "views/forwarded.h"
 #include "views/lease.h"
 #include "views/life.h"
 #include "views/parking.h"
@@ -90,14 +90,25 @@ NOINLINE static int enable_forwarded_now(int fd, unsigned long argument, struct 
     return ioctl(fd, PERF_EVENT_IOC_ENABLE, argument);
 }
 
-/* A start's last ENABLE is left to its caller. */
+/* Only a set with several chains, or none, has earlier ones. */
+NOINLINE static int enable_earlier(int fd) {
+    struct descriptor *entry = descriptor_find(fd);
+    if (!entry || !entry->chain.first)
+        return enable_forwarded_now(fd, 0, entry);
+    descriptor_note_running(entry);
+    return forwarded_control(entry, PERF_EVENT_IOC_ENABLE);
+}
+
+/* A start's last ENABLE, or its last chain's, is left to its caller. */
 static int enable_forwarded(int fd, unsigned long argument, struct descriptor *entry) {
     struct call *call = thread.call;
     if (unlikely(!call_is(call, CALL_START) || argument || (entry && entry->untested)))
         return enable_forwarded_now(fd, argument, entry);
     int earlier = call->start.forwarded_fd;
+    if (earlier >= 0 && entry && entry->chain.first && entry->chain.first->chain.fd == earlier)
+        return 0;
     call->start.forwarded_fd = fd;
-    return earlier < 0 ? 0 : enable_forwarded_now(earlier, 0, descriptor_find(earlier));
+    return earlier < 0 ? 0 : enable_earlier(earlier);
 }
 
 /* PAPI disables a sampling event around its handler, and refreshes it afterwards. Its stop is
@@ -137,6 +148,8 @@ NOINLINE static int ioctl_forwarded(int fd, unsigned long request, unsigned long
     if (request == PERF_EVENT_IOC_ENABLE)
         return enable_forwarded(fd, argument, entry);
     if (request == PERF_EVENT_IOC_DISABLE && entry) {
+        if (forwarded_is_muted(entry))
+            return 0;
         entry->untested = false;
         descriptor_note_stopped(entry);
     }
@@ -149,6 +162,7 @@ int hooked_ioctl(int fd, unsigned long request, unsigned long argument) {
     struct view *view = entry ? load_acquire(entry->view) : NULL;
     if (view)
         return ioctl_on_view(fd, request, argument, entry, view);
-    return request == PERF_EVENT_IOC_RESET ? ioctl(fd, request, argument)
-                                           : ioctl_forwarded(fd, request, argument, entry);
+    if (request != PERF_EVENT_IOC_RESET)
+        return ioctl_forwarded(fd, request, argument, entry);
+    return entry && forwarded_is_muted(entry) ? 0 : ioctl(fd, request, argument);
 }

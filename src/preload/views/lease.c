@@ -1,6 +1,7 @@
 #include "views/lease.h"
 
 #include "base/system.h"
+#include "kernel/multiplexed.h"
 
 /* Another thread's call costs a barrier on every CPU, so a lease waits until those pause. */
 enum { CALLS_TO_SETTLE = 32 };
@@ -131,7 +132,7 @@ void lease_grant(const struct lease_terms *terms) {
     compiler_barrier();
     owner->leased = true;
     compiler_barrier();
-    bool tells = terms->after_stop & AFTER_STOP_TELL_PAPI;
+    bool tells = terms->manner.after_stop & AFTER_STOP_TELL_PAPI;
     store_relaxed(lease->key,
                   terms->key | (running ? 0 : KEY_STOPPED | (tells ? KEY_TELL_PAPI : 0)));
 }
@@ -150,18 +151,22 @@ bool lease_commit_was_taken(void) {
     return taken;
 }
 
-ALWAYS_INLINE bool commit_stands(const struct lease *lease) {
-    return lease_holds(lease) || lease_commit_was_taken();
-}
-
 ALWAYS_INLINE bool keep_errno_unless(bool done, int saved_errno) {
     if (unlikely(!done))
         errno = saved_errno;
     return done;
 }
 
+/* The baseline first: a signal handler may then see too much, but never less than nothing. */
+ALWAYS_INLINE bool reset_for_real(struct lease *lease, struct group *group) {
+    uint64_t *baseline = lease_baselines(lease, group->width, lease->flip);
+    for (unsigned event = 0; event < group->count; event++)
+        store_relaxed(baseline[event], 0);
+    return group_reset(group) == 0;
+}
+
 /* The totals start from 0, and the times go on from where they stopped. */
-ALWAYS_INLINE bool resume(struct lease *lease, uint64_t running_key) {
+ALWAYS_INLINE bool resume(struct lease *lease, uint64_t running_key, bool ends_with_reset) {
     struct view *view = lease->view;
     struct group *group = &view->group;
     uint64_t *baseline = lease_baselines(lease, group->width, lease->flip);
@@ -173,92 +178,76 @@ ALWAYS_INLINE bool resume(struct lease *lease, uint64_t running_key) {
     for (unsigned word = group->count; word < group->width; word++)
         view->leased.baselines[0][word] = view->leased.baselines[1][word] =
             baseline[word] - view->leased.stop[word];
+    if (ends_with_reset && !keep_errno_unless(reset_for_real(lease, group), saved_errno))
+        return false;
     lease_commit_start(lease, running_key);
     return true;
 }
 
-/* Any total since the start will do as a baseline, so this needs no commit and no retry. */
-void lease_refresh_baselines(struct lease *lease) {
-    const struct group *group = &lease->view->group;
-    uint64_t *baselines = lease_baselines(lease, group->width, lease->flip);
-    uint64_t spare_bits = group->spare_bits, total;
-    for (size_t event = 0, count = group->count; event < count; event++)
-        if (page_try_total(group->pages[event], spare_bits, &total))
-            store_relaxed(baselines[event], total);
-}
-
 /* An ioctl cannot be taken back, so a call that makes one holds the lock, which is cheap beside
- * it. */
-bool lease_start(uint64_t running_key) {
-    struct lease *lease = &thread.lease;
-    if (group_resumes_by_reading(&lease->view->group)) {
-        bool resumed = resume(lease, running_key) && commit_stands(lease);
-        lease_trim_start(lease, (int)running_key);
-        return resumed;
-    }
+ * it. A multiplexed group's reset keeps the reading of its times out of the region. */
+NOINLINE static bool start_in_kernel(struct lease *lease, uint64_t running_key) {
+    const struct group *group = &lease->view->group;
+    bool resets = group->kind->each_event_leads && group_may_be_reset_running(group);
     struct hold hold;
     lock_take(&lease->view->owner->lock, &hold);
-    bool started = lease_holds(lease) && resume(lease, running_key);
+    bool started = lease_holds(lease) && resume(lease, running_key, resets);
     lock_release(&hold);
-    return started && commit_stands(lease);
+    return started && lease_commit_stands(lease);
 }
 
-bool lease_stop(uint64_t running_key) {
+NOINLINE static bool start_by_reading(struct lease *lease, uint64_t running_key) {
+    bool started = resume(lease, running_key, false) && lease_commit_stands(lease);
+    lease_trim(lease, (int)running_key);
+    return started;
+}
+
+NOINLINE static bool start_without_clock(struct lease *lease, uint64_t running_key) {
+    struct view *view = lease->view;
+    size_t current = lease->flip / FLIP;
+    int saved_errno = errno;
+    arch_fence();
+    if (!keep_errno_unless(multiplexed_resume_without_clock(&view->group, view->leased.stop,
+                                                            view->leased.baselines[current],
+                                                            view->leased.baselines[!current]),
+                           saved_errno))
+        return false;
+    lease_commit_start(lease, running_key);
+    return lease_commit_stands(lease);
+}
+
+bool lease_start(uint64_t running_key) {
     struct lease *lease = &thread.lease;
+    const struct group *group = &lease->view->group;
+    if (!group_resumes_by_reading(group))
+        return start_in_kernel(lease, running_key);
+    return multiplexed_lacks_clock(group) ? start_without_clock(lease, running_key)
+                                          : start_by_reading(lease, running_key);
+}
+
+bool lease_stop(struct lease *lease, uint64_t running_key) {
     struct view *view = lease->view;
     struct group *group = &view->group;
     uint64_t reading[READING_CAPACITY];
     unsigned resets = load_afresh(group->resets);
-    const uint64_t *baseline = lease_baselines(lease, group->width, load_afresh(lease->flip));
-    int saved_errno = errno;
+    size_t flip = load_afresh(lease->flip);
     group_witness(group);
     arch_fence();
-    if (!keep_errno_unless(group->kind->read(group, READ_AS_OWNER, reading) == READ_DONE,
-                           saved_errno))
+    if (group->kind->read(group, READ_AS_OWNER, reading) != READ_DONE)
         return false;
+    const uint64_t *baseline = lease_baselines(lease, group->width, flip);
     for (unsigned word = 0; word < group->width; word++)
         store_relaxed(view->leased.stop[word], reading[word] - baseline[word]);
     if (load_afresh(group->resets) != resets)
         return false;
     lease_commit_stop(lease, view, running_key);
-    return commit_stands(lease);
+    return lease_commit_stands(lease);
 }
 
-/* The baseline first: a signal handler may then see too much, but never less than nothing. */
-static bool reset_in_kernel(struct lease *lease, struct group *group) {
-    uint64_t *baseline = lease_baselines(lease, group->width, lease->flip);
-    int saved_errno = errno;
+bool lease_reset_in_kernel(struct lease *lease) {
     struct hold hold;
-    bool done = lock_take(&lease->view->owner->lock, &hold) && lease_holds(lease);
-    for (unsigned event = 0; done && event < group->count; event++)
-        store_relaxed(baseline[event], 0);
-    done = done && group_reset(group) == 0;
-    done = done && lease_holds(lease);
+    bool done = lock_take(&lease->view->owner->lock, &hold) && lease_holds(lease) &&
+                reset_for_real(lease, &lease->view->group) && lease_holds(lease);
     lock_release(&hold);
-    return keep_errno_unless(done, saved_errno);
-}
-
-bool lease_count(enum effect effect, uint64_t *counts) {
-    struct lease *lease = &thread.lease;
-    struct group *group = &lease->view->group;
-    unsigned resets = load_afresh(group->resets);
-    size_t flip = load_afresh(lease->flip);
-    uint64_t totals[GROUP_CAPACITY];
-    if (effect == EFFECT_RESET && group_may_be_reset_running(group))
-        return reset_in_kernel(lease, group);
-    if (effect != EFFECT_READ)
-        arch_fence();
-    int saved_errno = errno;
-    if (!keep_errno_unless(group->kind->count(group, lease_baselines(lease, group->width, flip),
-                                              totals, effect == EFFECT_RESET ? NULL : counts),
-                           saved_errno))
-        return false;
-    if (load_afresh(group->resets) != resets)
-        return false;
-    if (effect == EFFECT_READ)
-        return lease_holds(lease);
-    copy_words(lease_baselines(lease, group->width, flip ^ FLIP), totals, group->count);
-    lease_commit_reset(lease, flip);
-    lease_heed_resets(lease, group, resets);
-    return commit_stands(lease);
+    return done;
 }

@@ -23,7 +23,7 @@ struct lease_terms {
     struct view *view;
     struct set *set;
     uint64_t key; /* Of the running set. */
-    uint8_t variant, after_stop;
+    struct lease_manner manner;
 };
 
 /* These four need the owner's lock. */
@@ -64,8 +64,7 @@ ALWAYS_INLINE void lease_take_terms(struct lease *lease, const struct lease_term
     lease->pages[0] = group->pages[0];
     lease->pages[1] = group->pages[1];
     lease->spare_bits = group->spare_bits;
-    lease->variant = terms->variant;
-    lease->after_stop = terms->after_stop;
+    lease->manner = terms->manner;
 }
 
 /* Turns a stopped lease to another stopped view. Until that one starts, the one that the lease left
@@ -91,6 +90,10 @@ ALWAYS_INLINE void lease_set_key(struct lease *lease, uint64_t key) {
 
 /* For a commit after which the lease no longer holds: whether it was taken back with it. */
 COLD bool lease_commit_was_taken(void);
+
+ALWAYS_INLINE bool lease_commit_stands(const struct lease *lease) {
+    return lease_holds(lease) || lease_commit_was_taken();
+}
 
 ALWAYS_INLINE void lease_commit_reset(struct lease *lease, size_t old_flip) {
     store_release(lease->flip, (uint8_t)(old_flip ^ FLIP));
@@ -118,31 +121,43 @@ ALWAYS_INLINE void lease_commit_stop(struct lease *lease, struct view *view, uin
     store_relaxed(lease->key, running_key | KEY_STOPPED);
 }
 
-void lease_refresh_baselines(struct lease *lease);
-
-/* Keeps the rest of a slow start out of its region, if that has left the set leased on counters. */
-ALWAYS_INLINE void lease_trim_start(struct lease *lease, int set) {
-    if (lease_is_in_user_space(lease) &&
-        (load_relaxed(lease->key) & ~KEY_UNPAIRED) == (uint32_t)set)
-        lease_refresh_baselines(lease);
+/* Moves a running lease's baselines up to now, in user space, to keep the rest of a start or an
+ * accum out of the region. Any total since then will do, so this needs no commit and no retry. */
+ALWAYS_INLINE void lease_trim(struct lease *lease, int set) {
+    if ((load_relaxed(lease->key) & ~KEY_UNPAIRED) != (uint32_t)set)
+        return;
+    const struct group *group = &lease->view->group;
+    if (group_is_readable(group) && load_relaxed(group->checked))
+        group_refresh_totals(group, lease_baselines(lease, group->width, lease->flip));
 }
 
-/* The calls on any kind of view. On failure nothing has changed. */
-bool lease_start(uint64_t running_key);
-bool lease_stop(uint64_t running_key);
-bool lease_count(enum effect effect, uint64_t *counts);
+/* A real reset, which also trims a group that is not read in user space. */
+bool lease_reset_in_kernel(struct lease *lease);
 
-/* For a pinned group that only the kernel can read: the number of its events and their totals, by
- * the shortest way to the system call and back. A failure leaves an errno that PAPI's own attempt
- * will set again. */
-ALWAYS_INLINE bool lease_read_kernel(struct lease *lease, uint64_t *reply) {
+/* The calls on any kind of view. On failure nothing has changed, but for an errno that PAPI's own
+ * attempt will set again. */
+bool lease_start(uint64_t running_key);
+bool lease_stop(struct lease *lease, uint64_t running_key);
+
+/* `counts` is NULL for a reset, which this makes without the kernel's. */
+ALWAYS_INLINE bool lease_count(struct lease *lease, enum effect effect, uint64_t *counts) {
     struct group *group = &lease->view->group;
-    size_t bytes = (1 + group->count) * sizeof *reply;
-    if (unlikely(load_relaxed(group->suspect)))
+    unsigned resets = load_afresh(group->resets);
+    size_t flip = load_afresh(lease->flip);
+    const uint64_t *baseline = lease_baselines(lease, group->width, flip);
+    uint64_t unused[GROUP_CAPACITY];
+    uint64_t *totals =
+        effect == EFFECT_READ ? unused : lease_baselines(lease, group->width, flip ^ FLIP);
+    if (effect != EFFECT_READ)
+        arch_fence();
+    if (unlikely(effect == EFFECT_RESET ? !group->kind->total(group, totals)
+                                        : !group->kind->count(group, baseline, totals, counts)) ||
+        unlikely(load_afresh(group->resets) != resets))
         return false;
-    trace |= TRACE_KERNEL;
-    if (likely(read(group->fds[0], reply, bytes) == (ssize_t)bytes && reply[0] == group->count))
-        return true;
-    store_relaxed(group->suspect, true);
-    return false;
+    if (effect == EFFECT_READ)
+        return lease_holds(lease);
+    lease_commit_reset(lease, flip);
+    if (effect == EFFECT_ACCUM)
+        lease_heed_resets(lease, group, resets);
+    return lease_commit_stands(lease);
 }

@@ -2,6 +2,7 @@
 
 #include "attach/served.h"
 #include "views/descriptors.h"
+#include "views/forwarded.h"
 #include "views/life.h"
 #include "views/parking.h"
 
@@ -115,6 +116,11 @@ static bool papi_would_misread(const struct open_request *request) {
     return request->pid != 0 && !request->attribute->sample_period;
 }
 
+/* PAPI neither reads such an event in user space, nor pauses it for a handler. */
+static bool is_left_to_the_kernel(const struct open_request *request) {
+    return (request->pid != 0 || request->attribute->inherit) && !request->attribute->sample_period;
+}
+
 /* Whose counters a forwarded set takes. A CPU's pinned events go before any thread's. */
 static void note_competition(struct descriptor *entry, const struct open_request *request) {
     int saved_errno = errno;
@@ -182,6 +188,10 @@ long open_event(const struct open_request *request) {
     entry->is_hardware = is_core_event(request->attribute);
     if (reason && earlier_fd == -1)
         note_competition(entry, request);
+    if (reason && is_left_to_the_kernel(request))
+        forwarded_chain(entry, (int)fd, earlier_fd, request->attribute, request->pid == 0);
+    else if (reason && descriptor_known(earlier_fd))
+        descriptor_unchain(descriptor_find(earlier_fd));
     if (is_multiplexed(request))
         owner->last_open = (struct last_open){(uintptr_t)request->attribute, (int)fd};
     return fd;

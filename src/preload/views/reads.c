@@ -2,7 +2,7 @@
 
 #include "views/call.h"
 #include "views/control.h"
-#include "views/descriptors.h"
+#include "views/forwarded.h"
 #include "views/life.h"
 
 static ssize_t answer(const struct view *view, unsigned event, const uint64_t *counts, void *buffer,
@@ -61,8 +61,23 @@ NOINLINE static ssize_t read_with_view(int fd, void *buffer, size_t bytes) {
                                         : read_view(fd, entry->event, buffer, bytes);
 }
 
-/* A forwarded stop's way to the kernel is in its region. */
+ALWAYS_INLINE ssize_t give_reply(struct edge *edge, const struct reply *reply, uint64_t *buffer) {
+    size_t bytes = reply->bytes;
+    const struct reply *next = (const struct reply *)((const char *)reply->words + bytes);
+    const uint64_t *word = reply->words;
+    do {
+        *buffer++ = *word++;
+    } while (word < (const uint64_t *)next);
+    edge->reply = next;
+    return (ssize_t)bytes;
+}
+
+/* A forwarded read's way to the kernel may be in its region. */
 ssize_t hooked_read(int fd, void *buffer, size_t bytes) {
+    struct thread *self = arch_opaque(&thread);
+    const struct reply *reply = forwarded_reply(&self->edge, fd, bytes);
+    if (reply)
+        return give_reply(&self->edge, reply, buffer);
     return arch_opaque(descriptor_view(fd)) ? read_with_view(fd, buffer, bytes)
                                             : read(fd, buffer, bytes);
 }

@@ -9,7 +9,9 @@
 #include <sys/types.h>
 
 struct call;
+struct descriptor;
 struct owner;
+struct reply;
 struct set;
 struct view;
 
@@ -25,9 +27,8 @@ enum shape {
     SHAPE_SUMS,     /* The values are user-space counters, or sums or differences of two. */
     SHAPE_FORMULAS, /* They follow from user-space counters by any plan. */
     SHAPE_TIMED,    /* They follow from a plain multiplexed group by any plan. */
-    SHAPE_KERNEL,   /* Value i is word i of the group's read(). */
+    SHAPE_KERNEL,   /* A pinned group that only the kernel can read, with any plan or none. */
     SHAPE_ANY,
-    SHAPE_NO_PLAN, /* Only PAPI can tell the values. */
     SHAPES,
 };
 
@@ -35,6 +36,13 @@ enum shape {
 enum { MOST_UNROLLED = 7, VARIANTS = SHAPES * (MOST_UNROLLED + 1) };
 #define VARIANT(shape, count)                                                                      \
     ((shape) * (MOST_UNROLLED + 1) + ((count) > MOST_UNROLLED ? 0 : (count)))
+
+/* How a set's values follow from its counts. */
+enum plan_kind {
+    PLAN_NONE,     /* Only PAPI can tell. */
+    PLAN_IDENTITY, /* Value i is count i. */
+    PLAN_TERMS,
+};
 
 enum after_stop { AFTER_STOP_DISABLE = 1, AFTER_STOP_TELL_PAPI = 2 };
 
@@ -50,8 +58,11 @@ struct lease {
     uint8_t running;
     uint8_t revoked;
     uint8_t spare_bits;
-    uint8_t variant;    /* Its shape and its number of events, as VARIANT gives them. */
-    uint8_t after_stop; /* enum after_stop */
+    struct lease_manner {
+        uint8_t variant;    /* Its shape and its number of events, as VARIANT gives them. */
+        uint8_t after_stop; /* enum after_stop */
+        uint16_t plan;      /* enum plan_kind */
+    } manner;
     control_page *pages[PAIR];
     uint64_t baselines[2][PAIR];
 
@@ -61,7 +72,7 @@ struct lease {
 };
 
 ALWAYS_INLINE enum shape lease_shape(const struct lease *lease) {
-    return lease->variant / (MOST_UNROLLED + 1);
+    return lease->manner.variant / (MOST_UNROLLED + 1);
 }
 
 ALWAYS_INLINE bool lease_is_in_user_space(const struct lease *lease) {
@@ -72,7 +83,11 @@ struct thread {
     struct lease lease;  /* First, so that a pointer to it leads to the rest. */
     struct owner *owner; /* NULL before the first open, and after the thread's exit began. */
     struct call *call;   /* The innermost call into PAPI. */
-    pid_t tid;           /* 0 until it is needed. */
+    struct edge {        /* See forwarded.h. */
+        const struct descriptor *muted;
+        const struct reply *reply; /* The next. */
+    } edge;
+    pid_t tid; /* 0 until it is needed. */
     bool exiting;
 } __attribute__((aligned(64)));
 

@@ -8,8 +8,6 @@
 
 enum {
     VIEWS_PER_SLAB = 24,
-    /* A mapping costs about as much as this many calls through the kernel. */
-    USES_TO_WARM = 8,
     SHORT_LIVES_TO_COOL = 2,
     SHORT_LIFE_NS = 2000000,
 };

@@ -59,6 +59,16 @@ void view_note_tested(struct view *view, const uint64_t *reply, ssize_t length);
 /* Ends its growth: a new view becomes a stopped one. False when there is no memory. */
 bool view_complete(struct view *view);
 
+/* A mapping costs about as much as this many calls through the kernel. */
+enum { USES_TO_WARM = 8 };
+
+/* For the owner, without the lock: counts a call, unless that call would warm the view. */
+ALWAYS_INLINE bool view_stays_cold(struct view *view) {
+    bool stays = view->cold && view->cold_uses + 1 < USES_TO_WARM;
+    view->cold_uses += stays;
+    return stays;
+}
+
 /* Counts a call on a cold view; true when that has proved it hot. */
 bool view_warms(struct view *view);
 

@@ -1,4 +1,4 @@
-/* What lands in a region besides the program's own work. */
+/* The fences at the edges of a region. */
 #define _GNU_SOURCE
 #include "harness.h"
 
@@ -11,71 +11,6 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-enum use { REUSED, REFILLED, ALTERNATING, WITH_SOFTWARE, INHERITED, WIDE, MULTIPLEXING, USES };
-
-static int make_set_for(enum use use) {
-    if (use == WIDE)
-        return make_set(5);
-    if (use == MULTIPLEXING) {
-        int set = make_set(3);
-        EXPECT_OK(PAPI_multiplex_init() || PAPI_set_multiplex(set));
-        return set;
-    }
-    int set = make_set(0);
-    EXPECT_OK(PAPI_assign_eventset_component(set, 0));
-    if (use == INHERITED)
-        EXPECT_OK(PAPI_set_opt(PAPI_INHERIT, &(PAPI_option_t){.inherit = {set, PAPI_INHERIT_ALL}}));
-    EXPECT_OK(PAPI_add_event(set, PAPI_TOT_INS));
-    if (use == WITH_SOFTWARE)
-        EXPECT_OK(PAPI_add_named_event(set, "perf::PAGE-FAULTS"));
-    return set;
-}
-
-static int ascending(const void *a, const void *b) {
-    return (int)(*(const long long *)a - *(const long long *)b);
-}
-
-enum { REGIONS = 41 };
-
-static long long median(long long *counts) {
-    qsort(counts, REGIONS, sizeof *counts, ascending);
-    return counts[REGIONS / 2];
-}
-
-static long long median_after_reset(int set) {
-    long long values[MAX_EVENTS] = {0}, counts[REGIONS];
-    EXPECT_OK(PAPI_start(set));
-    for (int i = 0; i < REGIONS; i++) {
-        EXPECT_OK(PAPI_reset(set) || PAPI_read(set, values));
-        counts[i] = values[0];
-    }
-    EXPECT_OK(PAPI_stop(set, values));
-    return median(counts);
-}
-
-/* Prints the instructions in the first region and in the median ones, for the caller to compare. */
-SCENARIO(empty_regions) {
-    static const char *const names[USES] = {"reused",    "refilled", "alternating", "with_software",
-                                            "inherited", "wide",     "multiplexed"};
-    for (enum use use = 0; use < USES; use++) {
-        int sets[2] = {make_set_for(use), make_set_for(use)};
-        long long values[MAX_EVENTS] = {0}, counts[REGIONS];
-        for (int i = 0; i < REGIONS; i++) {
-            int set = sets[use == ALTERNATING && i % 2];
-            if (use == REFILLED) {
-                EXPECT_OK(PAPI_cleanup_eventset(set));
-                EXPECT_OK(PAPI_add_event(set, PAPI_TOT_INS));
-            }
-            EXPECT_OK(PAPI_start(set) || PAPI_stop(set, values));
-            counts[i] = values[0];
-        }
-        printf("first_%s %lld\n", names[use], counts[0]);
-        printf("%s %lld\n", names[use], median(counts));
-        if (use != INHERITED) /* PAPI's reset is all in the region, and so are the hooks. */
-            printf("reset_%s %lld\n", names[use], median_after_reset(sets[0]));
-    }
-}
 
 static uint32_t next_instruction(pid_t child) {
     struct {

@@ -125,6 +125,14 @@ EXPORT int dup3(int fd, int copy, int flags) {
     return duplicated(fd, NEXT(dup3)(fd, copy, flags));
 }
 
+EXPORT ssize_t read(int fd, void *buffer, size_t size) {
+    return simulate_read(fd, buffer, size, NEXT(read));
+}
+
+static ssize_t bare_read(int fd, void *buffer, size_t size) {
+    return NEXT(syscall)(SYS_read, fd, buffer, size);
+}
+
 EXPORT long syscall(long number, ...) {
     long a[6];
     va_list arguments;
@@ -133,6 +141,8 @@ EXPORT long syscall(long number, ...) {
         a[i] = va_arg(arguments, long);
     va_end(arguments);
 
+    if (number == SYS_read)
+        return simulate_read((int)a[0], (void *)a[1], (size_t)a[2], bare_read);
     if (number == SYS_close_range)
         return close_range((unsigned)a[0], (unsigned)a[1], (int)a[2]);
     if (number == SYS_close)

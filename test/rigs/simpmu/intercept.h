@@ -33,6 +33,8 @@ void catch_faults(void);
 int simulate_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int group,
                   unsigned long flags);
 void *simulate_mmap(void *address, size_t length, int protection, int flags, int fd, off_t offset);
+/* `real_read` is libc's, or the bare system call, which is no cancellation point. */
+ssize_t simulate_read(int fd, void *buffer, size_t size, ssize_t (*real_read)(int, void *, size_t));
 /* Notices of what happens to any descriptor, simulated or not. */
 void simulate_close(int fd);
 void simulate_dup(int fd, int copy);

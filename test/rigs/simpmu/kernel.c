@@ -158,9 +158,10 @@ static ssize_t read_event(struct event *target, void *buffer, size_t size) {
     return (ssize_t)(count * sizeof *words);
 }
 
-EXPORT ssize_t read(int fd, void *buffer, size_t size) {
+ssize_t simulate_read(int fd, void *buffer, size_t size,
+                      ssize_t (*real_read)(int, void *, size_t)) {
     if (!event_of(fd))
-        return NEXT(read)(fd, buffer, size);
+        return real_read(fd, buffer, size);
     enter_kernel();
     COUNT(reads);
     if (machine->tick)

@@ -127,10 +127,11 @@ static void agree_with_pages(const struct event *event, uint64_t *words, size_t 
             words[at] = ticks;
 }
 
-EXPORT ssize_t read(int fd, void *buffer, size_t size) {
+ssize_t simulate_read(int fd, void *buffer, size_t size,
+                      ssize_t (*real_read)(int, void *, size_t)) {
     if (!in_table(fd) || !events[fd].mapped)
-        return NEXT(read)(fd, buffer, size);
-    ssize_t length = NEXT(read)(fd, buffer, size);
+        return real_read(fd, buffer, size);
+    ssize_t length = real_read(fd, buffer, size);
     if (length > 0)
         agree_with_pages(&events[fd], buffer, (size_t)length / sizeof(uint64_t));
     return length;
