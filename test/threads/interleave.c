@@ -26,9 +26,11 @@ enum { RECORD = -1, REHEARSE = -2, MOST_PRINTED = 2, SECONDS_TO_HANG = 60 };
 static const struct shape {
     const char *name;
     int events;
-    bool two_sets;         /* In turn: the call is on the first, after a region of the second. */
-    enum set_name victim;  /* Of the intrusion. */
-    bool multiplexed, new; /* A new set has never been started. */
+    bool two_sets;        /* In turn: the call is on the first, after a region of the second. */
+    enum set_name victim; /* Of the intrusion. */
+    bool multiplexed, inherited;
+    bool new;  /* It has never been started. */
+    bool cold; /* The same, after sets like it have died young. */
 } shapes[] =
     {
         {.name = "one", .events = 1},
@@ -38,6 +40,8 @@ static const struct shape {
         {.name = "switch-to", .events = 2, .two_sets = true},
         {.name = "switch-from", .events = 2, .two_sets = true, .victim = SECOND},
         {.name = "new", .events = 2, .new = true},
+        {.name = "cold", .events = 2, .new = true, .cold = true},
+        {.name = "inherited", .events = 2, .inherited = true},
 },
   *shape;
 
@@ -128,11 +132,11 @@ int sched_yield(void) {
     return 0;
 }
 
-/* papifast takes another path after sets that died young, so here none does. */
+/* papifast takes another path after sets that died young, so here all do or none. */
 int clock_gettime(clockid_t clock, struct timespec *time) {
     static time_t seconds;
     (void)clock;
-    *time = (struct timespec){.tv_sec = ++seconds};
+    *time = (struct timespec){.tv_sec = shape && shape->cold ? 1 : ++seconds};
     return 0;
 }
 
@@ -212,6 +216,8 @@ static int create_set(void) {
     MUST(PAPI_assign_eventset_component(set, 0));
     if (shape->multiplexed)
         MUST(PAPI_set_multiplex(set));
+    if (shape->inherited)
+        MUST(PAPI_set_opt(PAPI_INHERIT, &(PAPI_option_t){.inherit = {set, PAPI_INHERIT_ALL}}));
     return set;
 }
 
@@ -309,6 +315,8 @@ static void warm_up(void) {
 }
 
 static void before_the_call(void) {
+    for (int life = 0; shape->cold && life < 2; life++)
+        measure_one_unit((long long[MOST_EVENTS]){0});
     sets[FIRST] = filled(create_set());
     if (shape->two_sets)
         sets[SECOND] = filled(create_set());

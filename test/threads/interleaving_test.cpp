@@ -22,6 +22,7 @@ enum class Path {
     without_papi, // Nothing of PAPI.
     via_papi,     // rdpmc and no system call.
     slow,         // Into PAPI, with rdpmc or with nothing asked of the kernel.
+    kernel,       // System calls, and no rdpmc.
 };
 
 struct Plan {
@@ -58,6 +59,9 @@ void expect_path(const Report &report, const std::string &name, Path path) {
     } else if (path == Path::slow) {
         EXPECT_GT(report[name + ".in_papi"], 0) << name;
         EXPECT_TRUE(report[name + ".rdpmcs"] > 0 || report[name + ".kernel"] == 0) << name;
+    } else if (path == Path::kernel) {
+        EXPECT_GT(report[name + ".kernel"], 0) << name;
+        EXPECT_EQ(report[name + ".rdpmcs"], 0) << name;
     }
 }
 
@@ -98,6 +102,19 @@ const Plan unpatched = {.calls = {"start", "stop"},
 const Plan first_start = {
     .shape = "new", .calls = {"start"}, .path = Path::slow, .most = 200, .only_plausible = true};
 const Plan replay = {.shape = "switch-to", .calls = {"write"}, .path = Path::slow, .most = 200};
+
+// These begin a region with real resets or end it inside PAPI, and so promise what stock PAPI does.
+Plan through_the_kernel(const std::string &shape, const Environment &settings = {}) {
+    return {.shape = shape,
+            .calls = {"stop", "read", "accum", "reset"},
+            .path = Path::kernel,
+            .settings = settings,
+            .most = 60,
+            .only_plausible = true};
+}
+const Plan cold = through_the_kernel("cold");
+const Plan forwarded = through_the_kernel("inherited");
+const Plan multiplexed_syscall_tier = through_the_kernel("multiplexed", {{"SIMPMU_RDPMC", "0"}});
 
 Plan sampled(Plan plan, long most) {
     plan.most = most;
@@ -165,6 +182,26 @@ TEST_F(Interleaving, SignalHandlers) {
 TEST_F(Interleaving, JumpsOutOfHotCalls) {
     for (const Plan &plan : {pair, three, switch_to, multiplexed, syscall_tier, unpatched})
         interleave(plan, jumps);
+}
+
+TEST_F(Interleaving, CallsThroughTheKernel) {
+    for (const Plan &plan : {cold, forwarded, multiplexed_syscall_tier}) {
+        SCOPED_TRACE(plan.shape);
+        interleave(plan, {"read", "state", "handler-read", "handler-reset"});
+        interleave(plan, jumps);
+    }
+}
+
+TEST_F(Interleaving, AMultiplexedStartThatReadsItsTimes) {
+    for (const std::string mood : {"SIMPMU_RDPMC", "SIMPMU_USER_TIME"}) {
+        const Plan plan = {.shape = "multiplexed",
+                           .calls = {"start"},
+                           .path = Path::without_papi,
+                           .settings = {{mood, "0"}},
+                           .most = 60};
+        for (const Arguments &intrusions : {other_thread, handlers, jumps})
+            interleave(plan, intrusions);
+    }
 }
 
 TEST_F(Interleaving, AFirstStart) {

@@ -77,11 +77,19 @@ int by_kernel_read(int set, long long *values, struct lease *lease) {
                : general_give(set, EFFECT_READ, counts, values);
 }
 
+NOINLINE static int accum_and_reset(int set, long long *values, struct lease *lease) {
+    uint64_t counts[1 + GROUP_CAPACITY];
+    enum effect made = general_first_step_of_accum(lease);
+    return count_by_kernel(lease, made, counts) && (made == EFFECT_ACCUM || lease_holds(lease))
+               ? general_finish_accum(set, made, counts, values)
+               : general_accum(set, values);
+}
+
 /* Where the counts are the values, it is short enough to stay in the region, and needs no reset. */
 int by_kernel_accum(int set, long long *values, struct lease *lease) {
+    if (unlikely(lease->manner.plan != PLAN_IDENTITY))
+        return accum_and_reset(set, values, lease);
     uint64_t counts[1 + GROUP_CAPACITY];
-    if (!count_by_kernel(lease, EFFECT_ACCUM, counts))
-        return general_accum(set, values);
-    return likely(lease->manner.plan == PLAN_IDENTITY) ? give(lease, EFFECT_ACCUM, counts, values)
-                                                       : general_give_and_trim(set, counts, values);
+    return count_by_kernel(lease, EFFECT_ACCUM, counts) ? give(lease, EFFECT_ACCUM, counts, values)
+                                                        : general_accum(set, values);
 }

@@ -115,9 +115,11 @@ ALWAYS_INLINE int trim(int set) {
     return PAPI_OK;
 }
 
-int general_give_and_trim(int set, const uint64_t *counts, long long *values) {
+int general_finish_accum(int set, enum effect made, const uint64_t *counts, long long *values) {
     int status = general_give(set, EFFECT_ACCUM, counts, values);
-    return likely(status == PAPI_OK) ? trim(set) : status;
+    if (unlikely(status != PAPI_OK))
+        return status;
+    return made == EFFECT_ACCUM ? trim(set) : general_reset(set);
 }
 
 int general_read_any(int set, long long *values, struct lease *lease) {
@@ -128,12 +130,15 @@ int general_read_any(int set, long long *values, struct lease *lease) {
 
 int general_accum_any(int set, long long *values, struct lease *lease) {
     uint64_t counts[GROUP_CAPACITY];
-    return lease_count(lease, EFFECT_ACCUM, counts) ? general_give_and_trim(set, counts, values)
-                                                    : slow_accum(set, values);
+    enum effect made = general_first_step_of_accum(lease);
+    arch_fence();
+    return lease_count(lease, made, counts) ? general_finish_accum(set, made, counts, values)
+                                            : slow_accum(set, values);
 }
 
 int general_reset_any(int set, struct lease *lease) {
     seek_upgrade(lease);
+    arch_fence();
     bool done = covers(set, 0) && (group_may_be_reset_running(&lease->view->group)
                                        ? lease_reset_in_kernel(lease)
                                        : lease_count(lease, EFFECT_RESET, NULL));

@@ -19,8 +19,14 @@ int general_reset_any(int set, struct lease *lease);
 /* After the edge of a read or an accum: turns its counts into values, with a plan or without. */
 int general_give(int set, enum effect effect, const uint64_t *counts, long long *values);
 
-/* The same for an accum, which then moves its baselines up to its own end. */
-int general_give_and_trim(int set, const uint64_t *counts, long long *values);
+/* Without a plan, an accum is a read and then a reset, as in PAPI: another call may replace the
+ * counts that PAPI is given, and that is harmless only before the reset. */
+ALWAYS_INLINE enum effect general_first_step_of_accum(const struct lease *lease) {
+    return likely(lease->manner.plan != PLAN_NONE) ? EFFECT_ACCUM : EFFECT_READ;
+}
+
+/* Gives the values, and then moves the baselines up to the end of the call. */
+int general_finish_accum(int set, enum effect made, const uint64_t *counts, long long *values);
 
 /* Where a hot call goes on if its commit came late, or its stop leaves more to do. */
 int general_late_start(int set);

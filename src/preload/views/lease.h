@@ -139,7 +139,7 @@ bool lease_reset_in_kernel(struct lease *lease);
 bool lease_start(uint64_t running_key);
 bool lease_stop(struct lease *lease, uint64_t running_key);
 
-/* `counts` is NULL for a reset, which this makes without the kernel's. */
+/* `counts` is NULL for a reset, which this makes without the kernel's. The caller fences. */
 ALWAYS_INLINE bool lease_count(struct lease *lease, enum effect effect, uint64_t *counts) {
     struct group *group = &lease->view->group;
     unsigned resets = load_afresh(group->resets);
@@ -148,8 +148,6 @@ ALWAYS_INLINE bool lease_count(struct lease *lease, enum effect effect, uint64_t
     uint64_t unused[GROUP_CAPACITY];
     uint64_t *totals =
         effect == EFFECT_READ ? unused : lease_baselines(lease, group->width, flip ^ FLIP);
-    if (effect != EFFECT_READ)
-        arch_fence();
     if (unlikely(effect == EFFECT_RESET ? !group->kind->total(group, totals)
                                         : !group->kind->count(group, baseline, totals, counts)) ||
         unlikely(load_afresh(group->resets) != resets))
