@@ -105,33 +105,34 @@ static struct need need_of_option(int option, const PAPI_option_t *value) {
     }
 }
 
-static struct need need_of(const struct entry *entry, const long *arguments) {
-    if (entry->class == SETS_OPTION)
+ALWAYS_INLINE struct need need_of(enum entry_class class, unsigned set_position,
+                                  const long *arguments) {
+    if (class == SETS_OPTION)
         return arguments[1] ? need_of_option((int)arguments[0], (const PAPI_option_t *)arguments[1])
                             : (struct need){FREE, PAPI_NULL};
-    if (entry->class == DESTROYS)
+    if (class == DESTROYS)
         return (struct need){DESTROYS, arguments[0] ? *(const int *)arguments[0] : PAPI_NULL};
-    return (struct need){entry->class, (int)arguments[entry->set_position]};
+    return (struct need){class, (int)arguments[set_position]};
 }
 
-NOINLINE static struct visit prepare_all(struct need need) {
+NOINLINE static struct visit prepare_all(enum entry_class class, int number) {
     struct visit visit = backlog_visit_all();
-    if (need.class == ATTACHES) {
-        lifetime_note_attach(need.set);
-        lifetime_note_edit(set_find(need.set));
+    if (class == ATTACHES) {
+        lifetime_note_attach(number);
+        lifetime_note_edit(set_find(number));
     }
-    for (int set = 0; need.class == ANYTHING && set < table_end(SETS); set++)
+    for (int set = 0; class == ANYTHING && set < table_end(SETS); set++)
         lifetime_note_edit(set_find(set));
     return visit;
 }
 
-static struct visit prepare(struct need need) {
+ALWAYS_INLINE struct visit prepare(struct need need) {
     switch (need.class) {
     case ANYTHING:
     case ATTACHES:
     case INITIALISES:
     case SHUTS_DOWN:
-        return prepare_all(need);
+        return prepare_all(need.class, need.set);
     case TOUCHES:
     case EDITS:
     case ADDS:
@@ -167,7 +168,7 @@ static void touch_own_code(void) {
     store_relaxed(unforked.code_touched, true);
 }
 
-NOINLINE static void conclude(struct need need, int status, const long *arguments) {
+ALWAYS_INLINE void conclude(struct need need, int status, const long *arguments) {
     int saved_errno = errno;
     if (need.class == CREATES && status == PAPI_OK) {
         touch_own_code();
@@ -193,9 +194,7 @@ static bool reopens_only_to_grow(int set) {
            !(state & (PAPI_OVERFLOWING | PAPI_PROFILING));
 }
 
-static long enter(const struct entry *entry, any_function *function, const long *arguments) {
-    life_notice_fork();
-    struct need need = need_of(entry, arguments);
+ALWAYS_INLINE long enter_for(struct need need, any_function *function, const long *arguments) {
     struct call call;
     call_begin(&call, need.class == RATE ? CALL_RATE : CALL_PLAIN, NULL);
     struct visit visit = prepare(need);
@@ -208,6 +207,24 @@ static long enter(const struct entry *entry, any_function *function, const long 
     backlog_leave(visit);
     call_end(&call);
     return result;
+}
+
+/* A set that lives for one task makes each of these once, so they are compiled for their class. */
+#define ENTER_AS(class)                                                                            \
+    case class:                                                                                    \
+        return enter_for(need_of(class, entry->set_position, arguments), function, arguments)
+
+static long enter(const struct entry *entry, any_function *function, const long *arguments) {
+    life_notice_fork();
+    switch (entry->class) {
+        ENTER_AS(CREATES);
+        ENTER_AS(ADDS);
+        ENTER_AS(EDITS);
+        ENTER_AS(DESTROYS);
+    default:
+        return enter_for(need_of(entry->class, entry->set_position, arguments), function,
+                         arguments);
+    }
 }
 
 long entries_call(const char *name, void *function, const long arguments[MOST_ARGUMENTS]) {

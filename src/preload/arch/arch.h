@@ -6,6 +6,7 @@
  *   arch_user_access_bits()       config1 bits with which a core event asks for user-space reads
  *   arch_event_is_topdown()       events whose user-space value is not their count
  *   arch_user_access_is_off()     a denial that control pages do not show
+ *   arch_user_access_period()     a number that changes when that is worth asking again
  *   arch_cores_differ()           whether the machine has several kinds of core
  *   arch_counter_on_every_core()  whether reading this index is safe there, after a migration
  *   arch_imports_function()       the relocations through which an object imports a function

@@ -16,18 +16,17 @@ extern INTERNAL struct undo_calls {
 
 struct undo {
     struct _pthread_cleanup_buffer buffer;
-    bool pushed;
+    void (*pushed_by)(struct _pthread_cleanup_buffer *, void (*)(void *), void *);
 };
 
 ALWAYS_INLINE void undo_push(struct undo *undo, void (*action)(void *), void *argument) {
-    __typeof__(undo_calls.push) push = load_acquire(undo_calls.push);
-    undo->pushed = push != NULL;
-    if (likely(push))
-        push(&undo->buffer, action, argument);
+    undo->pushed_by = load_acquire(undo_calls.push);
+    if (likely(undo->pushed_by))
+        undo->pushed_by(&undo->buffer, action, argument);
 }
 
 /* Drops the action without running it. */
 ALWAYS_INLINE void undo_pop(struct undo *undo) {
-    if (likely(undo->pushed))
+    if (likely(undo->pushed_by))
         undo_calls.pop(&undo->buffer, 0);
 }

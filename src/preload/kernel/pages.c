@@ -100,10 +100,12 @@ void pages_map(struct group *group) {
 }
 
 void pages_unmap(struct group *group) {
+    bool has_none = group->mapping == MAPPING_NOT_TRIED && !group->sampling_events;
     group->mapping = MAPPING_REFUSED;
     group->witness = NULL;
     compiler_barrier();
-    unmap_except(group, NULL);
+    if (!has_none)
+        unmap_except(group, NULL);
 }
 
 void pages_cover(struct group *group) {

@@ -7,26 +7,31 @@
 #include <errno.h>
 #include <inttypes.h>
 
-enum { DISAGREEMENTS_SHOWN = 10, LISTS_REMEMBERED = 256, SWITCH_LIFETIME_NS = 20000000 };
+enum { DISAGREEMENTS_SHOWN = 10, LISTS_REMEMBERED = 256 };
 
 struct trust trust;
 static uint64_t reads, disagreements;
 static uint64_t earned[LISTS_REMEMBERED];
 
+/* PAPI, too, distrusts user-space reads before Linux 4.13. */
+COLD static bool look_for_denial(bool first_time) {
+    int saved_errno = errno;
+    if (first_time)
+        store_relaxed(trust.cores_differ, arch_cores_differ());
+    bool denied = arch_user_access_is_off() || !system_kernel_at_least(4, 13);
+    errno = saved_errno;
+    return denied;
+}
+
 /* An administrator may flip the switch at any time, and reading it costs as much as an open. */
-static bool user_access_is_off(void) {
-    static uint64_t valid_until_ns;
-    static bool off;
-    uint64_t now = system_now_ns(), until = load_acquire(valid_until_ns);
-    if (now >= until) {
-        int saved_errno = errno;
-        if (!until)
-            store_relaxed(trust.cores_differ, arch_cores_differ());
-        store_relaxed(off, arch_user_access_is_off());
-        store_release(valid_until_ns, now + SWITCH_LIFETIME_NS);
-        errno = saved_errno;
+ALWAYS_INLINE bool user_reads_are_denied(void) {
+    static uint64_t answer; /* Its period, counted from 1, above one bit. */
+    uint64_t period = arch_user_access_period() + 1, known = load_acquire(answer);
+    if (unlikely(known >> 1 != period)) {
+        known = period << 1 | look_for_denial(!known);
+        store_release(answer, known);
     }
-    return load_relaxed(off);
+    return known & 1;
 }
 
 const char *trust_why_no_user_reads(void) {
@@ -34,8 +39,7 @@ const char *trust_why_no_user_reads(void) {
         return "PAPIFAST_MODE=syscall";
     if (load_relaxed(trust.lost))
         return "a user-space read disagreed with the kernel";
-    /* PAPI, too, distrusts user-space reads before Linux 4.13. */
-    if (user_access_is_off() || !system_kernel_at_least(4, 13))
+    if (user_reads_are_denied())
         return "user-space reads are denied; " ARCH_USER_ACCESS_ADVICE;
     if (load_relaxed(trust.cores_differ) && !arch_counter_on_every_core(1))
         return "a user-space read would fault after a move to another kind of core";
@@ -43,7 +47,7 @@ const char *trust_why_no_user_reads(void) {
 }
 
 bool trust_lets_papi_read(void) {
-    user_access_is_off(); /* Also finds the kinds of core. */
+    user_reads_are_denied(); /* Also finds the kinds of core. */
     return settings.mode != MODE_SYSCALL && !load_relaxed(trust.cores_differ);
 }
 

@@ -7,7 +7,7 @@
 
 void binding_make(struct set *set, struct view *view) {
     store_relaxed(set->view, view);
-    store_relaxed(set->epoch, view->epoch);
+    store_release(set->epoch, view->epoch);
     set->switchable = false;
     store_relaxed(set->sampling, view->group.sampling_events != 0);
 }
@@ -215,8 +215,14 @@ NOINLINE static void end_under_lock(struct set *set, bool even_running) {
         lock_release(&hold);
 }
 
+/* Only the owner grants a lease, so it needs no lock to know that there is none. */
+ALWAYS_INLINE bool rests_unleased(const struct view *view) {
+    return owner_is_self(view->owner) && !load_acquire(view->owner->leased) &&
+           load_relaxed(view->state) != VIEW_RUNNING;
+}
+
 void binding_end(struct set *set, bool even_running) {
-    if (load_relaxed(set->epoch))
+    if (load_acquire(set->epoch) && !rests_unleased(load_relaxed(set->view)))
         end_under_lock(set, even_running);
     else
         unbind(set);

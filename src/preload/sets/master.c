@@ -2,14 +2,8 @@
 
 #include "views/life.h"
 
-SPARSE static struct table masters;
-static struct master first_masters[64];
-#define MASTERS TABLE_SHAPE(masters, first_masters)
-
-struct master *master_of(const struct owner *owner) {
-    struct master *master = owner ? table_find(MASTERS, (int)owner->number) : NULL;
-    return master && load_acquire(master->life) == load_relaxed(owner->life) ? master : NULL;
-}
+SPARSE struct table masters;
+struct master first_masters[];
 
 struct master *master_self(void) {
     struct owner *owner = life_owner();

@@ -17,11 +17,18 @@ struct master {
     int multiplexed_set; /* The last that it started with software multiplexing, or PAPI_NULL. */
 };
 
+extern INTERNAL struct table masters;
+extern INTERNAL struct master first_masters[64];
+#define MASTERS TABLE_SHAPE(masters, first_masters)
+
 /* NULL when there is no memory. */
 struct master *master_self(void);
 
 /* NULL unless that thread has asked for one. */
-struct master *master_of(const struct owner *owner);
+ALWAYS_INLINE struct master *master_of(const struct owner *owner) {
+    struct master *master = owner ? table_find(MASTERS, (int)owner->number) : NULL;
+    return master && load_acquire(master->life) == load_relaxed(owner->life) ? master : NULL;
+}
 
 /* PAPI's calls about native events crash on a thread that it does not know. The master
  * is the caller's own, or NULL. */

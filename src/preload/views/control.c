@@ -36,8 +36,8 @@ void control_note_use(struct view *view, const struct hold *hold) {
     errno = saved_errno;
 }
 
-static bool awaits_check(const struct view *view) {
-    return view_is_mine(view) && group_is_readable(&view->group) && !view->group.checked &&
+ALWAYS_INLINE bool awaits_check(const struct view *view) {
+    return group_is_readable(&view->group) && view_is_mine(view) && !view->group.checked &&
            settings.mode != MODE_VERIFY;
 }
 

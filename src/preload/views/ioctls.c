@@ -62,8 +62,7 @@ NOINLINE static int stop_or_reset(int fd, unsigned long request) {
 
 /* PAPI's test of a new event is real. Its resets can wait, since every start makes its own. */
 ALWAYS_INLINE int control_view(struct descriptor *entry, struct view *view, int fd,
-                               unsigned long request) {
-    struct call *call = thread.call;
+                               unsigned long request, struct call *call) {
     bool started = view_has_started(view);
     if (!started && (entry->event ? descriptor_find(view->group.fds[0]) : entry)->untested) {
         entry->untested &= request != PERF_EVENT_IOC_DISABLE;
@@ -133,14 +132,21 @@ NOINLINE static int pause_or_refresh(int fd, unsigned long request, unsigned lon
 
 NOINLINE static int ioctl_on_view(int fd, unsigned long request, unsigned long argument,
                                   struct descriptor *entry, struct view *view) {
-    if (likely(!view->group.sampling_events) && call_is_quiet_on(thread.call, view))
-        return 0;
+    struct call *call = thread.call;
     if (unlikely(is_pause(view, request)))
         return pause_or_refresh(fd, request, argument, view);
-    if (request != PERF_EVENT_IOC_ENABLE && request != PERF_EVENT_IOC_DISABLE &&
-        request != PERF_EVENT_IOC_RESET)
+    if (call_is_quiet_on(call, view) && likely(!view->group.sampling_events))
+        return 0;
+    switch (request) {
+    case PERF_EVENT_IOC_ENABLE:
+        return control_view(entry, view, fd, PERF_EVENT_IOC_ENABLE, call);
+    case PERF_EVENT_IOC_DISABLE:
+        return control_view(entry, view, fd, PERF_EVENT_IOC_DISABLE, call);
+    case PERF_EVENT_IOC_RESET:
+        return control_view(entry, view, fd, PERF_EVENT_IOC_RESET, call);
+    default:
         return ioctl(fd, request, argument);
-    return control_view(entry, view, fd, request);
+    }
 }
 
 NOINLINE static int ioctl_forwarded(int fd, unsigned long request, unsigned long argument,

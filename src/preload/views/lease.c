@@ -66,7 +66,7 @@ NOINLINE static void revoke_lease(struct owner *owner, bool foreign) {
     store_relaxed(lease->key, KEY_NONE);
     copy_out(owner, lease);
     compiler_barrier();
-    owner->leased = false;
+    store_release(owner->leased, false);
 }
 
 void lease_take_back(struct owner *owner) {
@@ -122,10 +122,14 @@ void lease_grant(const struct lease_terms *terms) {
     lease_take_terms(lease, terms);
     owner->taken.running = running;
     store_relaxed(lease->running, running);
-    for (size_t flip = 0; running && flip <= FLIP; flip += FLIP)
-        copy_baselines(view, lease_baselines(lease, view->group.width, flip), view->baseline);
-    if (!running)
-        copy_words(view->leased.stop, view->latest, view->group.width);
+    unsigned width = view->group.width;
+    if (running)
+        copy_baselines(view, lease_baselines(lease, width, lease->flip), view->baseline);
+    else
+        copy_words(view->leased.stop, view->latest, width);
+    /* A reset moves only the totals, so both copies need the times. */
+    if (running && width > view->group.count)
+        copy_words(lease_baselines(lease, width, lease->flip ^ FLIP), view->baseline, width);
     owner->granted = owner->current = view;
     owner->knows_current = false;
     store_relaxed(lease->revoked, false);

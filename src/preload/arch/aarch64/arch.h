@@ -87,6 +87,13 @@ static inline bool arch_user_access_is_off(void) {
     return value[0] == '0';
 }
 
+static inline uint64_t arch_user_access_period(void) {
+    enum { PERIODS_A_SECOND = 50 };
+    uint64_t ticks, frequency;
+    __asm__ volatile("mrs %0, cntvct_el0; mrs %1, cntfrq_el0" : "=r"(ticks), "=r"(frequency));
+    return ticks / (frequency / PERIODS_A_SECOND + 1);
+}
+
 /* Each kind of core has a PMU of its own. */
 static inline bool arch_cores_differ(void) {
     static const char *const core_pmus[] = {"armv8_", "armv9_", "apple_", NULL};

@@ -48,6 +48,10 @@ static inline bool arch_user_access_is_off(void) {
     return true;
 }
 
+static inline uint64_t arch_user_access_period(void) {
+    return 0;
+}
+
 static inline bool arch_cores_differ(void) {
     return false;
 }

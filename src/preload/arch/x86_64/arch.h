@@ -55,6 +55,10 @@ static inline bool arch_user_access_is_off(void) {
     return false;
 }
 
+static inline uint64_t arch_user_access_period(void) {
+    return 0;
+}
+
 static inline bool arch_cores_differ(void) {
     return access("/sys/bus/event_source/devices/cpu_atom", F_OK) == 0;
 }
