@@ -136,13 +136,20 @@ int general_accum_any(int set, long long *values, struct lease *lease) {
                                             : slow_accum(set, values);
 }
 
-int general_reset_any(int set, struct lease *lease) {
+NOINLINE static int reset_and_upgrade(int set, struct lease *lease) {
     seek_upgrade(lease);
     arch_fence();
     bool done = covers(set, 0) && (group_may_be_reset_running(&lease->view->group)
                                        ? lease_reset_in_kernel(lease)
                                        : lease_count(lease, EFFECT_RESET, NULL));
     return likely(done) ? PAPI_OK : slow_reset(set);
+}
+
+/* One event's saves no system call, so it has no time to spare. */
+int general_reset_any(int set, struct lease *lease) {
+    if (lease->manner.plan == PLAN_NONE || !group_may_be_reset_running(&lease->view->group))
+        return reset_and_upgrade(set, lease);
+    return likely(lease_reset_in_kernel(lease)) ? PAPI_OK : slow_reset(set);
 }
 
 int general_read(int set, long long *values) {

@@ -45,29 +45,8 @@ void group_add(struct group *group, int fd, const struct perf_event_attr *attrib
     group->count++;
 }
 
-static unsigned leaders(const struct group *group) {
-    return group->kind->each_event_leads ? group->count : 1;
-}
-
-/* The loop is in the first events' regions. */
-ALWAYS_INLINE int control(const struct group *group, unsigned long request,
-                          unsigned long argument) {
-    const int *fd = group->fds, *end = fd + leaders(group);
-    int result;
-    trace |= TRACE_KERNEL;
-    do {
-        result = ioctl(*fd, request, argument);
-    } while (likely(result == 0) && ++fd < end);
-    return result;
-}
-
 int group_control(struct group *group, unsigned long request, unsigned long argument) {
-    return control(group, request, argument);
-}
-
-int group_reset(struct group *group) {
-    store_relaxed(group->resets, group->resets + 1);
-    return control(group, PERF_EVENT_IOC_RESET, PERF_IOC_FLAG_GROUP);
+    return group_control_inline(group, request, argument);
 }
 
 /* The flag comes first, so that a call which is abandoned halfway is still cleaned up after. */
@@ -116,7 +95,7 @@ bool is_perf_event(int fd) {
 
 static uint64_t identity(const struct group *group) {
     uint64_t hash = 0;
-    for (unsigned event = 0; event < leaders(group); event++)
+    for (unsigned event = 0; event < group_leaders(group); event++)
         hash = hash * 0x9e3779b97f4a7c15U + event_id(group->fds[event]);
     return hash | UINT64_C(1) << 63;
 }

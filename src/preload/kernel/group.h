@@ -10,6 +10,7 @@
 #include "kernel/trust.h"
 
 #include <errno.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <sys/types.h>
 #include <unistd.h>
@@ -105,9 +106,29 @@ void group_add(struct group *group, int fd, const struct perf_event_attr *attrib
 
 /* These return what ioctl does, and set errno when they fail. */
 int group_control(struct group *group, unsigned long request, unsigned long argument);
-int group_reset(struct group *group);
 int group_enable(struct group *group);
 int group_disable(struct group *group);
+
+ALWAYS_INLINE unsigned group_leaders(const struct group *group) {
+    return group->kind->each_event_leads ? group->count : 1;
+}
+
+/* The loop is in the first events' regions. */
+ALWAYS_INLINE int group_control_inline(const struct group *group, unsigned long request,
+                                       unsigned long argument) {
+    const int *fd = group->fds, *end = fd + group_leaders(group);
+    int result;
+    trace |= TRACE_KERNEL;
+    do {
+        result = ioctl(*fd, request, argument);
+    } while (likely(result == 0) && ++fd < end);
+    return result;
+}
+
+ALWAYS_INLINE int group_reset(struct group *group) {
+    store_relaxed(group->resets, group->resets + 1);
+    return group_control_inline(group, PERF_EVENT_IOC_RESET, PERF_IOC_FLAG_GROUP);
+}
 
 /* PAPI's test of a new pinned group, which leaves it disabled. Keeps errno. */
 COLD bool group_gets_counters(struct group *group);
@@ -190,8 +211,9 @@ static inline bool group_resumes_by_reading(const struct group *group) {
 /* Before the read that ends a region: if that succeeds, the group was on at this sequence. */
 ALWAYS_INLINE void group_witness(struct group *group) {
     store_relaxed(group->just_enabled, false);
-    if (group->witness)
-        store_relaxed(group->witnessed, group->witness->lock);
+    control_page *witness = load_relaxed(group->witness);
+    if (witness)
+        store_relaxed(group->witnessed, witness->lock);
 }
 
 /* Whether a parked group that shows no index may have been stopped behind our back. The kernel
@@ -199,7 +221,8 @@ ALWAYS_INLINE void group_witness(struct group *group) {
 ALWAYS_INLINE bool group_may_have_stopped(const struct group *group) {
     if (load_relaxed(group->just_enabled))
         return false;
+    control_page *witness = load_relaxed(group->witness);
     return group_is_shared(group) ||
            (group_can_lose_counters(group) &&
-            (!group->witness || group->witness->lock != load_relaxed(group->witnessed)));
+            (!witness || witness->lock != load_relaxed(group->witnessed)));
 }

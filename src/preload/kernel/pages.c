@@ -50,7 +50,8 @@ static enum mapping map_hardware_events(struct group *group) {
     /* One software event sends a whole pinned group to read(). */
     bool readable =
         !(group->has_software && !group->kind->each_event_leads) && !trust_why_no_user_reads();
-    if (!group->has_hardware || (!readable && !group_can_lose_counters(group)))
+    bool needs_witness = group_can_lose_counters(group) && settings.stop == STOP_LAZY;
+    if (!group->has_hardware || (!readable && !needs_witness))
         return MAPPING_WITNESS;
     group->one_width = true;
     for (unsigned event = 0; event < group->count; event++) {
@@ -115,6 +116,11 @@ void pages_cover(struct group *group) {
             (void)mmap((void *)group->pages[event], system_page_size(), PROT_READ,
                        MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     errno = saved_errno;
+}
+
+void pages_drop_witness(struct group *group) {
+    store_relaxed(group->witness, NULL);
+    pages_cover(group);
 }
 
 void pages_forget(struct group *group) {

@@ -245,7 +245,8 @@ NOINLINE static struct last_step start_with_view(int number, const struct call *
     struct hold hold;
     lock_take(&view->owner->lock, &hold);
     bool bound = bind_for_start(set, view, call->start.reopened);
-    bool ready = bound && view_is_mine(view) && control_make_ready(view);
+    bool ready =
+        bound && view_is_mine(view) && !control_prefers_arming(view) && control_make_ready(view);
     if (!bound || needs_papi(set, view)) {
         lock_release(&hold);
         if (!bound || !plan_and_describe(set, view))
@@ -316,6 +317,7 @@ static int start_through_papi(int number, struct set *set) {
 static bool stands_for_reopening(struct set *set, struct view *view, bool ready) {
     struct group *group = &view->group;
     uint64_t unused[GROUP_CAPACITY];
+    view->times_hold = false;
     if (!group_can_lose_counters(group))
         for (unsigned word = group->count; word < group->width; word++)
             view->latest[word] = 0;
@@ -339,7 +341,7 @@ static enum outcome start_in_backlog(struct set *set, const struct hold *hold) {
         !lease_is_available(view->owner, hold))
         return NEEDS_PAPI;
     control_prepare(view, false);
-    bool ready = control_make_ready(view);
+    bool ready = (set != current || !control_prefers_arming(view)) && control_make_ready(view);
     if (set != current && !stands_for_reopening(set, view, ready))
         return NEEDS_PAPI;
     if (!ready && !control_arm(view))

@@ -15,6 +15,11 @@ void control_zero(struct view *view);
  * needs control_start instead. */
 bool control_make_ready(struct view *view);
 
+/* Whether control_arm is the cheaper start: a reset costs less while a group is disabled. */
+static inline bool control_prefers_arming(const struct view *view) {
+    return !view->owner->enabled && !group_is_readable(&view->group);
+}
+
 /* All of a real start but its ENABLE, which the caller makes last. */
 bool control_arm(struct view *view);
 

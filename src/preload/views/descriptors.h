@@ -20,7 +20,7 @@ struct descriptor {
         struct descriptor *first, *next, *next_read;
         const struct set *started_by; /* For the first, while it runs. */
         int fd;
-        uint16_t reply_bytes;
+        unsigned reply_bytes;
         uint8_t room; /* For more replies, in words. This and the rest are for the first. */
         bool reads_as_one, each_leads, is_inherited, counts_kernel;
     } chain;

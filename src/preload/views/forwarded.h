@@ -5,8 +5,8 @@
  *     ENABLE, RESET    after PAPI has returned
  *     DISABLE, read    before PAPI is called
  *
- * It tells the hooks in `thread.edge`. A short call has no time for a cleanup handler, so a jump may
- * leave that behind: every call into PAPI that can reach a chain first sets or clears it. */
+ * It tells the hooks in `thread.edge`. A short call has no time for a cleanup handler, so a jump
+ * may leave that behind: every call into PAPI that can reach a chain first sets or clears it. */
 #pragma once
 
 #include "views/descriptors.h"

@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "kernel/multiplexed.h"
+#include "kernel/pages.h"
 
 /* Another thread's call costs a barrier on every CPU, so a lease waits until those pause. */
 enum { CALLS_TO_SETTLE = 32 };
@@ -249,9 +250,12 @@ bool lease_stop(struct lease *lease, uint64_t running_key) {
 }
 
 bool lease_reset_in_kernel(struct lease *lease) {
+    struct view *view = lease->view;
     struct hold hold;
-    bool done = lock_take(&lease->view->owner->lock, &hold) && lease_holds(lease) &&
-                reset_for_real(lease, &lease->view->group) && lease_holds(lease);
+    bool done = lock_take(&view->owner->lock, &hold) && lease_holds(lease);
+    if (likely(done))
+        pages_before_reset(&view->group);
+    done = done && reset_for_real(lease, &view->group) && lease_holds(lease);
     lock_release(&hold);
     return done;
 }

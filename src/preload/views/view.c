@@ -42,7 +42,7 @@ struct view *view_create(struct owner *owner, const struct group_kind *kind) {
     owner_retain(owner);
     group_init(&view->group, kind);
     store_relaxed(view->leased.news, 0);
-    view->inherited = view->restarted = view->needs_room = view->cold = false;
+    view->inherited = view->restarted = view->times_hold = view->needs_room = view->cold = false;
     view->cold_uses = view->tested_count = 0;
     view->first_start_ns = 0;
     view->next = NULL;
