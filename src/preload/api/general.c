@@ -4,7 +4,6 @@
 #include "kernel/multiplexed.h"
 #include "sets/binding.h"
 #include "sets/start.h"
-#include "views/parking.h"
 
 /* If PAPI has been told of the start, only the view is left. */
 COLD static int start_without_lease(int set) {
@@ -29,19 +28,13 @@ int general_start(int set, uint64_t running_key) {
                                                                 : start_without_lease(set);
 }
 
-int general_late_start(int set) {
-    return lease_commit_was_taken() ? PAPI_OK : start_without_lease(set);
+int general_start_disabled(int set, uint64_t running_key, struct lease *lease) {
+    return likely(lease_arm(lease, running_key)) ? start_enable(set, &lease->view->group)
+                                                 : start_without_lease(set);
 }
 
-/* It has not shown that it is restarted, or something else wants the counters. */
-static void disable_now(struct view *view) {
-    int saved_errno = errno;
-    struct hold hold;
-    lease_hold_view(view, &hold);
-    if (view_is_parked(view))
-        parking_disable(view);
-    lock_release(&hold);
-    errno = saved_errno;
+int general_late_start(int set) {
+    return lease_commit_was_taken() ? PAPI_OK : start_without_lease(set);
 }
 
 NOINLINE static int finish_stop(long long *values) {
@@ -52,7 +45,7 @@ NOINLINE static int finish_stop(long long *values) {
     uint64_t counts[view->group.count]; /* No more, as it lies above PAPI's deepest frame. */
     view_counts(view, view->leased.stop, counts);
     if (after_stop & AFTER_STOP_DISABLE)
-        disable_now(view);
+        lease_disable(lease);
     if (after_stop & AFTER_STOP_TELL_PAPI) {
         lease_set_key(lease, load_relaxed(lease->key) | KEY_TELL_PAPI);
         return slow_tell_stop(set, view, counts, values);

@@ -10,7 +10,10 @@ int general_read(int set, long long *values);
 int general_accum(int set, long long *values);
 int general_reset(int set);
 
-/* The same, for a set that is known to be leased and running. */
+/* For a lease that has outlasted a real stop. */
+int general_start_disabled(int set, uint64_t running_key, struct lease *lease);
+
+/* For a set that is known to be leased and running. */
 int general_stop_any(int set, long long *values, struct lease *lease);
 int general_read_any(int set, long long *values, struct lease *lease);
 int general_accum_any(int set, long long *values, struct lease *lease);

@@ -70,21 +70,24 @@ const struct variants variants = {
     .reset = EDGE_ROW(reset, timed_reset, general_reset_any),
 };
 
-NOINLINE static int start_telling_papi(int set, uint64_t running_key, struct lease *lease) {
+NOINLINE static int start_telling_papi(int set, uint64_t running_key, struct lease *lease,
+                                       uint64_t more) {
     int status = slow_tell_start(set);
-    return likely(status == SLOW_GO_ON)
-               ? variants.start[lease->manner.variant](set, running_key, lease)
-               : status;
+    if (unlikely(status != SLOW_GO_ON))
+        return status;
+    return more & KEY_DISABLED ? general_start_disabled(set, running_key, lease)
+                               : variants.start[lease->manner.variant](set, running_key, lease);
 }
 
 /* The lease moves to another of the sets that PAPI is behind on. */
 int unpaired_start_otherwise(int number, struct lease *lease) {
-    uint64_t key = load_relaxed(lease->key), running_key = key & ~(KEY_STOPPED | KEY_TELL_PAPI);
-    bool tells_papi = key & KEY_TELL_PAPI;
-    if (unlikely(tells_papi) && (running_key & ~KEY_UNPAIRED) == (uint32_t)number)
-        return start_telling_papi(number, running_key, lease);
+    uint64_t key = load_relaxed(lease->key), more = key & (KEY_TELL_PAPI | KEY_DISABLED);
+    uint64_t running_key = key & ~(KEY_STOPPED | KEY_TELL_PAPI | KEY_DISABLED);
+    if (unlikely(more) && (running_key & ~KEY_UNPAIRED) == (uint32_t)number)
+        return more == KEY_DISABLED ? general_start_disabled(number, running_key, lease)
+                                    : start_telling_papi(number, running_key, lease, more);
     struct set *set = set_find(number);
-    if (unlikely(tells_papi || !(key & KEY_STOPPED) || !set ||
+    if (unlikely(more || !(key & KEY_STOPPED) || !set ||
                  load_relaxed(set->behind) != lease->view->owner || !set->switchable ||
                  !load_relaxed(set->terms.view->group.enabled)))
         return start_set(number, set);

@@ -14,6 +14,7 @@
  *   arch_thread_pointer()         the base of thread-local storage
  *   ARCH_THREAD_POINTER_IS_DATA   the word at that address is readable, and holds a pointer
  *   ARCH_READS_NEED_A_MAPPING     the read instruction faults unless some event is mapped
+ *   ARCH_PAGE_HOLDS_LAST_TOTAL    the drivers are known to update a page when its event stops
  *   ARCH_LARGEST_PAGE, ARCH_VDSO_CLOCK, ARCH_USER_ACCESS_ADVICE */
 #pragma once
 

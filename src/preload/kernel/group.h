@@ -50,7 +50,7 @@ struct group_kind {
     /* For the owner: a reading from which a parked group counts on. False if it needs a real
      * start. */
     bool (*resume)(struct group *, uint64_t *reading);
-    /* Zeroes the totals of a disabled group, and gives its reading. */
+    /* A reading from which a disabled group counts on. It may zero the totals. */
     bool (*rewind)(struct group *, uint64_t *reading);
     /* Turns a difference of readings into PAPI's counts. */
     void (*to_counts)(const struct group *, const uint64_t *words, uint64_t *counts);

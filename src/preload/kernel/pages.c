@@ -50,7 +50,8 @@ static enum mapping map_hardware_events(struct group *group) {
     /* One software event sends a whole pinned group to read(). */
     bool readable =
         !(group->has_software && !group->kind->each_event_leads) && !trust_why_no_user_reads();
-    bool needs_witness = group_can_lose_counters(group) && settings.stop == STOP_LAZY;
+    bool needs_witness =
+        group_can_lose_counters(group) && settings.stop == STOP_LAZY && !group->sampling_events;
     if (!group->has_hardware || (!readable && !needs_witness))
         return MAPPING_WITNESS;
     group->one_width = true;
@@ -91,7 +92,7 @@ void pages_map(struct group *group) {
         group->witness = NULL;
     if (result == MAPPING_COUNTERS)
         group->offsets_current = offsets_stay_current(group);
-    else
+    else if (result == MAPPING_REFUSED || group->witness)
         unmap_except(group, group->witness);
     compiler_barrier();
     group->mapping = result;

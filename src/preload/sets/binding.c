@@ -1,5 +1,6 @@
 #include "sets/binding.h"
 
+#include "config/settings.h"
 #include "kernel/multiplexed.h"
 #include "sets/backlog.h"
 #include "views/control.h"
@@ -32,6 +33,18 @@ static bool may_tell_papi(struct set *set) {
     return !master || master == own || load_relaxed(master->keeps_papi_current);
 }
 
+/* Where no stop ever parks, a new lease for each start would cost more than is saved, unless
+ * user-space reads spare that start its RESET. */
+static enum after_stop way_to_stop(const struct set *set) {
+    const struct group *group = &set->view->group;
+    if (set_is_sampled(set))
+        return AFTER_STOP_DISABLE;
+    if (settings.stop == STOP_LAZY)
+        return parking_is_allowed(set->view) ? 0 : AFTER_STOP_DISABLE;
+    bool resets = group->kind->each_event_leads || !group_is_readable(group);
+    return AFTER_STOP_DISABLE | (resets ? AFTER_STOP_STAY : 0);
+}
+
 bool binding_lease(struct set *set, const struct hold *hold) {
     struct view *view = set->view;
     const struct group *group = &view->group;
@@ -46,15 +59,14 @@ bool binding_lease(struct set *set, const struct hold *hold) {
     if (behind)
         backlog_add(set);
 
-    bool parks = !set_is_sampled(set) && parking_is_allowed(view);
     bool paired = shape == SHAPE_COUNTERS && group->count == PAIR;
-    set->terms = (struct lease_terms){.view = view,
-                                      .set = set,
-                                      .key = (uint32_t)set->number | (paired ? 0 : KEY_UNPAIRED),
-                                      .manner = {.variant = VARIANT(shape, group->count),
-                                                 .after_stop = (parks ? 0 : AFTER_STOP_DISABLE) |
-                                                               (behind ? 0 : AFTER_STOP_TELL_PAPI),
-                                                 .plan = plan}};
+    set->terms = (struct lease_terms){
+        .view = view,
+        .set = set,
+        .key = (uint32_t)set->number | (paired ? 0 : KEY_UNPAIRED),
+        .manner = {.variant = VARIANT(shape, group->count),
+                   .after_stop = way_to_stop(set) | (behind ? 0 : AFTER_STOP_TELL_PAPI),
+                   .plan = plan}};
     /* Such a start fails unless the group has its counters, as PAPI's reopening would. */
     set->switchable = set->settled && !set->terms.manner.after_stop &&
                       group->kind == &pinned_kind &&

@@ -129,14 +129,18 @@ void plan_prepare(struct plan *plan, int set, struct view *view, bool may_compil
         plan_still_holds(plan, set))
         return;
     plan_forget(plan);
-    /* A handler that read the set past the wrappers would be given the made-up counts. */
+    /* A handler that read the set past the wrappers would be given the made-up counts. Nothing
+     * does so with a stopped sampling view, which exists only where every call is seen. */
+    bool blocks = !view->group.sampling_events || view->group.enabled;
     int saved_errno = errno;
     sigset_t before;
-    system_block_signals(&before);
+    if (blocks)
+        system_block_signals(&before);
     plan->kind = build(plan, set, view, may_compile);
     plan->could_compile = may_compile;
     store_release(plan->view_serial, view->serial);
-    sigprocmask(SIG_SETMASK, &before, NULL);
+    if (blocks)
+        sigprocmask(SIG_SETMASK, &before, NULL);
     errno = saved_errno;
 }
 

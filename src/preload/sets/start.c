@@ -96,7 +96,7 @@ COLD static void spread_distrust(void) {
     backlog_leave(backlog_visit_all());
     for (struct owner *owner = owner_first(); owner; owner = owner->next)
         if (!owner_is_self(owner))
-            parking_yield(owner);
+            parking_clear_locking(owner);
 }
 
 /* What is left to do once PAPI's part of a start is over. It comes last, from a frame of its own,
@@ -122,7 +122,7 @@ static struct last_step enabling(struct group *group) {
                                          : (struct last_step){STEP_ENABLE, group->fds[0]};
 }
 
-NOINLINE static int enable_each(int number, struct group *group) {
+NOINLINE int start_enable(int number, struct group *group) {
     if (unlikely(group_control(group, PERF_EVENT_IOC_ENABLE, 0) != 0))
         return undo_start(number, NULL);
     if (group_is_readable(group))
@@ -145,7 +145,7 @@ ALWAYS_INLINE int take_last_step(int number, struct last_step step) {
     if (step.kind == STEP_ENABLE_CHAIN)
         return enable_chain(number, (struct descriptor *)step.argument);
     if (step.kind == STEP_ENABLE_EACH)
-        return enable_each(number, (struct group *)step.argument);
+        return start_enable(number, (struct group *)step.argument);
     return step.kind == STEP_LEASE && likely(lease_start(thread.lease.set->terms.key))
                ? PAPI_OK
                : start_view(set_find(number));
@@ -317,7 +317,6 @@ static int start_through_papi(int number, struct set *set) {
 static bool stands_for_reopening(struct set *set, struct view *view, bool ready) {
     struct group *group = &view->group;
     uint64_t unused[GROUP_CAPACITY];
-    view->times_hold = false;
     if (!group_can_lose_counters(group))
         for (unsigned word = group->count; word < group->width; word++)
             view->latest[word] = 0;
@@ -360,7 +359,7 @@ NOINLINE static int start_behind_papi(int number, struct set *set, struct master
     lock_release(&hold);
     errno = saved_errno;
     if (outcome == ARMED)
-        return enable_each(number, &set->view->group);
+        return start_enable(number, &set->view->group);
     if (outcome == LEASE_IS_READY && lease_start(set->terms.key))
         return PAPI_OK;
     return start_through_papi(number, set);

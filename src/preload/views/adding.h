@@ -20,6 +20,10 @@ ALWAYS_INLINE void adding_note_close(struct call *call, const struct view *view)
         call->old_events = view ? (int)view->group.count : 0;
 }
 
+ALWAYS_INLINE bool adding_skips_leader(const struct call *call) {
+    return call_is(call, CALL_ADD) && call->old_events > 0;
+}
+
 ALWAYS_INLINE bool adding_skips_test(struct call *call, const struct view *view) {
     if (!call_is(call, CALL_ADD))
         return false;

@@ -111,16 +111,6 @@ static bool start_parked(struct view *view) {
     return resumed;
 }
 
-/* A reset is cheaper than a read. The reading is the one that the view stopped with. */
-static bool rewind_totals(struct view *view) {
-    struct group *group = &view->group;
-    store_relaxed(view->times_hold, false);
-    compiler_barrier();
-    for (unsigned word = 0; word < group->width; word++)
-        view->baseline[word] = word < group->count ? 0 : view->baseline[word] + view->latest[word];
-    return group_control(group, PERF_EVENT_IOC_RESET, PERF_IOC_FLAG_GROUP) == 0;
-}
-
 static bool rewind_view(struct view *view) {
     struct group *group = &view->group;
     if (awaits_check(view) && parking_enable(view) == 0)
@@ -128,8 +118,6 @@ static bool rewind_view(struct view *view) {
     /* A short life has no other way to pay for the hooks. */
     if (view->tested_count == group->count && !group->was_enabled && !group_is_shared(group))
         return true;
-    if (view->times_hold && !group->enabled && !group_is_shared(group))
-        return rewind_totals(view);
     return (!group->enabled || group_disable(group) == 0) &&
            group->kind->rewind(group, view->baseline);
 }
@@ -138,7 +126,6 @@ static bool rewind_view(struct view *view) {
 static void begin_running(struct view *view) {
     for (unsigned word = view->group.count; word < view->group.width; word++)
         view->baseline[word] -= view->latest[word];
-    view->times_hold = view->group.kind->each_event_leads;
     compiler_barrier();
     store_relaxed(view->state, VIEW_RUNNING);
 }

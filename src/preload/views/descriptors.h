@@ -9,7 +9,8 @@ struct descriptor {
     const char *forward_reason; /* Set for an event of PAPI's that has none. */
     uint8_t event;
     bool wants_decoy, is_hardware;
-    bool untested; /* PAPI will enable this leader once, to see that the newest event fits. */
+    bool untested;       /* PAPI will enable this leader once, to see that the newest event fits. */
+    bool opened_enabled; /* That ENABLE has been made. */
 
     /* For the first event of a forwarded set that takes counters from a thread of this process. */
     bool competes, counted_as_running;

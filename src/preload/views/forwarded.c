@@ -21,7 +21,8 @@ void forwarded_chain(struct descriptor *entry, int fd, int earlier_fd,
     /* A member of a group that reads as one is a word of its leader's reply. */
     bool is_read = !last || !first->chain.reads_as_one;
     int room =
-        (last ? first->chain.room : CHAIN_REPLY_WORDS - 1) - words - is_read * REPLY_HEAD_WORDS;
+        (last ? first->chain.room : CHAIN_REPLY_WORDS - SHORT_REPLY_BYTES / (int)sizeof(uint64_t)) -
+        words - is_read * REPLY_HEAD_WORDS;
     if (words < 0 || room < 0) {
         descriptor_unchain(first);
         return;

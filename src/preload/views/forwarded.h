@@ -22,6 +22,10 @@ struct reply {
 
 enum { CHAIN_REPLY_WORDS = 96, REPLY_HEAD_WORDS = sizeof(struct reply) / sizeof(uint64_t) };
 
+/* Any shorter reply is copied as this much, so both sides need room to spare. PAPI's buffer has it.
+ */
+enum { SHORT_REPLY_BYTES = 32 };
+
 ALWAYS_INLINE uintptr_t reply_seal(const struct reply *reply, int fd) {
     return (uintptr_t)reply->words + (unsigned)fd;
 }
@@ -58,7 +62,10 @@ ALWAYS_INLINE void forwarded_read(const struct descriptor *entry, struct reply *
 /* NULL unless PAPI's caller has read this descriptor for it. */
 ALWAYS_INLINE const struct reply *forwarded_reply(const struct edge *edge, int fd, size_t room) {
     const struct reply *reply = load_relaxed(edge->reply);
-    return reply && (reply->seal == reply_seal(reply, fd)) & (reply->bytes <= room) ? reply : NULL;
+    return reply && (reply->seal == reply_seal(reply, fd)) &
+                        (room >= CHAIN_REPLY_WORDS * sizeof(uint64_t))
+               ? reply
+               : NULL;
 }
 
 /* Whether PAPI's caller makes the RESET or DISABLE of this descriptor. */

@@ -65,8 +65,10 @@ ALWAYS_INLINE int control_view(struct descriptor *entry, struct view *view, int 
                                unsigned long request, struct call *call) {
     bool started = view_has_started(view);
     if (!started && (entry->event ? descriptor_find(view->group.fds[0]) : entry)->untested) {
+        bool made = entry->opened_enabled && request == PERF_EVENT_IOC_ENABLE;
+        entry->opened_enabled = false;
         entry->untested &= request != PERF_EVENT_IOC_DISABLE;
-        return adding_skips_test(call, view) ? 0 : ioctl(fd, request, 0);
+        return made || adding_skips_test(call, view) ? 0 : ioctl(fd, request, 0);
     }
     trace |= TRACE_SERVED;
     if (entry->event != 0)

@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "kernel/multiplexed.h"
 #include "kernel/pages.h"
+#include "views/parking.h"
 
 /* Another thread's call costs a barrier on every CPU, so a lease waits until those pause. */
 enum { CALLS_TO_SETTLE = 32 };
@@ -247,6 +248,41 @@ bool lease_stop(struct lease *lease, uint64_t running_key) {
         return false;
     lease_commit_stop(lease, view, running_key);
     return lease_commit_stands(lease);
+}
+
+void lease_disable(struct lease *lease) {
+    struct view *view = lease->view;
+    int saved_errno = errno;
+    struct hold hold;
+    bool stays = lock_take(&view->owner->lock, &hold) &&
+                 lease->manner.after_stop & AFTER_STOP_STAY && lease_holds(lease);
+    if (stays)
+        lease_set_key(lease, load_relaxed(lease->key) | KEY_DISABLED);
+    else
+        lease_clear_view(view);
+    if (stays || view_is_parked(view))
+        parking_disable(view);
+    lock_release(&hold);
+    errno = saved_errno;
+}
+
+/* The times have stood still since the stop, so their baselines hold. */
+bool lease_arm(struct lease *lease, uint64_t running_key) {
+    struct view *view = lease->view;
+    struct group *group = &view->group;
+    struct hold hold;
+    bool armed = lock_take(&view->owner->lock, &hold) && lease_holds(lease) &&
+                 !view->owner->enabled && !group_is_shared(group) && reset_for_real(lease, group);
+    if (armed) {
+        lease_commit_start(lease, running_key);
+        armed = lease_commit_stands(lease);
+    }
+    if (armed) {
+        parking_enlist(view);
+        group_note_enabled(group);
+    }
+    lock_release(&hold);
+    return armed;
 }
 
 bool lease_reset_in_kernel(struct lease *lease) {

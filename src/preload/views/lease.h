@@ -134,6 +134,12 @@ ALWAYS_INLINE void lease_trim(struct lease *lease, int set) {
 /* A real reset, which also trims a group that is not read in user space. */
 bool lease_reset_in_kernel(struct lease *lease);
 
+/* After the commit of a stop that may not park. */
+void lease_disable(struct lease *lease);
+
+/* For a lease that has outlasted that: all of a start but its ENABLE. */
+bool lease_arm(struct lease *lease, uint64_t running_key);
+
 /* The calls on any kind of view. On failure nothing has changed, but for an errno that PAPI's own
  * attempt will set again. */
 bool lease_start(uint64_t running_key);

@@ -1,6 +1,7 @@
 #include "views/open.h"
 
 #include "attach/served.h"
+#include "views/adding.h"
 #include "views/descriptors.h"
 #include "views/forwarded.h"
 #include "views/life.h"
@@ -68,21 +69,35 @@ static long open_as(const struct open_request *request, unsigned long more_flags
                    request->leader_fd, request->flags | more_flags);
 }
 
+/* PAPI enables and disables each new pinned group to see that it gets counters, though some PAPI 5
+ * does not. It is far cheaper to open the leader enabled. */
+static bool may_begin_test(const struct open_request *request) {
+    const struct call *call = thread.call;
+    return call && is_pinned_leader(request) && !adding_skips_leader(call) &&
+           served.papi.version >= PAPI_VERSION_NUMBER(6, 0, 0, 0);
+}
+
 /* Close-on-exec keeps a parked group from holding counters in the next program. Where the kernel
  * refuses what we add, PAPI gets the answer to its own request. */
-static long open_for_us(const struct open_request *request) {
+static long open_for_us(const struct open_request *request, bool *enabled) {
     struct perf_event_attr *attribute = request->attribute;
     uint64_t config1 = attribute->config1;
+    bool disabled = attribute->disabled;
     int saved_errno = errno;
-    long fd = -1;
     /* Asking in vain can cost the fixed instruction counter. */
     if (is_core_event(attribute) && (~config1 & arch_user_access_bits()) &&
-        !trust_why_no_user_reads()) {
-        attribute->config1 = config1 | arch_user_access_bits();
-        fd = open_as(request, PERF_FLAG_FD_CLOEXEC);
-        attribute->config1 = config1;
-    }
-    if (fd < 0) {
+        !trust_why_no_user_reads())
+        attribute->config1 |= arch_user_access_bits();
+    *enabled = may_begin_test(request);
+    attribute->disabled = disabled && !*enabled;
+    long fd = open_as(request, PERF_FLAG_FD_CLOEXEC);
+    bool added = *enabled || attribute->config1 != config1;
+    attribute->config1 = config1;
+    attribute->disabled = disabled;
+    if (likely(fd >= 0))
+        return fd;
+    *enabled = false;
+    if (added) {
         errno = saved_errno;
         fd = open_as(request, PERF_FLAG_FD_CLOEXEC);
     }
@@ -90,6 +105,22 @@ static long open_for_us(const struct open_request *request) {
         errno = saved_errno;
         fd = open_as(request, 0);
     }
+    return fd;
+}
+
+/* Before it sets an option, PAPI opens this event to see that it may, and closes it at once. */
+static bool only_asks_permission(const struct open_request *request) {
+    const struct perf_event_attr *attribute = request->attribute;
+    return !attribute->size && !attribute->disabled && request->leader_fd == -1 &&
+           attribute->type == PERF_TYPE_HARDWARE && attribute->config == PERF_COUNT_HW_INSTRUCTIONS;
+}
+
+/* Disabled, it needs no counter and costs less. */
+static long ask_permission(const struct open_request *request) {
+    request->attribute->disabled = true;
+    long fd = open_as(request, 0);
+    request->attribute->disabled = false;
+    descriptor_note_reused((int)fd);
     return fd;
 }
 
@@ -154,6 +185,8 @@ static bool add_to_view(struct owner *owner, struct descriptor *entry, int fd, i
 
 long open_event(const struct open_request *request) {
     static const char no_memory[] = "there was no memory to track it";
+    if (only_asks_permission(request))
+        return ask_permission(request);
     struct owner *owner = life_owner();
     if (!owner)
         return open_as(request, 0);
@@ -166,7 +199,8 @@ long open_event(const struct open_request *request) {
     const char *reason = why_forward(request);
     if (!reason && earlier_fd != -1)
         reason = why_not_join(descriptor_find(earlier_fd));
-    long fd = reason ? open_as(request, 0) : open_for_us(request);
+    bool enabled = false;
+    long fd = reason ? open_as(request, 0) : open_for_us(request, &enabled);
     owner->last_open.attribute = 0;
     if (fd < 0)
         return fd;
@@ -184,6 +218,7 @@ long open_event(const struct open_request *request) {
         return fd;
 
     entry->forward_reason = reason;
+    entry->opened_enabled = enabled;
     entry->wants_decoy = !reason || papi_would_misread(request);
     entry->is_hardware = is_core_event(request->attribute);
     if (reason && earlier_fd == -1)

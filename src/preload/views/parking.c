@@ -18,7 +18,6 @@ bool parking_is_allowed(struct view *view) {
         settings.stop != STOP_LAZY || load_relaxed(owner->running_forwarded) ||
         load_relaxed(parking_unknown_forwarded) || parking_another_runs(view))
         return false;
-    view->times_hold = false;
     group_take_identity(&view->group);
     if (view->group.enabled)
         parking_enlist(view); /* Another PAPI may have shut down since its start. */

@@ -61,14 +61,17 @@ NOINLINE static ssize_t read_with_view(int fd, void *buffer, size_t bytes) {
                                         : read_view(fd, entry->event, buffer, bytes);
 }
 
-ALWAYS_INLINE ssize_t give_reply(struct edge *edge, const struct reply *reply, uint64_t *buffer) {
+NOINLINE static ssize_t copy_long_reply(const struct reply *reply, void *buffer, size_t bytes) {
+    __builtin_memcpy(buffer, reply->words, bytes);
+    return (ssize_t)bytes;
+}
+
+ALWAYS_INLINE ssize_t give_reply(struct edge *edge, const struct reply *reply, void *buffer) {
     size_t bytes = reply->bytes;
-    const struct reply *next = (const struct reply *)((const char *)reply->words + bytes);
-    const uint64_t *word = reply->words;
-    do {
-        *buffer++ = *word++;
-    } while (word < (const uint64_t *)next);
-    edge->reply = next;
+    edge->reply = (const struct reply *)((const char *)reply->words + bytes);
+    if (unlikely(bytes > SHORT_REPLY_BYTES))
+        return copy_long_reply(reply, buffer, bytes);
+    __builtin_memcpy(buffer, reply->words, SHORT_REPLY_BYTES);
     return (ssize_t)bytes;
 }
 

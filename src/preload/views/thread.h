@@ -19,7 +19,8 @@ struct view;
  * out every special case. */
 #define KEY_STOPPED (UINT64_C(1) << 60)
 #define KEY_UNPAIRED (UINT64_C(1) << 61)  /* Anything but two counters that are its two values. */
-#define KEY_TELL_PAPI (UINT64_C(1) << 62) /* With KEY_STOPPED: a start must run through PAPI. */
+#define KEY_TELL_PAPI (UINT64_C(1) << 62) /* With KEY_STOPPED: a start must run through PAPI... */
+#define KEY_DISABLED (UINT64_C(1) << 59)  /* ...and must enable the group. */
 #define KEY_NONE UINT64_MAX
 
 enum shape {
@@ -44,7 +45,11 @@ enum plan_kind {
     PLAN_TERMS,
 };
 
-enum after_stop { AFTER_STOP_DISABLE = 1, AFTER_STOP_TELL_PAPI = 2 };
+enum after_stop {
+    AFTER_STOP_DISABLE = 1,
+    AFTER_STOP_STAY = 2, /* The lease outlasts that DISABLE. */
+    AFTER_STOP_TELL_PAPI = 4,
+};
 
 enum { PAIR = 2, FLIP = PAIR * sizeof(uint64_t) };
 

@@ -42,7 +42,7 @@ struct view *view_create(struct owner *owner, const struct group_kind *kind) {
     owner_retain(owner);
     group_init(&view->group, kind);
     store_relaxed(view->leased.news, 0);
-    view->inherited = view->restarted = view->times_hold = view->needs_room = view->cold = false;
+    view->inherited = view->restarted = view->needs_room = view->cold = false;
     view->cold_uses = view->tested_count = 0;
     view->first_start_ns = 0;
     view->next = NULL;
@@ -81,8 +81,9 @@ bool view_complete(struct view *view) {
     view->leased.baselines[1] = words + 2 * width;
     view->latest = words + 3 * width;
     view->baseline = words + 4 * width;
-    view->cold = *short_lives_of(view) >= SHORT_LIVES_TO_COOL && !view->group.sampling_events;
-    view->first_start_ns = view->cold ? 0 : system_now_ns();
+    bool may_cool = !view->group.sampling_events;
+    view->cold = may_cool && *short_lives_of(view) >= SHORT_LIVES_TO_COOL;
+    view->first_start_ns = may_cool && !view->cold ? system_now_ns() : 0;
     compiler_barrier();
     store_relaxed(view->state, VIEW_STOPPED);
     return true;

@@ -35,7 +35,6 @@ struct view {
 
     bool inherited;  /* Opened before a fork, by the parent. */
     bool restarted;  /* It has shown that parking pays. */
-    bool times_hold; /* Its baseline's times need no change: it has not parked since its start. */
     bool needs_room; /* It did not fit beside the parked ones. */
     bool cold;       /* Expected to be closed before a mapping or a plan would pay. */
     unsigned cold_uses;

@@ -9,7 +9,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { ARCH_THREAD_POINTER_IS_DATA = true, ARCH_READS_NEED_A_MAPPING = false };
+enum {
+    ARCH_THREAD_POINTER_IS_DATA = true,
+    ARCH_READS_NEED_A_MAPPING = false,
+    ARCH_PAGE_HOLDS_LAST_TOTAL = true
+};
 enum { ARCH_LARGEST_PAGE = 65536 };
 
 #define ARCH_VDSO_CLOCK "__kernel_clock_gettime"

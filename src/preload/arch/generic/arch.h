@@ -8,7 +8,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { ARCH_THREAD_POINTER_IS_DATA = false, ARCH_READS_NEED_A_MAPPING = false };
+enum {
+    ARCH_THREAD_POINTER_IS_DATA = false,
+    ARCH_READS_NEED_A_MAPPING = false,
+    ARCH_PAGE_HOLDS_LAST_TOTAL = false
+};
 enum { ARCH_LARGEST_PAGE = 262144 };
 
 #define ARCH_VDSO_CLOCK "__vdso_clock_gettime"

@@ -8,7 +8,11 @@
 #include <stdint.h>
 #include <unistd.h>
 
-enum { ARCH_THREAD_POINTER_IS_DATA = true, ARCH_READS_NEED_A_MAPPING = true };
+enum {
+    ARCH_THREAD_POINTER_IS_DATA = true,
+    ARCH_READS_NEED_A_MAPPING = true,
+    ARCH_PAGE_HOLDS_LAST_TOTAL = true
+};
 enum { ARCH_LARGEST_PAGE = 4096 };
 
 #define ARCH_VDSO_CLOCK "__vdso_clock_gettime"
