@@ -66,12 +66,14 @@ const Scenario scenarios[] = {
     {"spawn_with_a_running_set"},
     {"parked_group_blocks_nothing"},
     {"real_stop_frees_the_counters", false, "PAPIFAST_STOP=real "},
+    {"real_restarts_count_from_zero", true, "PAPIFAST_STOP=real "},
     {"hot_set_turns_to_overflow_and_back"},
     {"attached_and_inherited_sets_count_the_child"},
     {"multiplexed_reads_give_papis_estimates", true},
     {"multiplexed_intervals_add_up"},
     {"multiplexed_reads_make_no_system_call"},
     {"a_single_region_frees_the_counters"},
+    {"restarts_of_a_lone_sampled_event", true},
     {"overflow_of_a_lone_event"},
     {"overflow_of_the_leader"},
     {"overflow_of_a_member"},
@@ -301,19 +303,8 @@ std::map<std::string, long> figures(const Outcome &outcome) {
     return all;
 }
 
-// A pinned set's accum through the kernel is one read() that loses nothing, so each event's region
-// holds a whole call. Stock's resets one event after another, and its first has the longest region.
-std::string stocks_counterpart(const std::string &region, bool user_access) {
-    const std::string use = region.substr(0, region.find('.'));
-    const bool by_one_read =
-        use == "with_software" || (!user_access && (use == "reused" || use == "alternating"));
-    return by_one_read && contains(region, "accum-accum")
-               ? use + ".accum-accum.1_of_" + region.back()
-               : region;
-}
-
 TEST_P(Guest, NoEmptyRegionCountsMoreThanStock) {
-    constexpr size_t uses = 11, edges = 7, events = 1 + 2 + 5;
+    constexpr size_t uses = 12, edges = 7, events = 1 + 2 + 5;
     for (const Setting &setting : {usual, denied}) {
         const auto stock = figures(outcome("empty_regions." + setting.name + ".stock"));
         const auto fast = figures(outcome("empty_regions." + setting.name));
@@ -322,7 +313,7 @@ TEST_P(Guest, NoEmptyRegionCountsMoreThanStock) {
         for (const auto &[region, count] : fast) {
             SCOPED_TRACE(setting.name + "." + region);
             EXPECT_GT(count, 0);
-            EXPECT_LE(count, stock.at(stocks_counterpart(region, setting.user_access)));
+            EXPECT_LE(count, stock.at(region));
         }
         if (setting.user_access) {
             EXPECT_LT(2 * fast.at("reused.start-stop.1_of_1"),

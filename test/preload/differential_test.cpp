@@ -129,6 +129,18 @@ TEST(Differential, RealStops) {
     compare_in_mood({{"PAPIFAST_STOP", "real"}}, {60, 5});
 }
 
+TEST(Differential, RealStopsThroughTheKernel) {
+    SKIP_WITHOUT(simulated_rig());
+    for (long seed = 1; seed <= 4 * effort("SEED_FACTOR", 1); ++seed) {
+        const Environment mood = {{"SIMPMU_RDPMC", "0"},
+                                  {"PAPIFAST_STOP", "real"},
+                                  {"PAPIFAST_PATCH", seed % 2 == 0 ? "off" : "on"}};
+        const auto [stock, fast] = compare(
+            sequence({"-f", "sedmtbgk"}, seed, 1500, skylake_events()), simulator().with(mood));
+        EXPECT_LT(fast["sequence.ioctls"], stock["sequence.ioctls"]);
+    }
+}
+
 TEST(Differential, UserDefinedEvents) {
     SKIP_WITHOUT(simulated_rig());
     compare_sequences(

@@ -169,6 +169,21 @@ TEST_F(Costs, AnAddTestsOnlyTheWholeSet) {
     EXPECT_EQ(fast["fourth.ioctls"], 2);
 }
 
+TEST_F(Costs, TheOpenOfALeaderBeginsItsTest) {
+    const auto [stock, fast] = compare(scenario("first_event"), simulator());
+    EXPECT_EQ(stock["add.ioctls"], 2);
+    EXPECT_EQ(fast["add.ioctls"], 1);
+}
+
+TEST_F(Costs, ALoneSampledEventRestartsWithoutAResetAndIsTestedOnce) {
+    const auto [stock, fast] =
+        compare(scenario("lone_sampled_event"), simulator().with({{"SIMPMU_RDPMC", "0"}}));
+    EXPECT_EQ(stock["regions.ioctls"], 30);
+    EXPECT_EQ(fast["regions.ioctls"], 20);
+    EXPECT_EQ(stock["switch.ioctls"], 7);
+    EXPECT_EQ(fast["switch.ioctls"], 3);
+}
+
 TEST_F(Kernel, AnAddThatOnlyReopensIsTested) {
     compare(scenario("growing_overflow_set"), simulator());
 }

@@ -204,6 +204,31 @@ TEST_F(Interleaving, AMultiplexedStartThatReadsItsTimes) {
     }
 }
 
+// As in stock PAPI, the set runs a moment before its ENABLE, so a second start may lose counts.
+TEST_F(Interleaving, RealStopsAndTheStartsAfterThem) {
+    for (const std::string shape : {"one", "multiplexed"}) {
+        for (const std::string rdpmc : {"0", "1"}) {
+            SCOPED_TRACE(shape + rdpmc);
+            const Plan plan = {.shape = shape,
+                               .calls = {"start", "stop"},
+                               .path = Path::without_papi,
+                               .settings = {{"PAPIFAST_STOP", "real"}, {"SIMPMU_RDPMC", rdpmc}},
+                               .most = 60,
+                               .only_plausible = true};
+            for (const Arguments &intrusions : {looks, {"accum", "reset", "stop"}, handlers, jumps})
+                interleave(plan, intrusions);
+        }
+    }
+}
+
+// Its first reset takes its page away.
+TEST_F(Interleaving, ALoneEventInTheSyscallTier) {
+    Plan plan = sampled(syscall_tier, 60);
+    plan.shape = "one";
+    for (const Arguments &intrusions : {other_thread, handlers, jumps})
+        interleave(plan, intrusions);
+}
+
 TEST_F(Interleaving, AFirstStart) {
     interleave(sampled(first_start, 500), jumps);
     interleave(first_start, looks);

@@ -16,8 +16,19 @@ ALWAYS_INLINE bool read_group(struct group *group, unsigned count, uint64_t *rep
     return false;
 }
 
-/* Leaves the counts at the start of `words`. False also if a signal handler's reset or accum has
- * spoilt them. */
+/* False if a signal handler's reset or accum has spoilt the counts, whose bits are in `signs`. */
+ALWAYS_INLINE bool settle(struct lease *lease, const struct group *group, enum effect effect,
+                          uint64_t signs, unsigned resets, size_t flip) {
+    if (unlikely((int64_t)signs < 0 || load_afresh(group->resets) != resets))
+        return false;
+    if (effect == EFFECT_READ)
+        return true;
+    lease_commit_reset(lease, flip);
+    lease_heed_resets(lease, group, resets);
+    return lease_commit_stands(lease);
+}
+
+/* Leaves the counts at the start of `words`. */
 ALWAYS_INLINE bool count_by_kernel(struct lease *lease, enum effect effect, uint64_t *words) {
     struct group *group = &lease->view->group;
     unsigned count = group->count, resets = load_afresh(group->resets);
@@ -32,13 +43,7 @@ ALWAYS_INLINE bool count_by_kernel(struct lease *lease, enum effect effect, uint
         if (effect == EFFECT_ACCUM)
             next[event] = total;
     } while (++event < count);
-    if (unlikely((int64_t)signs < 0 || load_afresh(group->resets) != resets))
-        return false;
-    if (effect == EFFECT_READ)
-        return true;
-    lease_commit_reset(lease, flip);
-    lease_heed_resets(lease, group, resets);
-    return lease_commit_stands(lease);
+    return settle(lease, group, effect, signs, resets, flip);
 }
 
 ALWAYS_INLINE int give(const struct lease *lease, enum effect effect, const uint64_t *counts,
@@ -85,11 +90,32 @@ NOINLINE static int accum_and_reset(int set, long long *values, struct lease *le
                : general_accum(set, values);
 }
 
-/* Where the counts are the values, it is short enough to stay in the region, and needs no reset. */
-int by_kernel_accum(int set, long long *values, struct lease *lease) {
-    if (unlikely(lease->manner.plan != PLAN_IDENTITY))
+/* Where a few counts are the values, it is short enough to stay in the region, and needs no reset.
+ */
+ALWAYS_INLINE int accum(struct lease *lease, unsigned count, int set, long long *values) {
+    if (count == 0 || unlikely(lease->manner.plan != PLAN_IDENTITY))
         return accum_and_reset(set, values, lease);
-    uint64_t counts[1 + GROUP_CAPACITY];
-    return count_by_kernel(lease, EFFECT_ACCUM, counts) ? give(lease, EFFECT_ACCUM, counts, values)
-                                                        : general_accum(set, values);
+    struct group *group = &lease->view->group;
+    uint64_t reply[1 + MOST_UNROLLED], totals[MOST_UNROLLED], counts[MOST_UNROLLED], signs = 0;
+    unsigned resets = load_afresh(group->resets);
+    size_t flip = load_afresh(lease->flip);
+    if (!read_group(group, count, reply))
+        return general_accum(set, values);
+    const uint64_t *baselines = lease_baselines(lease, count, flip);
+    uint64_t *next = lease_baselines(lease, count, flip ^ FLIP);
+    EACH_EVENT(count) {
+        totals[event] = reply[1 + event];
+        signs |= counts[event] = totals[event] - baselines[event];
+    }
+    EACH_EVENT(count) next[event] = totals[event];
+    if (!settle(lease, group, EFFECT_ACCUM, signs, resets, flip))
+        return general_accum(set, values);
+    EACH_EVENT(count) give_value(&values[event], EFFECT_ACCUM, counts[event]);
+    return PAPI_OK;
 }
+
+#define DEFINE_ACCUM(n, unused)                                                                    \
+    int by_kernel_accum_##n(int set, long long *values, struct lease *lease) {                     \
+        return accum(lease, n, set, values);                                                       \
+    }
+EACH_COUNT(DEFINE_ACCUM, )

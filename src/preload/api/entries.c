@@ -7,8 +7,8 @@
 #include "base/system.h"
 #include "sets/backlog.h"
 #include "sets/lifetime.h"
-#include "views/adding.h"
 #include "views/life.h"
+#include "views/retests.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -199,7 +199,7 @@ ALWAYS_INLINE long enter_for(struct need need, any_function *function, const lon
     call_begin(&call, need.class == RATE ? CALL_RATE : CALL_PLAIN, NULL);
     struct visit visit = prepare(need);
     if (need.class == ADDS && reopens_only_to_grow(need.set))
-        adding_begin(&call);
+        retests_begin_add(&call);
     const long *a = arguments;
     long result = function(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7]);
     if (need.class >= CREATES)

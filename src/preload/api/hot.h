@@ -7,12 +7,8 @@
 #pragma once
 
 #include "api/general.h"
+#include "api/unrolled.h"
 #include "sets/set.h"
-
-/* Each step is compiled with a constant count for the usual pair of events, and again for others.
- * The pragmas unroll the constant ones early enough to keep their counts in registers. The
- * loop's variable is `event`. */
-#define EACH_EVENT(count) _Pragma("GCC unroll 7") for (unsigned event = 0; event < (count); event++)
 
 /* Each baseline comes before its counter, or a signal handler's reset could make a count negative.
  * A pair's are loaded together. */

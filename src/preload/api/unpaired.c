@@ -5,14 +5,7 @@
 #include "api/timed.h"
 #include "sets/start.h"
 
-/* 0 stands for any count. */
-#define EACH_COUNT(X, ...)                                                                         \
-    X(0, __VA_ARGS__)                                                                              \
-    X(1, __VA_ARGS__)                                                                              \
-    X(2, __VA_ARGS__)                                                                              \
-    X(3, __VA_ARGS__) X(4, __VA_ARGS__) X(5, __VA_ARGS__) X(6, __VA_ARGS__) X(7, __VA_ARGS__)
 #define COUNT(n) ((n) ? (n) : lease->view->group.count)
-_Static_assert(MOST_UNROLLED == 7, "EACH_COUNT lists them");
 
 #define DEFINE_EDGES(n, unused)                                                                    \
     static int start_##n(int set, uint64_t running_key, struct lease *lease) {                     \
@@ -53,20 +46,20 @@ static int start_any(int set, uint64_t running_key, struct lease *lease) {
         EACH_COUNT(BY_COUNT, call)                                                                 \
         EACH_COUNT(SAME, timed) EACH_COUNT(SAME, any) EACH_COUNT(SAME, any)                        \
     }
-#define READ_ROW(call)                                                                             \
+#define READ_ROW(call, in_kernel)                                                                  \
     {                                                                                              \
         EACH_COUNT(BY_COUNT, call##_COUNTERS)                                                      \
         EACH_COUNT(BY_COUNT, call##_SUMS)                                                          \
         EACH_COUNT(SAME, call##_FORMULAS_0)                                                        \
         EACH_COUNT(SAME, timed_##call)                                                             \
-        EACH_COUNT(SAME, by_kernel_##call) EACH_COUNT(SAME, general_##call##_any)                  \
+        EACH_COUNT(in_kernel, by_kernel_##call) EACH_COUNT(SAME, general_##call##_any)             \
     }
 
 const struct variants variants = {
     .start = EDGE_ROW(start, start_any, start_any),
-    .stop = READ_ROW(stop),
-    .read = READ_ROW(read),
-    .accum = READ_ROW(accum),
+    .stop = READ_ROW(stop, SAME),
+    .read = READ_ROW(read, SAME),
+    .accum = READ_ROW(accum, BY_COUNT),
     .reset = EDGE_ROW(reset, timed_reset, general_reset_any),
 };
 

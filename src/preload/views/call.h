@@ -19,10 +19,11 @@ struct call {
     enum call_kind kind;
     struct view *view; /* Unless it is given: the one that PAPI last used, or wants enabled. */
     union {
-        int old_events; /* Of a CALL_ADD: see adding.h. */
+        int old_events; /* Of a CALL_ADD: see retests.h. */
         struct {
             int forwarded_fd; /* To be enabled, or -1. */
             bool reopened;
+            unsigned leaders_opened;
         } start;
         struct {
             const uint64_t *counts;
@@ -57,6 +58,8 @@ ALWAYS_INLINE void call_begin_quiet(struct call *call, enum call_kind kind, stru
 }
 
 ALWAYS_INLINE void call_become_start(struct call *call, bool reopened) {
+    if (call->kind != CALL_START)
+        call->start.leaders_opened = 0;
     call->kind = CALL_START;
     call->view = NULL;
     call->start.forwarded_fd = -1;

@@ -2,7 +2,6 @@
 
 #include "base/glibc_only.h"
 #include "base/named_function.h"
-#include "views/adding.h"
 #include "views/clocks.h"
 #include "views/decoy.h"
 #include "views/forwarded.h"
@@ -11,6 +10,7 @@
 #include "views/open.h"
 #include "views/parking.h"
 #include "views/reads.h"
+#include "views/retests.h"
 
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -32,7 +32,7 @@ NOINLINE static long open_for_papi(const struct open_request *request) {
         return call->view->group.fds[call->quiet.opens++ % call->view->group.count];
     int errno_before = errno;
     long fd = open_event(request);
-    adding_note_open(call, fd, request->leader_fd, errno_before);
+    retests_note_open(call, fd, request->leader_fd, errno_before);
     return fd;
 }
 
@@ -57,7 +57,7 @@ static int hooked_close(int fd) {
     const struct view *view = load_relaxed(entry->view);
     if (call_is(call, CALL_REPLAY) && view == call->view)
         return 0;
-    adding_note_close(call, view);
+    retests_note_close(call, view);
     if (call_is(call, CALL_START) || call_is(call, CALL_QUIET))
         call_become_start(call, true);
     if (thread.owner)

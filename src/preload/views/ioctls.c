@@ -1,11 +1,11 @@
 #include "views/ioctls.h"
 
-#include "views/adding.h"
 #include "views/control.h"
 #include "views/forwarded.h"
 #include "views/lease.h"
 #include "views/life.h"
 #include "views/parking.h"
+#include "views/retests.h"
 
 #include <sys/ioctl.h>
 
@@ -68,7 +68,7 @@ ALWAYS_INLINE int control_view(struct descriptor *entry, struct view *view, int 
         bool made = entry->opened_enabled && request == PERF_EVENT_IOC_ENABLE;
         entry->opened_enabled = false;
         entry->untested &= request != PERF_EVENT_IOC_DISABLE;
-        return made || adding_skips_test(call, view) ? 0 : ioctl(fd, request, 0);
+        return made || retests_skip(call, view) ? 0 : ioctl(fd, request, 0);
     }
     trace |= TRACE_SERVED;
     if (entry->event != 0)

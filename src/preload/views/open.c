@@ -1,11 +1,11 @@
 #include "views/open.h"
 
 #include "attach/served.h"
-#include "views/adding.h"
 #include "views/descriptors.h"
 #include "views/forwarded.h"
 #include "views/life.h"
 #include "views/parking.h"
+#include "views/retests.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
@@ -71,10 +71,13 @@ static long open_as(const struct open_request *request, unsigned long more_flags
 
 /* PAPI enables and disables each new pinned group to see that it gets counters, though some PAPI 5
  * does not. It is far cheaper to open the leader enabled. */
-static bool may_begin_test(const struct open_request *request) {
-    const struct call *call = thread.call;
-    return call && is_pinned_leader(request) && !adding_skips_leader(call) &&
-           served.papi.version >= PAPI_VERSION_NUMBER(6, 0, 0, 0);
+static bool begins_test(const struct open_request *request) {
+    struct call *call = thread.call;
+    if (!call || !is_pinned_leader(request) ||
+        served.papi.version < PAPI_VERSION_NUMBER(6, 0, 0, 0))
+        return false;
+    retests_note_leader(call);
+    return !retests_are_skipped(call);
 }
 
 /* Close-on-exec keeps a parked group from holding counters in the next program. Where the kernel
@@ -88,7 +91,7 @@ static long open_for_us(const struct open_request *request, bool *enabled) {
     if (is_core_event(attribute) && (~config1 & arch_user_access_bits()) &&
         !trust_why_no_user_reads())
         attribute->config1 |= arch_user_access_bits();
-    *enabled = may_begin_test(request);
+    *enabled = begins_test(request);
     attribute->disabled = disabled && !*enabled;
     long fd = open_as(request, PERF_FLAG_FD_CLOEXEC);
     bool added = *enabled || attribute->config1 != config1;

@@ -4,6 +4,7 @@
 #include "views/control.h"
 #include "views/forwarded.h"
 #include "views/life.h"
+#include "views/retests.h"
 
 static ssize_t answer(const struct view *view, unsigned event, const uint64_t *counts, void *buffer,
                       size_t bytes) {
@@ -37,8 +38,11 @@ NOINLINE static ssize_t read_view(int fd, unsigned event, void *buffer, size_t b
     return length;
 }
 
+/* A group whose tests have all been skipped has counted nothing. */
 NOINLINE static ssize_t read_new_view(int fd, void *buffer, size_t bytes, struct view *view) {
-    ssize_t length = read(fd, buffer, bytes);
+    static const uint64_t zeros[GROUP_CAPACITY];
+    ssize_t length = retests_skip(thread.call, view) ? answer(view, 0, zeros, buffer, bytes)
+                                                     : read(fd, buffer, bytes);
     view_note_tested(view, buffer, length);
     return length;
 }
@@ -61,17 +65,13 @@ NOINLINE static ssize_t read_with_view(int fd, void *buffer, size_t bytes) {
                                         : read_view(fd, entry->event, buffer, bytes);
 }
 
-NOINLINE static ssize_t copy_long_reply(const struct reply *reply, void *buffer, size_t bytes) {
-    __builtin_memcpy(buffer, reply->words, bytes);
-    return (ssize_t)bytes;
-}
-
-ALWAYS_INLINE ssize_t give_reply(struct edge *edge, const struct reply *reply, void *buffer) {
+ALWAYS_INLINE ssize_t give_reply(struct edge *edge, const struct reply *reply, uint64_t *buffer) {
     size_t bytes = reply->bytes;
-    edge->reply = (const struct reply *)((const char *)reply->words + bytes);
-    if (unlikely(bytes > SHORT_REPLY_BYTES))
-        return copy_long_reply(reply, buffer, bytes);
     __builtin_memcpy(buffer, reply->words, SHORT_REPLY_BYTES);
+    for (size_t word = SHORT_REPLY_BYTES / sizeof *buffer; unlikely(word * sizeof *buffer < bytes);
+         word++)
+        buffer[word] = reply->words[word];
+    edge->reply = (const struct reply *)((const char *)reply->words + bytes);
     return (ssize_t)bytes;
 }
 

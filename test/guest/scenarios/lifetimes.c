@@ -191,6 +191,20 @@ SCENARIO(real_stop_frees_the_counters) {
     expect_a_free_counter();
 }
 
+SCENARIO(real_restarts_count_from_zero) {
+    EXPECT_OK(PAPI_multiplex_init());
+    for (int multiplexed = 0; multiplexed < 2; multiplexed++) {
+        int set = make_set(2);
+        if (multiplexed)
+            EXPECT_OK(PAPI_set_multiplex(set));
+        for (int region = 0; region < 4; region++) {
+            expect_counts(set);
+            work(1);
+        }
+        destroy_set(set);
+    }
+}
+
 SCENARIO(a_single_region_frees_the_counters) {
     expect_counts(make_set(COUNTERS));
     expect_a_free_counter();

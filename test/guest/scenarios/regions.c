@@ -1,6 +1,7 @@
 /* The instructions that empty regions count, for the caller to compare with stock PAPI's. */
 #include "harness.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -14,6 +15,7 @@ enum option {
     ATTACHED = 1 << 3,
     REFILLED = 1 << 4,
     ALTERNATING = 1 << 5,
+    SAMPLED = 1 << 6,
 };
 
 static const struct use {
@@ -24,6 +26,7 @@ static const struct use {
     {"refilled", REFILLED},
     {"alternating", ALTERNATING},
     {"with_software", WITH_SOFTWARE},
+    {"with_handler", SAMPLED},
     {"multiplexed", MULTIPLEXED},
     {"multiplexed_refilled", MULTIPLEXED | REFILLED},
     {"multiplexed_alternating", MULTIPLEXED | ALTERNATING},
@@ -44,6 +47,10 @@ struct trial {
     long long counts[REGIONS][MAX_EVENTS];
 };
 
+static void ignore_overflow(int set, void *address, long long vector, void *context) {
+    (void)set, (void)address, (void)vector, (void)context;
+}
+
 static void fill(const struct trial *trial, int set) {
     enum option options = trial->use->options;
     EXPECT_OK(PAPI_assign_eventset_component(set, 0));
@@ -57,6 +64,8 @@ static void fill(const struct trial *trial, int set) {
         EXPECT_OK(PAPI_add_named_event(set, instruction_events[event]));
     if (options & WITH_SOFTWARE)
         EXPECT_OK(PAPI_add_named_event(set, "perf::PAGE-FAULTS"));
+    if (options & SAMPLED)
+        EXPECT_OK(PAPI_overflow(set, PAPI_TOT_INS, INT_MAX, 0, ignore_overflow));
 }
 
 static int ascending(const void *a, const void *b) {

@@ -97,6 +97,28 @@ SCENARIO(overflow_of_a_member) {
     sample(2, 1);
 }
 
+static void count_overflow(int set, void *address, long long vector, void *context) {
+    (void)set, (void)address, (void)vector, (void)context;
+    overflows++;
+}
+
+/* The period runs on through a stop, and the count does not. */
+SCENARIO(restarts_of_a_lone_sampled_event) {
+    int set = make_set(1);
+    EXPECT_OK(PAPI_overflow(set, PAPI_TOT_INS, 2 * UNIT, 0, count_overflow));
+    for (int region = 0; region < 5; region++) {
+        EXPECT_OK(PAPI_start(set));
+        EXPECT_UNITS(read_first(set), 0);
+        work(1);
+        if (region == 2)
+            EXPECT_OK(PAPI_reset(set));
+        EXPECT_UNITS(stop_first(set), region != 2);
+        work(1);
+        EXPECT_UNITS(read_first(set), region != 2);
+    }
+    EXPECT_EQ(overflows, 2);
+}
+
 SCENARIO(profiled_sets_read_in_user_space) {
     enum { ONE_FOR_TWO_BYTES = 65536 };
     static unsigned short buckets[2 * LOOP_LENGTH + 16];

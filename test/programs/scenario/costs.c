@@ -3,6 +3,7 @@
 #include "scenario.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <link.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -163,6 +164,47 @@ static void growing_set(void) {
     }
 }
 
+/* With no counter to be had, and then with one. */
+static void first_event(void) {
+    int set = PAPI_NULL;
+    MUST(PAPI_create_eventset(&set));
+    simpmu->steal(6);
+    REQUIRE(PAPI_add_named_event(set, events[0]) == PAPI_ECNFLCT);
+    simpmu->steal(0);
+    watch_calls();
+    MUST(PAPI_add_named_event(set, events[0]));
+    report_calls("add");
+    printf("%d counters are busy\n", simpmu->busy_counters());
+    work(3);
+    region(set);
+}
+
+static void ignore_overflow(int set, void *address, long long vector, void *context) {
+    (void)set, (void)address, (void)vector, (void)context;
+}
+
+static int lone_sampled_set(void) {
+    int set = PAPI_NULL;
+    MUST(PAPI_create_eventset(&set));
+    MUST(PAPI_add_event(set, PAPI_TOT_INS));
+    MUST(PAPI_overflow(set, PAPI_TOT_INS, INT_MAX, 0, ignore_overflow));
+    return set;
+}
+
+static void lone_sampled_event(void) {
+    int other = lone_sampled_set(), set = lone_sampled_set();
+    region(set);
+    watch_calls();
+    for (int i = 0; i < 10; i++)
+        region(set);
+    report_calls("regions");
+    watch_calls();
+    region(other);
+    report_calls("switch");
+    simpmu->steal(6);
+    REQUIRE(PAPI_start(set) == PAPI_ECNFLCT);
+}
+
 static void alternating_sets(void) {
     int sets[2] = {new_set(), new_set()};
     for (int turn = 0; turn < 200; turn++) {
@@ -232,8 +274,11 @@ static void set_churn(void) {
 }
 
 const struct scenario cost_scenarios[] = {
-    SCENARIO(no_system_call), SCENARIO(denied),           SCENARIO(outside_papi),
-    SCENARIO(first_read),     SCENARIO(each_call),        SCENARIO(set_per_task),
-    SCENARIO(growing_set),    SCENARIO(alternating_sets), SCENARIO(bypassing_reader),
-    SCENARIO(memory_per_set), SCENARIO(set_churn),        {0},
+    SCENARIO(no_system_call),     SCENARIO(denied),
+    SCENARIO(outside_papi),       SCENARIO(first_read),
+    SCENARIO(each_call),          SCENARIO(set_per_task),
+    SCENARIO(growing_set),        SCENARIO(alternating_sets),
+    SCENARIO(bypassing_reader),   SCENARIO(memory_per_set),
+    SCENARIO(set_churn),          SCENARIO(first_event),
+    SCENARIO(lone_sampled_event), {0},
 };
