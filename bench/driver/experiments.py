@@ -47,6 +47,14 @@ PATTERNS = {
     BEGIN_END: ("probe_high_level", 1000),
     TASKS: ("probe_task", 400),
 }
+LONE_EVENTS = {
+    "pinned": "",
+    "multiplexed": ",kind=multiplexed",
+    "with an overflow handler": ",overflow=1",
+    "inherited": ",inherit=1",
+    "attached": ",attach=1",
+    "inherited and multiplexed": ",inherit=1,kind=multiplexed",
+}
 CONDITIONS = {
     f"{'pinned' if pinned else 'unpinned'}, {neighbour}": Condition(pinned, corunner)
     for neighbour, corunner in (("idle", ""), ("CPU-bound", "spin"), ("memory-bound", "triad"))
@@ -183,6 +191,25 @@ def never_slower(rig: Rig) -> list[Case]:
     if rig.name == "simulated":
         cases.append(without_user_time())
     return cases
+
+
+def one_event(_: Rig) -> list[Case]:
+    """The dearest uses: with more events, papifast has more system calls to save."""
+    uses = {label: f"{call},budget_us=5000" for label, call in CALLS.items()}
+    # Opens and mappings leave the kernel work that it does in bursts.
+    uses["two sets in turn"] = "turns,sets=2,budget_us=20000"
+    uses["a set per task"] = "task,budget_us=10000"
+    return [
+        Case(
+            f"{label}, {kind}{suffix}",
+            f"{use},events=1{parameters},warmup=40",
+            None,
+            replace(condition, process=kind),
+        )
+        for suffix, condition in (("", Condition()), (", user access off", NO_USER_ACCESS))
+        for kind, parameters in LONE_EVENTS.items()
+        for label, use in uses.items()
+    ]
 
 
 def system_calls(rig: Rig) -> list[Case]:
@@ -406,6 +433,7 @@ ALL = [
         most_runs=1,
     ),
     Experiment("never-slower", "Awkward callers", never_slower, roles=PAIR),
+    Experiment("one-event", "Sets of one event", one_event, roles=(*PAIR, "unparked"), rigs=("guest",)),
     Experiment(
         "multiplex",
         "Ten multiplexed events",

@@ -41,8 +41,8 @@ class Contender:
 
 @dataclass(frozen=True)
 class Rig:
-    """Contenders go by role: by_read, stock (the baseline), newer, papifast, unpatched, stats,
-    sampled and floor. A rig lacks those that make no sense on it."""
+    """Contenders go by role: by_read, stock (the baseline), newer, papifast, unpatched,
+    unparked, stats, sampled and floor. A rig lacks those that make no sense on it."""
 
     name: str
     title: str
@@ -74,6 +74,7 @@ def usual_contenders(stock: Contender, library: str, logs: str) -> dict[str, Con
         "stock": stock,
         "papifast": papifast,
         "unpatched": setting(papifast, "PAPIFAST_PATCH=off", PAPIFAST_PATCH="off"),
+        "unparked": setting(papifast, "PAPIFAST_STOP=real", PAPIFAST_STOP="real"),
         "stats": stats,
         "sampled": setting(stats, "sampling 1 in 64", PAPIFAST_SAMPLE="64"),
         "floor": replace(stock, label="floor"),

@@ -51,6 +51,10 @@ class Figures:
     def slowdown(self, case: str, experiment: str = "never-slower", field: str = "cost") -> float:
         return self.of(experiment, case, field=field) / self.of(experiment, case, "stock", field)
 
+    def dearest_lone_event(self, cases: list[str]) -> float:
+        roles = ("papifast", "unparked")
+        return max(1 / self.speedup("one-event", *pair) for pair in product(cases, roles))
+
     def ratio(self, experiment: str, case: str, other: str) -> float:
         return self.of(experiment, case) / self.of(experiment, other)
 
@@ -194,10 +198,15 @@ def system_call_targets(f: Figures) -> Iterator[Target]:
 def region_targets(f: Figures) -> Iterator[Target]:
     for case in experiments.region_uses():
         added = partial(f.added, "region", case.label, "instructions")
-        # An inherited set is forwarded to PAPI.
-        bound = 30 if "inherit=1" in str(case.trial) else 0
         what = f"an empty region, {case.label}: beyond stock"
-        yield Target(what, added, AT_MOST, bound, INSTRUCTIONS)
+        yield Target(what, added, AT_MOST, 0, INSTRUCTIONS)
+
+
+def lone_event_targets(f: Figures) -> Iterator[Target]:
+    for kind in experiments.LONE_EVENTS:
+        cases = [c.label for c in experiments.one_event(f.rig) if c.condition.process == kind]
+        dearest = partial(f.dearest_lone_event, cases)
+        yield Target(f"one event, {kind}: dearest use over stock", dearest, AT_MOST, 1.05)
 
 
 def program_targets(f: Figures) -> Iterator[Target]:
@@ -297,6 +306,7 @@ GROUPS = (
     high_level_targets,
     system_call_targets,
     region_targets,
+    lone_event_targets,
     program_targets,
     scaling_targets,
     statistics_targets,

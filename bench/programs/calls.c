@@ -116,7 +116,7 @@ static void make_marked_calls(const struct trial *trial, const struct call *call
 
 static void warm_cost(const struct trial *trial, const void *call) {
     struct trial plain = *trial;
-    plain.inherit = plain.overflow = 0;
+    plain.inherit = plain.attach = plain.overflow = 0;
     int *idle_sets = allocate((size_t)trial->idle, sizeof *idle_sets);
     for (long i = 0; i < trial->idle; i++)
         idle_sets[i] = create_used_set(&plain);

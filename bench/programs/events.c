@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "harness.h"
 
@@ -68,12 +69,14 @@ static void list_presets(struct candidates *list, bool derived, long enough) {
 static int create_empty_set(const struct trial *trial) {
     int set = PAPI_NULL;
     MUST(PAPI_create_eventset(&set));
-    if (is_kind(trial, "multiplexed") || trial->inherit)
+    if (is_kind(trial, "multiplexed") || trial->inherit || trial->attach)
         MUST(PAPI_assign_eventset_component(set, 0));
     if (is_kind(trial, "multiplexed"))
         MUST(PAPI_set_multiplex(set));
     if (trial->inherit)
         MUST(PAPI_set_opt(PAPI_INHERIT, &(PAPI_option_t){.inherit = {set, PAPI_INHERIT_ALL}}));
+    if (trial->attach)
+        MUST(PAPI_attach(set, (unsigned long)getpid()));
     return set;
 }
 

@@ -17,6 +17,7 @@ struct trial {
     long skip;     /* Events of that kind to pass over. */
     long software; /* 1 adds a software event to each set. */
     long inherit;  /* 1 has the timed sets count child threads too. */
+    long attach;   /* 1 attaches them to this process. */
     long overflow; /* 1 gives them an overflow handler. */
     long sets;     /* Sets that take turns. */
     long threads;

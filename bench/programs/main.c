@@ -24,6 +24,7 @@ static const struct {
     {"skip", offsetof(struct trial, skip), 0, 0, 100},
     {"software", offsetof(struct trial, software), 0, 0, 1},
     {"inherit", offsetof(struct trial, inherit), 0, 0, 1},
+    {"attach", offsetof(struct trial, attach), 0, 0, 1},
     {"overflow", offsetof(struct trial, overflow), 0, 0, 1},
     {"sets", offsetof(struct trial, sets), 1, 1, MAX_SETS},
     {"threads", offsetof(struct trial, threads), 1, 1, 1024},
