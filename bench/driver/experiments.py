@@ -47,6 +47,7 @@ PATTERNS = {
     BEGIN_END: ("probe_high_level", 1000),
     TASKS: ("probe_task", 400),
 }
+LONG_BUDGET = "budget_us=15000"  # Opens and mappings leave the kernel work that it does in bursts.
 LONE_EVENTS = {
     "pinned": "",
     "multiplexed": ",kind=multiplexed",
@@ -165,6 +166,21 @@ def without_user_access() -> list[Case]:
     ]
 
 
+def reopened() -> list[Case]:
+    """Sets that PAPI still opens anew for each region."""
+    trials = {
+        "alternating two sets with overflow handlers": "turns,sets=2,overflow=1",
+        "a set per task, with an overflow handler": "task,overflow=1",
+        "alternating two inherited one-event sets, beside others": (
+            "turns,sets=2,events=1,inherit=1,idle=4"
+        ),
+    }
+    return [
+        Case(label, f"{trial},warmup=40,{LONG_BUDGET}", None, Condition(process=label))
+        for label, trial in trials.items()
+    ]
+
+
 def without_user_time() -> Case:
     label = "read, eight multiplexed events, cap_user_time 0"
     return Case(label, "read,kind=multiplexed,events=8", None, NO_USER_TIME)
@@ -187,7 +203,7 @@ def never_slower(rig: Rig) -> list[Case]:
         cases += awkward("a derived event", ",kind=derived,events=1") + with_handler()
         cases += awkward("inherited, beside other sets", ",inherit=1,idle=4")
     if rig.name == "guest":
-        cases += without_user_access()
+        cases += without_user_access() + reopened()
     if rig.name == "simulated":
         cases.append(without_user_time())
     return cases
@@ -196,9 +212,8 @@ def never_slower(rig: Rig) -> list[Case]:
 def one_event(_: Rig) -> list[Case]:
     """The dearest uses: with more events, papifast has more system calls to save."""
     uses = {label: f"{call},budget_us=5000" for label, call in CALLS.items()}
-    # Opens and mappings leave the kernel work that it does in bursts.
-    uses["two sets in turn"] = "turns,sets=2,budget_us=20000"
-    uses["a set per task"] = "task,budget_us=10000"
+    uses["two sets in turn"] = f"turns,sets=2,{LONG_BUDGET}"
+    uses["a set per task"] = f"task,{LONG_BUDGET}"
     return [
         Case(
             f"{label}, {kind}{suffix}",
@@ -433,12 +448,14 @@ ALL = [
         most_runs=1,
     ),
     Experiment("never-slower", "Awkward callers", never_slower, roles=PAIR),
-    Experiment("one-event", "Sets of one event", one_event, roles=(*PAIR, "unparked"), rigs=("guest",)),
+    Experiment(
+        "one-event", "Sets of one event", one_event, roles=(*PAIR, "unparked"), rigs=("guest",)
+    ),
     Experiment(
         "multiplex",
         "Ten multiplexed events",
         multiplexed,
-        roles=("stock", "newer", "papifast", "stats"),
+        roles=("stock", "newer", "papifast", "unparked", "stats"),
         rigs=COUNTERS,
     ),
     Experiment(

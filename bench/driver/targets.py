@@ -51,9 +51,8 @@ class Figures:
     def slowdown(self, case: str, experiment: str = "never-slower", field: str = "cost") -> float:
         return self.of(experiment, case, field=field) / self.of(experiment, case, "stock", field)
 
-    def dearest_lone_event(self, cases: list[str]) -> float:
-        roles = ("papifast", "unparked")
-        return max(1 / self.speedup("one-event", *pair) for pair in product(cases, roles))
+    def dearest(self, experiment: str, cases: list[str], roles: tuple[str, ...]) -> float:
+        return max(1 / self.speedup(experiment, *pair) for pair in product(cases, roles))
 
     def ratio(self, experiment: str, case: str, other: str) -> float:
         return self.of(experiment, case) / self.of(experiment, other)
@@ -205,7 +204,7 @@ def region_targets(f: Figures) -> Iterator[Target]:
 def lone_event_targets(f: Figures) -> Iterator[Target]:
     for kind in experiments.LONE_EVENTS:
         cases = [c.label for c in experiments.one_event(f.rig) if c.condition.process == kind]
-        dearest = partial(f.dearest_lone_event, cases)
+        dearest = partial(f.dearest, "one-event", cases, ("papifast", "unparked"))
         yield Target(f"one event, {kind}: dearest use over stock", dearest, AT_MOST, 1.05)
 
 
@@ -216,6 +215,10 @@ def program_targets(f: Figures) -> Iterator[Target]:
         )
     multiplexed = partial(f.slowdown, "start+stop", "multiplex")
     yield Target("start+stop, multiplexed: cost over stock", multiplexed, AT_MOST, 1.05)
+    unparked = partial(f.dearest, "multiplex", ["start+stop"], ("unparked",))
+    yield Target(
+        "start+stop, multiplexed, PAPIFAST_STOP=real: cost over stock", unparked, AT_MOST, 1.05
+    )
     for case in experiments.whole_programs(f.rig):
         if f.rig.name == "guest" and case.label.startswith(experiments.TASKS):
             tasks = partial(f.slowdown, case.label, "programs", "wall_us")

@@ -61,6 +61,7 @@ preload_sources = files(
   'views/owner.c',
   'views/parking.c',
   'views/reads.c',
+  'views/unparked.c',
   'views/view.c',
 )
 preload_arch = get_option('generic') ? 'generic' : host_machine.cpu_family()

@@ -175,13 +175,15 @@ TEST_F(Costs, TheOpenOfALeaderBeginsItsTest) {
     EXPECT_EQ(fast["add.ioctls"], 1);
 }
 
-TEST_F(Costs, ALoneSampledEventRestartsWithoutAResetAndIsTestedOnce) {
-    const auto [stock, fast] =
-        compare(scenario("lone_sampled_event"), simulator().with({{"SIMPMU_RDPMC", "0"}}));
-    EXPECT_EQ(stock["regions.ioctls"], 30);
-    EXPECT_EQ(fast["regions.ioctls"], 20);
-    EXPECT_EQ(stock["switch.ioctls"], 7);
-    EXPECT_EQ(fast["switch.ioctls"], 3);
+TEST_F(Costs, ASampledEventRestartsWithoutAResetAndIsTestedOnce) {
+    for (const char *rdpmc : {"0", "1"}) {
+        const auto [stock, fast] =
+            compare(scenario("lone_sampled_event"), simulator().with({{"SIMPMU_RDPMC", rdpmc}}));
+        EXPECT_EQ(stock["regions.ioctls"], 30);
+        EXPECT_EQ(fast["regions.ioctls"], 20);
+        EXPECT_EQ(stock["switch.ioctls"], 7);
+        EXPECT_EQ(fast["switch.ioctls"], 3);
+    }
 }
 
 TEST_F(Kernel, AnAddThatOnlyReopensIsTested) {
@@ -358,14 +360,13 @@ TEST_F(Forwarded, AHotSetIsSwitchedThereAndBack) {
     }
 }
 
-// Start and stop stay real. A sampling set is also reset at its start.
+// Start and stop stay real.
 TEST_F(HotPath, SetsWithAnOverflowHandlerReadInUserSpace) {
-    for (const auto &[name, ioctls] :
-         {std::pair{"overflow", 3}, {"profile", 3}, {"software_overflow", 2}}) {
+    for (const char *name : {"overflow", "profile", "software_overflow"}) {
         SCOPED_TRACE(name);
         const Report fast = compare_fast(scenario(name), simulator().with(verbose)).fast;
-        EXPECT_EQ(fast["forwarded.ioctls"], ioctls);
-        EXPECT_EQ(fast["forwarded.kernel"], ioctls);
+        EXPECT_EQ(fast["forwarded.ioctls"], 2);
+        EXPECT_EQ(fast["forwarded.kernel"], 2);
         EXPECT_EQ(fast["busy_counters"], 0);
         EXPECT_FALSE(announces(fast, "forward")) << testing::PrintToString(messages(fast));
     }

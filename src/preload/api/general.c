@@ -4,6 +4,7 @@
 #include "kernel/multiplexed.h"
 #include "sets/binding.h"
 #include "sets/start.h"
+#include "views/unparked.h"
 
 /* If PAPI has been told of the start, only the view is left. */
 COLD static int start_without_lease(int set) {
@@ -29,8 +30,8 @@ int general_start(int set, uint64_t running_key) {
 }
 
 int general_start_disabled(int set, uint64_t running_key, struct lease *lease) {
-    return likely(lease_arm(lease, running_key)) ? start_enable(set, &lease->view->group)
-                                                 : start_without_lease(set);
+    return likely(unparked_arm(lease, running_key)) ? start_enable(set, &lease->view->group)
+                                                    : start_without_lease(set);
 }
 
 int general_late_start(int set) {
@@ -45,7 +46,7 @@ NOINLINE static int finish_stop(long long *values) {
     uint64_t counts[view->group.count]; /* No more, as it lies above PAPI's deepest frame. */
     view_counts(view, view->leased.stop, counts);
     if (after_stop & AFTER_STOP_DISABLE)
-        lease_disable(lease);
+        unparked_disable(lease);
     if (after_stop & AFTER_STOP_TELL_PAPI) {
         lease_set_key(lease, load_relaxed(lease->key) | KEY_TELL_PAPI);
         return slow_tell_stop(set, view, counts, values);

@@ -1,5 +1,5 @@
-/* The six calls on anything but the leased pair. They choose among hot.h's steps for another number
- * of counters, general.c and slow.c. The lease is this thread's, from behind an open gate. */
+/* The six calls on anything but the leased pair. They choose the steps for the lease's shape and
+ * number of events, or else unleased.c. The lease is this thread's, from behind an open gate. */
 #pragma once
 
 #include "api/general.h"

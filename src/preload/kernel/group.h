@@ -127,7 +127,8 @@ ALWAYS_INLINE int group_control_inline(const struct group *group, unsigned long 
 
 ALWAYS_INLINE int group_reset(struct group *group) {
     store_relaxed(group->resets, group->resets + 1);
-    return group_control_inline(group, PERF_EVENT_IOC_RESET, PERF_IOC_FLAG_GROUP);
+    bool has_members = group->count > group_leaders(group);
+    return group_control_inline(group, PERF_EVENT_IOC_RESET, has_members ? PERF_IOC_FLAG_GROUP : 0);
 }
 
 /* PAPI's test of a new pinned group, which leaves it disabled. Keeps errno. */

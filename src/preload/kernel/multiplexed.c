@@ -104,11 +104,10 @@ NOINLINE static enum read_result read_in_turn(struct group *group, enum read_fla
 }
 
 /* The totals come first, since all that precedes an event's is in its region. */
-ALWAYS_INLINE enum read_result read_by_pages(struct group *group, enum read_flags flags,
-                                             struct timed_total *timed) {
+ALWAYS_INLINE enum read_result read_by_pages(struct group *group, size_t count,
+                                             enum read_flags flags, struct timed_total *timed) {
     enum read_result result = READ_DONE;
     uint64_t from_kernel = 0;
-    size_t count = group->count;
     for (size_t event = 0; event < count && result == READ_DONE; event++) {
         control_page *page = group->pages[event];
         if (page && page_total(group, page, &timed[event].total))
@@ -126,7 +125,7 @@ ALWAYS_INLINE enum read_result read_by_pages(struct group *group, enum read_flag
 
 /* Index 0 also shows when user access is off, or the events are disabled. Neither holds while one
  * of them is on a counter. */
-ALWAYS_INLINE enum read_result read_events(struct group *group, enum read_flags flags,
+ALWAYS_INLINE enum read_result read_events(struct group *group, size_t count, enum read_flags flags,
                                            struct timed_total *timed) {
     bool by_pages = flags & READ_AS_OWNER && group_is_readable(group) &&
                     pages_tell_times(group, flags) &&
@@ -135,9 +134,9 @@ ALWAYS_INLINE enum read_result read_events(struct group *group, enum read_flags 
         (by_pages && unlikely(!load_relaxed(group->checked))))
         return read_in_turn(group, flags, by_pages, timed);
     if (by_pages)
-        return read_by_pages(group, flags, timed);
+        return read_by_pages(group, count, flags, timed);
     enum read_result result;
-    size_t event = 0, count = group->count;
+    size_t event = 0;
     do {
         result = read_at_once(group, event, &timed[event]);
     } while (result == READ_DONE && ++event < count);
@@ -149,7 +148,7 @@ static enum read_result read_multiplexed(struct group *group, enum read_flags fl
                                          uint64_t *reading) {
     unsigned count = group->count;
     struct timed_total timed[count];
-    enum read_result result = read_events(group, flags, timed);
+    enum read_result result = read_events(group, count, flags, timed);
     for (unsigned event = 0; result == READ_DONE && event < count; event++) {
         reading[event] = timed[event].total;
         if (flags & READ_TOTALS)
@@ -231,7 +230,7 @@ static bool count_multiplexed(struct group *group, const uint64_t *baseline, uin
                               uint64_t *counts) {
     size_t count = group->count;
     struct timed_total timed[count];
-    if (read_events(group, READ_AS_OWNER | READ_RATIOS, timed) != READ_DONE)
+    if (read_events(group, count, READ_AS_OWNER | READ_RATIOS, timed) != READ_DONE)
         return false;
     const uint64_t *enabled = baseline + count, *running = enabled + count;
     uint64_t signs = 0;

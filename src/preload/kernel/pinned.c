@@ -77,20 +77,25 @@ static bool count_pinned(struct group *group, const uint64_t *baseline, uint64_t
 }
 
 /* The kernel leaves an event's total in its page when it takes it off its counter. That spares a
- * lone event's start the RESET, which is the only system call that it has to spare. */
-static bool rests_in_page(const struct group *group, uint64_t *total) {
-    control_page *page = group->pages[0];
-    if (!ARCH_PAGE_HOLDS_LAST_TOTAL || group->count != 1 || !load_relaxed(group->paused) || !page ||
-        !group->has_hardware || group->mapping != MAPPING_WITNESS || load_relaxed(trust.lost) ||
-        group_is_shared(group))
+ * sampling group's start its RESET, which pays for running that start through PAPI. */
+static bool rest_in_pages(const struct group *group, uint64_t *totals) {
+    if (!ARCH_PAGE_HOLDS_LAST_TOTAL || !load_relaxed(group->paused) || group->has_software ||
+        load_relaxed(trust.lost) || group_is_shared(group))
         return false;
-    struct page_head head = arch_page_head(page);
-    *total = (uint64_t)page->offset;
-    return !head.index && page->lock == head.sequence;
+    for (unsigned event = 0; event < group->count; event++) {
+        control_page *page = group->pages[event];
+        if (!page)
+            return false;
+        struct page_head head = arch_page_head(page);
+        totals[event] = (uint64_t)page->offset;
+        if (head.index || page->lock != head.sequence)
+            return false;
+    }
+    return true;
 }
 
 static bool rewind_pinned(struct group *group, uint64_t *totals) {
-    if (rests_in_page(group, totals))
+    if (rest_in_pages(group, totals))
         return true;
     for (unsigned event = 0; event < group->count; event++)
         totals[event] = 0;

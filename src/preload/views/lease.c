@@ -3,7 +3,6 @@
 #include "base/system.h"
 #include "kernel/multiplexed.h"
 #include "kernel/pages.h"
-#include "views/parking.h"
 
 /* Another thread's call costs a barrier on every CPU, so a lease waits until those pause. */
 enum { CALLS_TO_SETTLE = 32 };
@@ -163,14 +162,6 @@ ALWAYS_INLINE bool keep_errno_unless(bool done, int saved_errno) {
     return done;
 }
 
-/* The baseline first: a signal handler may then see too much, but never less than nothing. */
-ALWAYS_INLINE bool reset_for_real(struct lease *lease, struct group *group) {
-    uint64_t *baseline = lease_baselines(lease, group->width, lease->flip);
-    for (unsigned event = 0; event < group->count; event++)
-        store_relaxed(baseline[event], 0);
-    return group_reset(group) == 0;
-}
-
 /* The totals start from 0, and the times go on from where they stopped. */
 ALWAYS_INLINE bool resume(struct lease *lease, uint64_t running_key, bool ends_with_reset) {
     struct view *view = lease->view;
@@ -184,7 +175,7 @@ ALWAYS_INLINE bool resume(struct lease *lease, uint64_t running_key, bool ends_w
     for (unsigned word = group->count; word < group->width; word++)
         view->leased.baselines[0][word] = view->leased.baselines[1][word] =
             baseline[word] - view->leased.stop[word];
-    if (ends_with_reset && !keep_errno_unless(reset_for_real(lease, group), saved_errno))
+    if (ends_with_reset && !keep_errno_unless(lease_reset_for_real(lease, group), saved_errno))
         return false;
     lease_commit_start(lease, running_key);
     return true;
@@ -250,48 +241,13 @@ bool lease_stop(struct lease *lease, uint64_t running_key) {
     return lease_commit_stands(lease);
 }
 
-void lease_disable(struct lease *lease) {
-    struct view *view = lease->view;
-    int saved_errno = errno;
-    struct hold hold;
-    bool stays = lock_take(&view->owner->lock, &hold) &&
-                 lease->manner.after_stop & AFTER_STOP_STAY && lease_holds(lease);
-    if (stays)
-        lease_set_key(lease, load_relaxed(lease->key) | KEY_DISABLED);
-    else
-        lease_clear_view(view);
-    if (stays || view_is_parked(view))
-        parking_disable(view);
-    lock_release(&hold);
-    errno = saved_errno;
-}
-
-/* The times have stood still since the stop, so their baselines hold. */
-bool lease_arm(struct lease *lease, uint64_t running_key) {
-    struct view *view = lease->view;
-    struct group *group = &view->group;
-    struct hold hold;
-    bool armed = lock_take(&view->owner->lock, &hold) && lease_holds(lease) &&
-                 !view->owner->enabled && !group_is_shared(group) && reset_for_real(lease, group);
-    if (armed) {
-        lease_commit_start(lease, running_key);
-        armed = lease_commit_stands(lease);
-    }
-    if (armed) {
-        parking_enlist(view);
-        group_note_enabled(group);
-    }
-    lock_release(&hold);
-    return armed;
-}
-
 bool lease_reset_in_kernel(struct lease *lease) {
     struct view *view = lease->view;
     struct hold hold;
     bool done = lock_take(&view->owner->lock, &hold) && lease_holds(lease);
     if (likely(done))
         pages_before_reset(&view->group);
-    done = done && reset_for_real(lease, &view->group) && lease_holds(lease);
+    done = done && lease_reset_for_real(lease, &view->group) && lease_holds(lease);
     lock_release(&hold);
     return done;
 }

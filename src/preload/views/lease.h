@@ -131,14 +131,17 @@ ALWAYS_INLINE void lease_trim(struct lease *lease, int set) {
         group_refresh_totals(group, lease_baselines(lease, group->width, lease->flip));
 }
 
+/* Needs the lock. The baseline first: a signal handler may then see too much, but never less than
+ * nothing. */
+ALWAYS_INLINE bool lease_reset_for_real(struct lease *lease, struct group *group) {
+    uint64_t *baseline = lease_baselines(lease, group->width, lease->flip);
+    for (unsigned event = 0; event < group->count; event++)
+        store_relaxed(baseline[event], 0);
+    return group_reset(group) == 0;
+}
+
 /* A real reset, which also trims a group that is not read in user space. */
 bool lease_reset_in_kernel(struct lease *lease);
-
-/* After the commit of a stop that may not park. */
-void lease_disable(struct lease *lease);
-
-/* For a lease that has outlasted that: all of a start but its ENABLE. */
-bool lease_arm(struct lease *lease, uint64_t running_key);
 
 /* The calls on any kind of view. On failure nothing has changed, but for an errno that PAPI's own
  * attempt will set again. */
