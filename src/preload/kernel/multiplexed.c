@@ -78,11 +78,12 @@ ALWAYS_INLINE enum read_result read_at_once(struct group *group, size_t event,
 }
 
 /* Each event in turn, with a check of each user-space read that has to have one. */
-NOINLINE static enum read_result read_in_turn(struct group *group, enum read_flags flags,
-                                              bool by_pages, struct timed_total *timed) {
+NOINLINE static enum read_result read_in_turn(struct group *group, size_t count,
+                                              enum read_flags flags, bool by_pages,
+                                              struct timed_total *timed) {
     enum read_result result = READ_DONE;
     bool checks = !load_relaxed(group->checked), agreed = false;
-    for (unsigned event = 0; event < group->count && result == READ_DONE; event++) {
+    for (unsigned event = 0; event < count && result == READ_DONE; event++) {
         control_page *page = by_pages ? group->pages[event] : NULL;
         struct timed_total *own = &timed[event], before, after;
         /* The first attempt also shows whether there will be anything to check. */
@@ -132,7 +133,7 @@ ALWAYS_INLINE enum read_result read_events(struct group *group, size_t count, en
                     (page_is_on_counter(group->witness) || group_is_visibly_on(group));
     if (flags & (READ_UNASKED | READ_TOTALS) || unlikely(load_relaxed(group->suspect)) ||
         (by_pages && unlikely(!load_relaxed(group->checked))))
-        return read_in_turn(group, flags, by_pages, timed);
+        return read_in_turn(group, count, flags, by_pages, timed);
     if (by_pages)
         return read_by_pages(group, count, flags, timed);
     enum read_result result;
