@@ -15,6 +15,7 @@ COLOURS = {
     "newer": "#E69F00",
     "papifast": "#0072B2",
     "unpatched": "#000000",
+    "unparked": "#F0E442",
     "stats": "#56B4E9",
     "sampled": "#999999",
     "floor": "#009E73",

@@ -13,6 +13,7 @@ import experiments  # noqa: E402
 import footprint  # noqa: E402
 import publish  # noqa: E402
 from model import Key, Results  # noqa: E402
+from plots import COLOURS  # noqa: E402
 from rigs import Contender, Rig, usual_contenders  # noqa: E402
 from runner import Runner, plan  # noqa: E402
 from tables import Tables  # noqa: E402
@@ -64,6 +65,11 @@ class Driver(unittest.TestCase):
         verdicts = {row[1]: row[3:] for row in rows(text) if row}
         self.assertEqual(verdicts["read: speed-up"], ["1.43x", "met"])
         self.assertEqual(verdicts["read over the floor"], ["1.17x", "**missed**"])
+
+    def test_every_contender_has_a_colour_of_its_own_in_the_plots(self):
+        roles = {role for experiment in experiments.ALL for role in experiment.roles}
+        self.assertEqual(roles | set(RIG.contenders), set(COLOURS))
+        self.assertEqual(len(set(COLOURS.values())), len(COLOURS))
 
     def test_edges_are_judged_against_the_fenced_floor(self):
         floors = {case.label: case.floor for case in CALLS.cases(RIG)}
