@@ -27,6 +27,7 @@ executable(
   'scenarios/kernel.c',
   'scenarios/lifetimes.c',
   'scenarios/multiplex.c',
+  'scenarios/regions.c',
   'scenarios/sampling.c',
   '../hardware/trap.c',
   dependencies: [papi, dependency('threads')],
