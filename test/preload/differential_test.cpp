@@ -62,6 +62,16 @@ TEST(Differential, OverflowAndProfiling) {
     compare_on_simulator("sevt", 4);
 }
 
+// A forwarded set with a handler keeps PAPI's own rdpmc read, whose counts are wrong without
+// papifast too. So -r turns that read off on both sides.
+TEST(Differential, OverflowOnForwardedAndMultiplexedSets) {
+    SKIP_WITHOUT(simulated_rig());
+    Conditions conditions = simulator();
+    conditions.sequence.emplace_back("-r");
+    compare_sequences(conditions, "sevot", 4, skylake_events());
+    compare_sequences(conditions, "semvt", 4, skylake_events());
+}
+
 TEST(Differential, FortransEntries) {
     compare_on_simulator("sefbt", 4);
 }

@@ -244,11 +244,12 @@ void stop_all(void) {
     choose_slot(chosen);
 }
 
-/* After a conflict, stock PAPI may go on using descriptors that it has closed. */
+/* After a conflict, stock PAPI may go on using descriptors that it has closed. The cleanup of a
+ * set with an overflow handler can fail too, and then the set is given up. */
 int after_edit(int status) {
     calls_made++;
-    if (status == PAPI_ECNFLCT)
-        PAPI_cleanup_eventset(set);
+    if (status == PAPI_ECNFLCT && PAPI_cleanup_eventset(set) != PAPI_OK)
+        *slot = (struct slot){.set = PAPI_NULL};
     slot->starts = slot->streak = 0;
     slot->member_count = MAX_VALUES;
     if (PAPI_list_events(slot->set, slot->members, &slot->member_count) != PAPI_OK)

@@ -106,7 +106,7 @@ static int do_domain(void) {
 
 static int unusual_if_ok(int status) {
     slot->unusual |= status == PAPI_OK;
-    return status;
+    return status == PAPI_ECNFLCT ? after_edit(status) : status;
 }
 
 static int do_multiplex(void) {
@@ -119,7 +119,10 @@ static int do_inherit(void) {
     return slot->member_count == 0 ? unusual_if_ok(PAPI_set_opt(PAPI_INHERIT, &option)) : 0;
 }
 
+/* Stock PAPI's stop crashes on a set that is both attached and profiled. */
 static int do_attach(void) {
+    if (slot->ever_profiled)
+        return 0;
     slot->ever_attached = true;
     return unusual_if_ok(one_in(2) ? PAPI_attach(set, getpid()) : PAPI_detach(set));
 }
@@ -138,8 +141,9 @@ static int do_overflow(void) {
 static int do_profil(void) {
     static unsigned short buckets[1024];
     static PAPI_sprofil_t range = {buckets, sizeof buckets, (void *)do_profil, 65536};
-    if (slot->member_count == 0)
+    if (slot->member_count == 0 || slot->ever_attached)
         return 0;
+    slot->ever_profiled = true;
     int code = slot->members[0], threshold = one_in(2) ? NEVER : 0;
     return unusual_if_ok(PAPI_sprofil(&range, 1, set, code, threshold, PAPI_PROFIL_POSIX));
 }

@@ -11,7 +11,7 @@ enum { STARTS_TO_HEAT = 16 };
 struct slot {
     int set;
     int members[MAX_VALUES], member_count;
-    bool running, destroyed, ever_attached;
+    bool running, destroyed, ever_attached, ever_profiled;
     int maker;    /* The thread. */
     bool unusual; /* Used by another thread, or given an option that may cost it the fast path. */
     int starts;   /* Since its last edit. */
