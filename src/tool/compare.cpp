@@ -6,7 +6,7 @@
 #include "render/format.hpp"
 #include "render/terminal.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <filesystem>

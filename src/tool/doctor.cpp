@@ -6,7 +6,7 @@
 #include "render/terminal.hpp"
 #include "render/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

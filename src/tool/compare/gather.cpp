@@ -5,7 +5,7 @@
 #include "render/terminal.hpp"
 #include "sidecar/launch.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>

@@ -5,7 +5,7 @@
 #include "render/format.hpp"
 #include "render/terminal.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

@@ -1,6 +1,6 @@
 #include "compare/text_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unicode/errorcode.h>
 #include <unicode/normalizer2.h>
 #include <unicode/uchar.h>

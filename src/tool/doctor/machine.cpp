@@ -3,7 +3,7 @@
 #include "input/settings.hpp"
 #include "render/format.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cerrno>

@@ -3,7 +3,7 @@
 #include "doctor/dependencies.hpp"
 #include "input/settings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 #include <filesystem>

@@ -3,7 +3,7 @@
 #include "doctor/capture.hpp"
 #include "sidecar/layout.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <cstdio>

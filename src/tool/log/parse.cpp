@@ -1,7 +1,7 @@
 // The validating reader. Nothing in a file is trusted, even when its checksum is right.
 #include "log/log.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <zlib.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "render/format.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <initializer_list>

@@ -2,7 +2,7 @@
 
 #include "render/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace papifast {
 namespace {

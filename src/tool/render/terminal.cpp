@@ -3,7 +3,7 @@
 #include "render/format.hpp"
 #include "render/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cerrno>

@@ -4,7 +4,7 @@
 #include "report/findings.hpp"
 #include "report/tables.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -3,7 +3,7 @@
 #include "render/format.hpp"
 #include "report/tables.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

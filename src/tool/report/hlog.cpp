@@ -1,7 +1,7 @@
 // The report as an HdrHistogram interval log: format 1.3, with the compressed V2 encoding.
 #include "report/tables.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <zlib.h>
 
 #include <algorithm>

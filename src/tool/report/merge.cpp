@@ -3,7 +3,7 @@
 #include "log/runs.hpp"
 #include "render/format.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #include "report/symbols.hpp"
 
 #include <elfutils/libdwfl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cerrno>

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <ctime>
 #include <dirent.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <stdexcept>
 #include <sys/file.h>
 
