@@ -17,16 +17,6 @@ preload_sources = files(
   'api/timed.c',
   'api/unleased.c',
   'api/unpaired.c',
-  'attach/glibc.c',
-  'attach/maps.c',
-  'attach/object.c',
-  'attach/papi.c',
-  'attach/pfm.c',
-  'attach/redirect.c',
-  'attach/scope.c',
-  'attach/served.c',
-  'attach/symtab.c',
-  'attach/symtab_hints.c',
   'base/lock.c',
   'base/message.c',
   'base/system.c',
@@ -75,6 +65,7 @@ endif
 if preload_arch == 'aarch64'
   preload_sources += files('arch/aarch64/readers.S')
 endif
+subdir('attach')
 subdir('stats')
 
 preload_includes = [public_includes, include_directories('.')]
