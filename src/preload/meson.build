@@ -14,6 +14,7 @@ preload_sources = files(
   'api/serving.c',
   'api/slow.c',
   'api/startup.c',
+  'api/thunks.c',
   'api/timed.c',
   'api/unleased.c',
   'api/unpaired.c',

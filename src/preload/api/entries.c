@@ -1,82 +1,10 @@
 #include "api/entries.h"
 
-#include "api/hot.h"
-#include "api/recorded.h"
-#include "api/unpaired.h"
-#include "base/named_function.h"
 #include "base/system.h"
 #include "sets/backlog.h"
 #include "sets/lifetime.h"
 #include "views/life.h"
 #include "views/retests.h"
-
-#include <stdlib.h>
-#include <sys/mman.h>
-
-#define CALL(name, NAME, parameters, arguments)                                                    \
-    static int entry_##name parameters {                                                           \
-        ptrdiff_t gate = load_relaxed(unforked.gates[GATE_ENTRIES]);                               \
-        if (is_hot_##name(lease_behind(gate), UNPACK arguments))                                   \
-            return hot_##name(lease_behind(gate), UNPACK arguments);                               \
-        forget_origin(set);                                                                        \
-        return gate ? unpaired_##name(lease_behind(gate), UNPACK arguments)                        \
-                    : recorded_##name(UNPACK arguments, CALLER);                                   \
-    }
-#include "attach/calls.def"
-
-void *entries_hot(const char *name) {
-    static const struct named_function entries[] = {
-#define CALL(name, NAME, parameters, arguments) {"PAPI_" #name, (void *)entry_##name},
-#include "attach/calls.def"
-        {0}};
-    return named_function_find(entries, name);
-}
-
-/* What a function needs of us. */
-enum entry_class {
-    ANYTHING, /* Every master is brought up to date, and every set counts as edited. */
-    FREE,     /* Nothing, or only what the functions that it calls need. It is not redirected. */
-    CLOCK,    /* The same; but among the program's system calls, its own must be told apart. */
-    HOT,
-    STATE,
-    TOUCHES, /* Its set's master is brought up to date... */
-    EDITS,   /* ...and the set is looked at anew at its next start. */
-    ADDS,    /* The same, for one more event. */
-    ATTACHES,
-    SETS_OPTION,
-    RATE,    /* Starts and stops a set of this thread, perhaps in inlined code. */
-    CREATES, /* From here on, the result changes our records. */
-    DESTROYS,
-    INITIALISES,
-    REGISTERS,
-    UNREGISTERS,
-    SHUTS_DOWN,
-};
-
-static const struct entry {
-    const char *name;
-    enum entry_class class;
-    unsigned set_position;
-} entries[] = {
-#define ENTRY(name, class, set_position) {#name, class, set_position},
-#include "api/entries.def"
-};
-
-static int compare_name(const void *name, const void *entry) {
-    const char *left = name, *right = ((const struct entry *)entry)->name;
-    return left[0] != right[0] ? left[0] - right[0] : strcmp(left, right);
-}
-
-static const struct entry *entry_named(const char *name) {
-    static const struct entry unknown = {"", ANYTHING, 0};
-    const struct entry *entry =
-        bsearch(name + strlen("PAPI_"), entries, COUNT_OF(entries), sizeof *entries, compare_name);
-    return entry ? entry : &unknown;
-}
-
-/* All of PAPI's functions take integers and pointers, which are passed alike. */
-#define PARAMETERS long a, long b, long c, long d, long e, long f, long g, long h
-typedef long any_function(PARAMETERS);
 
 struct need {
     enum entry_class class;
@@ -214,7 +142,7 @@ ALWAYS_INLINE long enter_for(struct need need, any_function *function, const lon
     case class:                                                                                    \
         return enter_for(need_of(class, entry->set_position, arguments), function, arguments)
 
-static long enter(const struct entry *entry, any_function *function, const long *arguments) {
+long entries_enter(const struct entry *entry, any_function *function, const long *arguments) {
     life_notice_fork();
     switch (entry->class) {
         ENTER_AS(CREATES);
@@ -227,81 +155,16 @@ static long enter(const struct entry *entry, any_function *function, const long 
     }
 }
 
-long entries_call(const char *name, void *function, const long arguments[MOST_ARGUMENTS]) {
-    return enter(entry_named(name), (any_function *)function, arguments);
-}
-
 NOINLINE static int state_of_any(int set, int *state) {
     life_notice_fork();
     return backlog_state(set, state);
 }
 
 /* PAPI's own takes 20 instructions, so that of the running set takes no more. */
-static int entry_state(int set, int *state) {
+int entries_state(int set, int *state) {
     const struct lease *lease = lease_behind(load_relaxed(unforked.gates[GATE_ENTRIES]));
     if ((load_relaxed(lease->key) & ~KEY_UNPAIRED) != (uint32_t)set || !state || !lease->running)
         return state_of_any(set, state);
     *state = load_relaxed(lease->set->options) | PAPI_RUNNING;
     return PAPI_OK;
-}
-
-/* A jump carries no argument, so each redirected function has a thunk that knows its slot. */
-enum { SLOTS = 64 };
-static struct slot {
-    const struct entry *entry;
-    void *original;
-} slots[SLOTS];
-
-#define EIGHT_SLOTS(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
-#define EACH_SLOT(X)                                                                               \
-    EIGHT_SLOTS(X, 00)                                                                             \
-    EIGHT_SLOTS(X, 01)                                                                             \
-    EIGHT_SLOTS(X, 02)                                                                             \
-    EIGHT_SLOTS(X, 03) EIGHT_SLOTS(X, 04) EIGHT_SLOTS(X, 05) EIGHT_SLOTS(X, 06) EIGHT_SLOTS(X, 07)
-#define DEFINE_THUNK(octal)                                                                        \
-    static long thunk_##octal(PARAMETERS) {                                                        \
-        return enter(slots[octal].entry, (any_function *)slots[octal].original,                    \
-                     (const long[]){a, b, c, d, e, f, g, h});                                      \
-    }
-#define LIST_THUNK(octal) thunk_##octal,
-EACH_SLOT(DEFINE_THUNK)
-static any_function *const thunks[SLOTS] = {EACH_SLOT(LIST_THUNK)};
-
-static bool is_left_alone(enum entry_class class, const struct papi *papi, bool may_fall_behind) {
-    return class == FREE || (class == CLOCK && papi_is_library(&papi->object)) ||
-           (class == STATE && !may_fall_behind);
-}
-
-static const char *list_redirections(const struct papi *papi, bool may_fall_behind,
-                                     struct redirection *list, size_t *count) {
-    const struct papi_symbols *symbols = papi->symbols;
-    for (unsigned i = 0; i < symbols->count; i++) {
-        const struct papi_symbol *symbol = &symbols->items[i];
-        const struct entry *entry = symbol->name[0] == 'P' ? entry_named(symbol->name) : NULL;
-        if (!entry || is_left_alone(entry->class, papi, may_fall_behind))
-            continue;
-        if (*count == SLOTS || symbols->overflowed)
-            return "it has too many functions that papifast does not know; update papifast";
-        void *replacement = entry->class == HOT     ? entries_hot(symbol->name)
-                            : entry->class == STATE ? (void *)entry_state
-                                                    : (void *)thunks[*count];
-        slots[*count].entry = entry;
-        list[*count] = (struct redirection){symbol->address, symbol->size, replacement,
-                                            &slots[*count].original};
-        ++*count;
-    }
-    return NULL;
-}
-
-const char *entries_redirect(struct papi *papi, bool may_fall_behind,
-                             struct trampolines *trampolines) {
-    static struct redirection list[SLOTS];
-    size_t count = 0;
-    const char *refusal = list_redirections(papi, may_fall_behind, list, &count);
-    if (refusal || (refusal = redirect_entries(&papi->object, list, count, trampolines)))
-        return refusal;
-    for (size_t i = 0; i < count; i++)
-        papi_repoint(&papi->own, list[i].function, slots[i].original);
-    papi->real = papi->own;
-    return NULL;
 }

@@ -1,17 +1,38 @@
-/* Where PAPI's own functions lead once they are redirected. */
+/* What PAPI's functions other than the six do to our records. */
 #pragma once
 
-#include "attach/papi.h"
-#include "attach/redirect.h"
+/* What a function needs of us. */
+enum entry_class {
+    ANYTHING, /* Every master is brought up to date, and every set counts as edited. */
+    FREE,     /* Nothing, or only what the functions that it calls need. It is not redirected. */
+    CLOCK,    /* The same; but among the program's system calls, its own must be told apart. */
+    HOT,
+    STATE,
+    TOUCHES, /* Its set's master is brought up to date... */
+    EDITS,   /* ...and the set is looked at anew at its next start. */
+    ADDS,    /* The same, for one more event. */
+    ATTACHES,
+    SETS_OPTION,
+    RATE,    /* Starts and stops a set of this thread, perhaps in inlined code. */
+    CREATES, /* From here on, the result changes our records. */
+    DESTROYS,
+    INITIALISES,
+    REGISTERS,
+    UNREGISTERS,
+    SHUTS_DOWN,
+};
 
-/* Redirects a copy that no thread is running, and points papi->own and ->real past the jumps.
- * Returns NULL, or why nothing was changed. */
-const char *entries_redirect(struct papi *papi, bool may_fall_behind,
-                             struct trampolines *trampolines);
+struct entry {
+    const char *name;
+    enum entry_class class;
+    unsigned set_position;
+};
 
-/* The entry for one of the six calls, by exported name; NULL for other names. */
-void *entries_hot(const char *name);
+/* All of PAPI's functions take integers and pointers, which are passed alike. */
+#define PARAMETERS long a, long b, long c, long d, long e, long f, long g, long h
+typedef long any_function(PARAMETERS);
 
-/* Makes another call on a copy that is not redirected, as its entry would. */
-enum { MOST_ARGUMENTS = 8 };
-long entries_call(const char *name, void *function, const long arguments[MOST_ARGUMENTS]);
+/* Calls PAPI's own `function`, with what its class needs before and after. */
+long entries_enter(const struct entry *entry, any_function *function, const long *arguments);
+
+int entries_state(int set, int *state);

@@ -1,7 +1,7 @@
 #include "api/routing.h"
 
-#include "api/entries.h"
 #include "api/serving.h"
+#include "api/thunks.h"
 #include "attach/glibc.h"
 #include "attach/scope.h"
 #include "attach/served.h"
@@ -25,7 +25,7 @@ bool routing_passes_on(void) {
 long routing_call(struct named_function next, long a, long b, long c, long d, long e) {
     if (served.redirected)
         return ((long (*)(long, long, long, long, long))next.function)(a, b, c, d, e);
-    return entries_call(next.name, next.function, (const long[MOST_ARGUMENTS]){a, b, c, d, e});
+    return thunks_call(next.name, next.function, (const long[MOST_ARGUMENTS]){a, b, c, d, e});
 }
 
 #define DEFINE_BOUND(name)                                                                         \
@@ -38,7 +38,7 @@ PAPI_LIFETIME_CALLS(DEFINE_BOUND)
 static void *bound_entry(const char *name) {
 #define LIST_BOUND(name) {"PAPI_" #name, (void *)bound_##name},
     static const struct named_function others[] = {PAPI_LIFETIME_CALLS(LIST_BOUND){0}};
-    void *entry = entries_hot(name);
+    void *entry = thunks_hot(name);
     if (entry && routing_passes_on())
         return *papi_call_by_name(&served.papi.next, name);
     return entry ? entry : named_function_find(others, name);

@@ -1,6 +1,6 @@
 #include "api/serving.h"
 
-#include "api/entries.h"
+#include "api/thunks.h"
 #include "attach/glibc.h"
 #include "attach/served.h"
 #include "base/glibc_only.h"
@@ -141,7 +141,7 @@ static void put_into_service(struct papi *papi, bool unused) {
     const char *refusal = why_not_redirect(papi, forward_reason, unused);
     bool may_fall_behind = !refusal && papi_may_fall_behind(papi);
     if (!refusal)
-        refusal = entries_redirect(papi, may_fall_behind, &serving.trampolines);
+        refusal = thunks_redirect(papi, may_fall_behind, &serving.trampolines);
     if (!refusal || exported) {
         served.papi = *papi;
         served.redirected = !refusal;

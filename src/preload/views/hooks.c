@@ -2,6 +2,7 @@
 
 #include "base/glibc_only.h"
 #include "base/named_function.h"
+#include "views/call.h"
 #include "views/clocks.h"
 #include "views/decoy.h"
 #include "views/forwarded.h"
@@ -10,7 +11,6 @@
 #include "views/open.h"
 #include "views/parking.h"
 #include "views/reads.h"
-#include "views/retests.h"
 
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -25,17 +25,6 @@ static long hooked_gettid(void) {
     return life_tid();
 }
 
-NOINLINE static long open_for_papi(const struct open_request *request) {
-    struct call *call = thread.call;
-    life_notice_fork();
-    if (call_is(call, CALL_REPLAY))
-        return call->view->group.fds[call->quiet.opens++ % call->view->group.count];
-    int errno_before = errno;
-    long fd = open_event(request);
-    retests_note_open(call, fd, request->leader_fd, errno_before);
-    return fd;
-}
-
 static long hooked_syscall(SYSCALL_PARAMETERS) {
     if (number == SYS_clock_gettime)
         return clocks_get_time((clockid_t)a, (struct timespec *)b);
@@ -43,27 +32,8 @@ static long hooked_syscall(SYSCALL_PARAMETERS) {
         return hooked_gettid();
     if (number != SYS_perf_event_open || !a)
         return syscall(SYSCALL_ARGUMENTS);
-    return open_for_papi(
+    return hooked_open(
         &(struct open_request){(struct perf_event_attr *)a, (pid_t)b, (int)c, (int)d, (unsigned)e});
-}
-
-/* PAPI reopens a set inside PAPI_start if another was touched last. */
-static int hooked_close(int fd) {
-    struct descriptor *entry = descriptor_known(fd);
-    if (!entry)
-        return close(fd);
-    life_notice_fork();
-    struct call *call = thread.call;
-    const struct view *view = load_relaxed(entry->view);
-    if (call_is(call, CALL_REPLAY) && view == call->view)
-        return 0;
-    retests_note_close(call, view);
-    if (call_is(call, CALL_START) || call_is(call, CALL_QUIET))
-        call_become_start(call, true);
-    if (thread.owner)
-        thread.owner->last_open.attribute = 0;
-    descriptor_forget(fd, entry);
-    return close(fd);
 }
 
 static ssize_t hooked_read_chk(int fd, void *buffer, size_t bytes, size_t capacity) {

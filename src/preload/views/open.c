@@ -186,7 +186,7 @@ static bool add_to_view(struct owner *owner, struct descriptor *entry, int fd, i
     return view != NULL;
 }
 
-long open_event(const struct open_request *request) {
+static long open_event(const struct open_request *request) {
     static const char no_memory[] = "there was no memory to track it";
     if (only_asks_permission(request))
         return ask_permission(request);
@@ -233,4 +233,34 @@ long open_event(const struct open_request *request) {
     if (is_multiplexed(request))
         owner->last_open = (struct last_open){(uintptr_t)request->attribute, (int)fd};
     return fd;
+}
+
+long hooked_open(const struct open_request *request) {
+    struct call *call = thread.call;
+    life_notice_fork();
+    if (call_is(call, CALL_REPLAY))
+        return call->view->group.fds[call->quiet.opens++ % call->view->group.count];
+    int errno_before = errno;
+    long fd = open_event(request);
+    retests_note_open(call, fd, request->leader_fd, errno_before);
+    return fd;
+}
+
+/* PAPI reopens a set inside PAPI_start if another was touched last. */
+int hooked_close(int fd) {
+    struct descriptor *entry = descriptor_known(fd);
+    if (!entry)
+        return close(fd);
+    life_notice_fork();
+    struct call *call = thread.call;
+    const struct view *view = load_relaxed(entry->view);
+    if (call_is(call, CALL_REPLAY) && view == call->view)
+        return 0;
+    retests_note_close(call, view);
+    if (call_is(call, CALL_START) || call_is(call, CALL_QUIET))
+        call_become_start(call, true);
+    if (thread.owner)
+        thread.owner->last_open.attribute = 0;
+    descriptor_forget(fd, entry);
+    return close(fd);
 }

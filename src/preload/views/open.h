@@ -17,5 +17,6 @@ struct open_request {
  * itself, so a read that we did not see would miss its baseline. */
 bool open_may_sample(void);
 
-/* Returns what the system call would. */
-long open_event(const struct open_request *request);
+/* These return what the system calls would. */
+long hooked_open(const struct open_request *request);
+int hooked_close(int fd);
