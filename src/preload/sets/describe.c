@@ -16,8 +16,21 @@ enum { MOST_LINES = 4096, LONGEST_LIST = 3072, NAME_ROOM = 1024 };
 
 struct verdict {
     enum papifast_tier tier;
-    const char *reason;
+    enum papifast_reason reason;
 };
+
+enum papifast_reason reason_of_text(const char *text) {
+    for (unsigned code = 1; text && code < PAPIFAST_REASONS; code++)
+        if (strncmp(text, papifast_reason_text(code), strlen(papifast_reason_text(code))) == 0)
+            return code;
+    return text ? PAPIFAST_REASON_NOT_UNDERSTOOD : PAPIFAST_REASON_NONE;
+}
+
+static const char *text_of(enum papifast_reason reason) {
+    return reason == PAPIFAST_REASON_READS_DENIED
+               ? "user-space reads are denied; " ARCH_USER_ACCESS_ADVICE
+               : papifast_reason_text(reason);
+}
 
 /* Too large for a small thread's stack. */
 struct names {
@@ -27,31 +40,30 @@ struct names {
     char list[LONGEST_LIST];
 };
 
-static const char *why_syscall(const struct view *view) {
+static enum papifast_reason why_syscall(const struct view *view) {
     const struct group *group = &view->group;
     if (!view_is_mine(view))
-        return "it counts another thread, or the parent process";
+        return PAPIFAST_REASON_OTHER_THREAD;
     if (group->has_software)
-        return "a software event has no counter to read in user space";
+        return PAPIFAST_REASON_SOFTWARE_EVENT;
     if (group_is_readable(group))
-        return NULL;
-    const char *reason = trust_why_no_user_reads();
+        return PAPIFAST_REASON_NONE;
+    enum papifast_reason reason = REASON(trust_why_no_user_reads());
     if (reason || group->mapping == MAPPING_NOT_TRIED)
         return reason;
-    return group->mapping == MAPPING_REFUSED
-               ? "mmap of a control page was refused; raise kernel.perf_event_mlock_kb"
-               : "user-space reads are denied; " ARCH_USER_ACCESS_ADVICE;
+    return group->mapping == MAPPING_REFUSED ? PAPIFAST_REASON_MMAP_REFUSED
+                                             : PAPIFAST_REASON_READS_DENIED;
 }
 
-static struct verdict judge(const struct view *view, const char *forward_reason) {
+static struct verdict judge(const struct view *view, enum papifast_reason forward_reason) {
     if (!view)
         return (struct verdict){PAPIFAST_TIER_FORWARD, forward_reason};
-    const char *reason = why_syscall(view);
+    enum papifast_reason reason = why_syscall(view);
     if (!reason && view->cold)
-        reason = "sets of these events have been short-lived, so it is mapped at its eighth call";
+        reason = PAPIFAST_REASON_SHORT_LIVED;
     if (reason)
         return (struct verdict){PAPIFAST_TIER_SYSCALL, reason};
-    return (struct verdict){PAPIFAST_TIER_USER, "every event can be read in user space"};
+    return (struct verdict){PAPIFAST_TIER_USER, PAPIFAST_REASON_READABLE};
 }
 
 static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t length) {
@@ -79,16 +91,14 @@ static bool is_first_sighting(uint64_t hash) {
 }
 
 static void print_once(struct names *names, struct verdict verdict) {
-    static const char *const tiers[] = {[PAPIFAST_TIER_USER] = "user",
-                                        [PAPIFAST_TIER_SYSCALL] = "syscall",
-                                        [PAPIFAST_TIER_FORWARD] = "forward"};
     char *list = names->list;
     for (size_t i = 0, used = 0; i < names->count && used < LONGEST_LIST; i++)
         used += (size_t)snprintf(list + used, LONGEST_LIST - used, "%s%s", i ? ", " : "",
                                  names->text[i]);
-    uint64_t hash = hash_bytes(0, verdict.reason, strlen(verdict.reason));
+    uint64_t hash = hash_bytes(0, &verdict.reason, sizeof verdict.reason);
     if (is_first_sighting(hash_bytes(hash, list, strlen(list))))
-        message("[%s] tier %s: %s", list, tiers[verdict.tier], verdict.reason);
+        message("[%s] tier %s: %s", list, papifast_tier_name(verdict.tier),
+                text_of(verdict.reason));
 }
 
 static void name_codes(struct names *names, const int *codes) {
@@ -109,13 +119,14 @@ NOINLINE static void describe_codes(struct tally *tally, const int *codes, struc
     if (settings.verbose)
         print_once(names, verdict);
     struct stats_set *record =
-        settings.stats ? stats_note_set(names->pointers, names->count, verdict.tier, verdict.reason)
-                       : NULL;
+        settings.stats
+            ? stats_note_set(names->pointers, names->count, verdict.tier, text_of(verdict.reason))
+            : NULL;
     tally->closed = record ? stats_set_totals(record) : NULL;
     munmap(names, sizeof *names);
 }
 
-void describe_set(struct set *set, const struct view *view, const char *forward_reason) {
+void(describe_set)(struct set *set, const struct view *view, enum papifast_reason forward_reason) {
     int codes[GROUP_CAPACITY], count = GROUP_CAPACITY;
     if (!served.papi.complete ||
         served.papi.own.list_events(set->number, codes, &count) != PAPI_OK || count == 0)
@@ -148,7 +159,7 @@ static void name_events(struct names *names, const struct group *group) {
     }
 }
 
-void describe_unnumbered(const struct view *view, const char *forward_reason) {
+void describe_unseen_start(const struct view *view, enum papifast_reason forward_reason) {
     if (!settings.verbose)
         return;
     /* Finding a name means encoding every event that the machine has. */
