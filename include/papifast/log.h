@@ -79,6 +79,7 @@ enum papifast_section_type {
     PAPIFAST_SECTION_SLOW_CALL = 8,
     PAPIFAST_SECTION_INTERVAL = 9,            /* Owns the INTERVAL_HISTOGRAM sections after it. */
     PAPIFAST_SECTION_INTERVAL_HISTOGRAM = 10, /* All threads' calls within that interval. */
+    PAPIFAST_SECTION_VERIFY = 11,             /* At most one. */
 };
 
 /* Followed by five strings: host, executable, papifast's version, the session of `papifast run`,
@@ -161,6 +162,12 @@ struct papifast_interval {
     uint64_t start_ns;
     uint64_t duration_ns;    /* Never 0. */
     uint64_t resident_bytes; /* The last sample up to the interval's end; 0 if there is none. */
+};
+
+/* What PAPIFAST_MODE=verify found. */
+struct papifast_verify {
+    uint64_t checked;
+    uint64_t disagreements;
 };
 
 static_assert(sizeof(struct papifast_log_header) == 32 && sizeof(struct papifast_process) == 88 &&

@@ -15,7 +15,7 @@
 #define PAPIFAST_SEGMENT_MAGIC UINT64_C(0x544e454d47455350)
 
 enum {
-    PAPIFAST_SEGMENT_VERSION = 1,
+    PAPIFAST_SEGMENT_VERSION = 2,
     /* Multiples of the largest page size, since each part is mapped by itself. */
     PAPIFAST_HEAD_SIZE = 64 << 10,
     PAPIFAST_BLOCK_SIZE = 192 << 10,
@@ -40,6 +40,7 @@ struct papifast_head {
     uint64_t pid_namespace;  /* The inode of /proc/self/ns/pid, or 0. */
     uint64_t resident_bytes; /* At the exit. */
     struct papifast_process process;
+    struct papifast_verify verify;
     char directory[PAPIFAST_PATH_SIZE]; /* Absolute: where the log belongs. */
     /* Log sections, only ever appended. Those of the process and of sets lack their final numbers,
      * which are in `process` and in the blocks. */

@@ -43,3 +43,11 @@ void stats_note_papi(int version) {
         at_fork(note_fork, NULL, NULL);
     errno = saved_errno;
 }
+
+void stats_note_verify(unsigned checked, unsigned disagreements) {
+    struct papifast_head *head = load_acquire(recorder.head);
+    if (!head)
+        return;
+    __atomic_add_fetch(&head->verify.checked, checked, __ATOMIC_RELAXED);
+    __atomic_add_fetch(&head->verify.disagreements, disagreements, __ATOMIC_RELAXED);
+}

@@ -30,6 +30,9 @@ struct stats_watch {
 /* Call before a thread's first stats_enter, outside signal handlers. It creates no file. */
 void stats_note_papi(int version);
 
+/* Adds to the log's tally of PAPIFAST_MODE=verify. It takes no lock. */
+void stats_note_verify(unsigned checked, unsigned disagreements);
+
 /* In a child, whose parent's segment is not its own. */
 void stats_after_fork(void);
 

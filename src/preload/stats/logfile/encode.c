@@ -256,6 +256,8 @@ void log_encode(struct log_sink *sink, const struct log_source *source, struct t
     memcpy(header.magic, PAPIFAST_LOG_MAGIC, sizeof header.magic);
     log_put(sink, &header, sizeof header);
     unsigned modules = put_notes(sink, segment, &process);
+    if (process.mode == PAPIFAST_MODE_VERIFY)
+        put_section(sink, PAPIFAST_SECTION_VERIFY, &head->verify, sizeof head->verify);
     for (unsigned block = 0; block < segment->block_count; block++)
         put_thread(sink, segment->blocks[block], modules);
 
