@@ -108,6 +108,8 @@ def write_database() -> None:
 
 def tidy_commands(file: Path) -> Iterator[Command]:
     """A header is checked through its users, unless only another CPU's build would reach it."""
+    if file.parent.name == "qemu":  # Only QEMU's own tree has its headers.
+        return
     tidy = ["clang-tidy", "--quiet", "-p", str(BUILD / "tidy"), str(file)]
     if file.suffix == ".cpp":
         tidy += SHALLOW

@@ -1,4 +1,4 @@
-"""Fetches Debian's arm64 packages into a cache, without touching the host's apt state."""
+"""Fetches Debian's packages into a cache, without touching the host's apt state."""
 
 import fcntl
 import hashlib
@@ -8,39 +8,15 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
-LIBRARY_DIR = "usr/lib/aarch64-linux-gnu"
-COMMON_PACKAGES = (
-    "busybox-static libc6 libgcc-s1 libgomp1 libstdc++6 liblzma5 libunwind8 libzstd1 zlib1g "
-    "libpfm4 libpfm4-dev libpapi-dev papi-tools"
-)
 
 
 class Unavailable(Exception):
     """This host cannot run the guest; the message says why, and how to mend it."""
-
-
-@dataclass(frozen=True)
-class Release:
-    suite: str
-    cpu: str  # A QEMU model that this release's PAPI has presets for.
-    packages: str
-
-
-RELEASES = {
-    12: Release(
-        "bookworm",
-        "cortex-a57",
-        "libpapi7.0 libsde1 libelf1 libc6-dev linux-libc-dev libunwind-dev libelf-dev "
-        "libstdc++-12-dev libfmt-dev nlohmann-json3-dev libcli11-dev",
-    ),
-    13: Release("trixie", "neoverse-n1", "libpapi7.1t64 libsde1t64 libelf1t64"),
-}
 
 
 def require(program: str, package: str) -> str:
@@ -85,70 +61,71 @@ def find_mirror() -> str:
     )
 
 
-def download(release: Release, work: Path) -> list[Path]:
-    require("apt-get", "apt")
-    if not KEYRING.exists():
-        raise Unavailable(f"{KEYRING} is missing: install the package debian-archive-keyring")
-    (work / "lists/partial").mkdir(parents=True)
-    (work / "status").touch()
-    (work / "sources.list").write_text(
-        f"deb [signed-by={KEYRING} target=Packages] {find_mirror()} {release.suite} main\n"
-    )
-    # The host's settings stay, for its proxy; its hooks must not act on these private lists.
-    (work / "apt.conf").write_text(f"""
-        #clear APT::Update;
-        #clear APT::Architectures;
-        APT::Architecture "arm64";
-        APT::Architectures {{ "arm64"; }};
-        APT::Update::Error-Mode "any";
-        APT::Default-Release "";
-        Acquire::Retries "3";
-        Acquire::GzipIndexes "false";
-        Dir::State "{work}";
-        Dir::State::status "{work}/status";
-        Dir::Cache "{work}";
-        Dir::Cache::pkgcache "pkgcache.bin";
-        Dir::Etc::sourcelist "{work}/sources.list";
-        Dir::Etc::sourceparts "-";
-        """)
+class Archive:
+    """One suite's index, private to a scratch directory."""
 
-    def apt(program: str, *arguments: str) -> str:
-        command = [program, "-c", str(work / "apt.conf"), *arguments]
-        done = subprocess.run(command, cwd=work, capture_output=True, text=True, check=False)
+    def __init__(self, suite: str, architecture: str, work: Path, sources: bool = False) -> None:
+        self.suite, self.architecture, self.work = suite, architecture, work
+        require("apt-get", "apt")
+        if not KEYRING.exists():
+            raise Unavailable(f"{KEYRING} is missing: install the package debian-archive-keyring")
+        (work / "lists/partial").mkdir(parents=True)
+        (work / "status").touch()
+        place = f"{find_mirror()} {suite} main"
+        (work / "sources.list").write_text(
+            f"deb [signed-by={KEYRING} target=Packages] {place}\n"
+            + (f"deb-src [signed-by={KEYRING} target=Sources] {place}\n" if sources else "")
+        )
+        # The host's settings stay, for its proxy; its hooks must not act on these private lists.
+        (work / "apt.conf").write_text(f"""
+            #clear APT::Update;
+            #clear APT::Architectures;
+            APT::Architecture "{architecture}";
+            APT::Architectures {{ "{architecture}"; }};
+            APT::Update::Error-Mode "any";
+            APT::Default-Release "";
+            Acquire::Retries "3";
+            Acquire::GzipIndexes "false";
+            Dir::State "{work}";
+            Dir::State::status "{work}/status";
+            Dir::Cache "{work}";
+            Dir::Cache::pkgcache "pkgcache.bin";
+            Dir::Etc::sourcelist "{work}/sources.list";
+            Dir::Etc::sourceparts "-";
+            """)
+        self.apt("apt-get", "update")
+
+    def apt(self, program: str, *arguments: str) -> str:
+        command = [program, "-c", str(self.work / "apt.conf"), *arguments]
+        done = subprocess.run(command, cwd=self.work, capture_output=True, text=True, check=False)
         if done.returncode != 0:
-            raise Unavailable(f"cannot fetch Debian {release.suite}: {done.stderr.strip()}")
+            raise Unavailable(f"cannot fetch Debian {self.suite}: {done.stderr.strip()}")
         return done.stdout
 
-    apt("apt-get", "update")
-    kernels = re.findall(
-        r"linux-image-\d\S+", apt("apt-cache", "depends", "linux-image-cloud-arm64")
-    )
-    apt("apt-get", "download", kernels[0], *COMMON_PACKAGES.split(), *release.packages.split())
-    return sorted(work.glob("*.deb"))
+    def kernel_package(self) -> str:
+        """The metapackage depends on the image's, which from Linux 6.19 depends on the binary's."""
+        package = f"linux-image-cloud-{self.architecture}"
+        pattern = r"Depends: (linux-(?:image|binary)-\d\S+)"
+        while inner := re.search(pattern, self.apt("apt-cache", "depends", package)):
+            package = inner[1]
+        return package
+
+    def unpack(self, packages: list[str], root: Path) -> None:
+        self.apt("apt-get", "download", *packages)
+        for package in sorted(self.work.glob("*.deb")):
+            subprocess.run(["dpkg-deb", "-x", package, root], check=True)
+            package.unlink()
 
 
-def unpack(packages: list[Path], root: Path) -> None:
-    for package in packages:
-        subprocess.run(["dpkg-deb", "-x", package, root], check=True)
-    next(root.glob("boot/vmlinuz-*")).rename(root / "Image")
-    for unused in ("lib/modules", "usr/lib/modules", "usr/share/doc", "usr/share/man"):
-        shutil.rmtree(root / unused, ignore_errors=True)
-    # An absolute link would lead the linker out to the host's files.
-    for link in list(root.rglob("*")):
-        if link.is_symlink() and (target := link.readlink()).is_absolute():
-            link.unlink()
-            link.symlink_to(os.path.relpath(root / target.relative_to("/"), link.parent))
-
-
-def fetch(version: int) -> Path:
-    """The unpacked guest. It appears by one rename, so nobody sees half of it."""
-    release = RELEASES[version]
-    root = cache_dir() / f"debian{version}-{digest(COMMON_PACKAGES + release.packages)}"
-    with locked(root):
-        if not root.exists():
-            print(f"guest: fetching Debian {version} for arm64 into {root}", file=sys.stderr)
-            with tempfile.TemporaryDirectory(dir=root.parent) as directory:
+def cached(name: str, what: str, make: Callable[[Path, Path], None]) -> Path:
+    """make(work, result) fills it once. It appears by one rename, so nobody sees half of it."""
+    result = cache_dir() / name
+    with locked(result):
+        if not result.exists():
+            print(f"guest: preparing {what} in {result}", file=sys.stderr)
+            with tempfile.TemporaryDirectory(dir=result.parent) as directory:
                 work = Path(directory)
-                unpack(download(release, work), work / "root")
-                (work / "root").rename(root)
-    return root
+                (work / "result").mkdir()
+                make(work, work / "result")
+                (work / "result").rename(result)
+    return result

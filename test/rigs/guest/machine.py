@@ -12,7 +12,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from debian import LIBRARY_DIR, RELEASES, fetch, require
+from debian import require
 
 # The console carries: boot noise, BEGIN, the script's output, END, and a tar file. See `init`.
 BEGIN = b"\x01guest begins\x01"
@@ -26,7 +26,10 @@ class Crashed(Exception):
 
 @dataclass
 class Machine:
+    pmu: str
     debian: int
+    kernel: str | None
+    append: str
     cpu: str | None
     smp: int
     icount: str
@@ -42,6 +45,9 @@ class RamDisk:
     def __init__(self) -> None:
         self.data = bytearray()
         self.directories = {""}
+        self.add_link("lib", "usr/lib")
+        self.add_link("bin/sh", "busybox")
+        self.add_path("init", Path(__file__).with_name("init"))
 
     def add(self, name: str, mode: int, content: bytes = b"") -> None:
         parent = os.path.dirname(name)
@@ -65,34 +71,6 @@ class RamDisk:
                 self.add_path(f"{name}/{child.name}", child)
         else:
             self.add(name, stat.S_IFREG | 0o755, path.read_bytes())
-
-    def add_system(self, root: Path) -> None:
-        self.add_link("lib", "usr/lib")
-        self.add_link("usr/lib/ld-linux-aarch64.so.1", "aarch64-linux-gnu/ld-linux-aarch64.so.1")
-        for library in root.glob("**/lib/aarch64-linux-gnu/*.so*"):
-            name = f"{LIBRARY_DIR}/{library.name}"
-            if library.is_symlink():
-                self.add_link(name, library.resolve().name)
-            else:
-                self.add_path(name, library)
-        self.add_path("bin/busybox", next(root.glob("**/bin/busybox")))
-        self.add_link("bin/sh", "busybox")
-        for path in (*root.glob("usr/bin/papi_*"), *root.glob("usr/share/papi/*.csv")):
-            self.add_path(str(path.relative_to(root)), path)
-        self.add_path("init", Path(__file__).with_name("init"))
-
-
-def qemu_command(machine: Machine, kernel: Path, initrd: str) -> list[str]:
-    command = [require("qemu-system-aarch64", "qemu-system-arm")]
-    command += ["-accel", "tcg", "-M", "virt", "-cpu", machine.cpu or RELEASES[machine.debian].cpu]
-    command += ["-smp", str(machine.smp), "-m", str(machine.memory)]
-    if machine.icount != "off":
-        command += ["-icount", f"shift={machine.icount},sleep=off"]
-    command += ["-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio"]
-    # The kernel passes the words that it does not know to init, as its environment.
-    options = "console=ttyAMA0 loglevel=1 panic=-1 cryptomgr.notests"
-    options += f" user_access={machine.user_access} unprivileged={int(machine.unprivileged)}"
-    return [*command, "-no-reboot", "-kernel", str(kernel), "-initrd", initrd, "-append", options]
 
 
 def relay_console(console: int, timeout: float) -> bytes | None:
@@ -134,22 +112,26 @@ def unpack_results(archive: bytes, collect: Path | None) -> int:
     return status
 
 
-def boot(machine: Machine, script: str, files: dict[str, Path], collect: Path | None) -> int:
-    """Runs the script with `files` (by path in the guest) in place; returns its exit status."""
-    root = fetch(machine.debian)
-    disk = RamDisk()
-    disk.add_system(root)
-    disk.add_text("run/script", script)
-    for name, path in files.items():
-        disk.add_path(name.lstrip("/"), path)
-    disk.add("TRAILER!!!", 0)
+def common_options(machine: Machine, console: str, *kernel_arguments: str) -> list[str]:
+    options = ["-accel", "tcg", "-smp", str(machine.smp), "-m", str(machine.memory), "-no-reboot"]
+    options += ["-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio"]
+    if machine.icount != "off":
+        options += ["-icount", f"shift={machine.icount},sleep=off"]
+    words = [f"console={console}", "loglevel=1", "panic=-1", "cryptomgr.notests", *kernel_arguments]
+    # The kernel passes the words that it does not know to init, as its environment.
+    words += [f"user_access={machine.user_access}", f"unprivileged={machine.unprivileged:d}"]
+    return [*options, "-append", " ".join([*words, machine.append])]
 
+
+def boot(machine: Machine, emulator: list[str], disk: RamDisk, collect: Path | None) -> int:
+    """Runs the disk's /run/script, and returns its exit status."""
+    disk.add("TRAILER!!!", 0)
     with tempfile.TemporaryFile() as initrd:
         initrd.write(disk.data)
         initrd.flush()
         # setpriv ends QEMU with us, however we end.
         command = [require("setpriv", "util-linux"), "--pdeathsig", "KILL"]
-        command += qemu_command(machine, root / "Image", f"/proc/self/fd/{initrd.fileno()}")
+        command += [*emulator, "-initrd", f"/proc/self/fd/{initrd.fileno()}"]
         with subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, pass_fds=[initrd.fileno()]
         ) as qemu:

@@ -1,15 +1,16 @@
-"""Cross-compiles the library, and programs, for the guest."""
+"""Compiles the library, and programs, for either guest."""
 
 import os
 import subprocess
 from pathlib import Path
 
-from debian import LIBRARY_DIR, cache_dir, digest, fetch, locked, require
+from arm64 import LIBRARY_DIR, fetch
+from debian import cache_dir, digest, locked, require
 
 SOURCE_ROOT = Path(__file__).resolve().parents[3]
 
 
-def compiler() -> list[str]:
+def cross_compiler() -> list[str]:
     """Always on Debian 12's libc: the host's may be too new to run, and Debian 13's to link."""
     gcc = require("aarch64-linux-gnu-gcc", "gcc-aarch64-linux-gnu")
     root = fetch(12)
@@ -36,24 +37,27 @@ def papi_overlay(version: int) -> Path:
     return overlay
 
 
-def compile_program(version: int, arguments: list[str]) -> None:
-    gcc, *system = compiler()
+def arm64_command(version: int, arguments: list[str]) -> list[str]:
+    gcc, *system = cross_compiler()
     papi = papi_overlay(version)
     if any(argument.endswith(".cpp") for argument in arguments):
         headers = [f"{fetch(12)}/usr/include/{part}c++/12" for part in ("", "aarch64-linux-gnu/")]
         system = ["-nostdinc++", *(f"-isystem{directory}" for directory in headers), *system]
-    command = [gcc, f"-isystem{papi}", f"-L{papi}", *system, "-O2", "-pthread", *arguments]
+    return [gcc, f"-isystem{papi}", f"-L{papi}", f"-Wl,-rpath-link,{papi}", *system]
+
+
+def compile_program(arm64: bool, version: int, arguments: list[str]) -> None:
+    command = arm64_command(version, arguments) if arm64 else [require("cc", "gcc")]
+    command += ["-O2", "-pthread", *arguments]
     if "-c" not in arguments:
-        command += ["-Wl,--allow-shlib-undefined,--as-needed", f"-Wl,-rpath-link,{papi}"]
-        command += ["-lpapi", "-lpfm", "-lm"]
+        command += ["-Wl,--allow-shlib-undefined,--as-needed", "-lpapi", "-lpfm", "-lm"]
     subprocess.run(command, check=True)
 
 
-def build_library() -> Path:
-    """Builds this checkout's library as it ships. The one binary serves both guests."""
-    cross_file = f"""
+def arm64_cross_file() -> str:
+    return f"""
 [binaries]
-c = {compiler()!r}
+c = {cross_compiler()!r}
 strip = 'aarch64-linux-gnu-strip'
 
 [host_machine]
@@ -62,7 +66,12 @@ cpu_family = 'aarch64'
 cpu = 'aarch64'
 endian = 'little'
 """
-    build = cache_dir() / f"build-{digest(f'{SOURCE_ROOT}{cross_file}')}"
+
+
+def build_library(arm64: bool, checks: bool) -> Path:
+    """Builds this checkout's library as it ships. The one binary serves every PAPI."""
+    cross_file = arm64_cross_file() if arm64 else ""
+    build = cache_dir() / f"build-{digest(f'{SOURCE_ROOT}{cross_file}{checks}')}"
     # Flags that were meant for the host's compiler must not reach this one.
     environment = {name: value for name, value in os.environ.items() if not name.endswith("FLAGS")}
 
@@ -72,9 +81,11 @@ endian = 'little'
     with locked(build):
         if not (build / "build.ninja").exists():
             build.mkdir(exist_ok=True)
-            (build / "cross.ini").write_text(cross_file)
             options = [f"-D{part}=false" for part in ("tool", "tests", "benchmarks", "debug")]
-            meson = require("meson", "meson")
-            step(meson, "setup", f"--cross-file={build}/cross.ini", *options, build, SOURCE_ROOT)
+            options.append(f"-Dchecks={str(checks).lower()}")
+            if arm64:
+                (build / "cross.ini").write_text(cross_file)
+                options.append(f"--cross-file={build}/cross.ini")
+            step(require("meson", "meson"), "setup", *options, build, SOURCE_ROOT)
         step(require("ninja", "ninja-build"), "-C", build)
     return build / "src/preload/libpapifast.so"
