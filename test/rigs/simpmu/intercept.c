@@ -129,6 +129,16 @@ EXPORT ssize_t read(int fd, void *buffer, size_t size) {
     return simulate_read(fd, buffer, size, NEXT(read));
 }
 
+/* PAPI's appio component defines read and close itself, and passes them on to these. */
+EXPORT ssize_t __read(int fd, void *buffer, size_t size) {
+    return simulate_read(fd, buffer, size, NEXT(__read));
+}
+
+EXPORT int __close(int fd) {
+    simulate_close(fd);
+    return NEXT(__close)(fd);
+}
+
 static ssize_t bare_read(int fd, void *buffer, size_t size) {
     return NEXT(syscall)(SYS_read, fd, buffer, size);
 }
