@@ -3,7 +3,7 @@ gtest_main = dependency('gtest_main')
 # Test drivers only start other programs: unoptimised, they compile several times faster.
 test_options = ['optimization=0', 'debug=false']
 
-foreach part : ['support', 'rigs', 'programs', 'preload', 'redirect', 'guest']
+foreach part : ['support', 'rigs', 'programs', 'preload', 'redirect']
   subdir(part)
 endforeach
 
@@ -12,8 +12,8 @@ if get_option('tool')
     subdir(part)
   endforeach
 endif
-subdir('hardware')
 
-subdir('threads')
-
-subdir('ways')
+# These use the programs of those above.
+foreach part : ['hardware', 'threads', 'ways', 'guest']
+  subdir(part)
+endforeach
