@@ -3,7 +3,7 @@ project(
   'c',
   version: '0.1.0',
   license: 'BSD-3-Clause',
-  meson_version: '>= 0.61',
+  meson_version: '>= 0.58',
   default_options: ['c_std=gnu11', 'cpp_std=c++20', 'buildtype=debugoptimized', 'warning_level=2'],
 )
 
@@ -11,9 +11,7 @@ fs = import('fs')
 cc = meson.get_compiler('c')
 public_includes = include_directories('include')
 
-if get_option('tool') or get_option('tests')
-  add_languages('cpp', native: false)
-endif
+subdir('src/install/requirements')
 
 subdir('src/preload')
 if get_option('tool')
