@@ -98,7 +98,7 @@ TEST_F(Loading, OtherKindsOfImport) {
 TEST_F(Loading, AnImportThatCannotBeRedirectedLeavesPapiAlone) {
     SKIP_WITHOUT(software_rig());
     const StandIn papi(linked_papi().path);
-    papi.alter("read=__read");
+    papi.alter("munmap=munlock");
     const auto [stock, fast] =
         compare(scenario("every_call", {"perf::PAGE-FAULTS", "perf::MINOR-FAULTS"}),
                 papi.in({{}, {program("libspy.so")}}));

@@ -71,11 +71,13 @@ static void redirect_all(void *replacement) {
 }
 
 static void expect_refusal(size_t functions, const char *reason) {
-    size_t bytes = object.code_end - object.code_start;
-    void *before = memcpy(malloc(bytes), (void *)object.code_start, bytes);
+    const ElfW(Phdr) *segment = object_segment(&object, (uintptr_t)prologues()->function, 1, PF_X);
+    const void *code = (const void *)(object.base + segment->p_vaddr);
+    size_t bytes = segment->p_filesz;
+    void *before = memcpy(malloc(bytes), code, bytes);
     const char *refusal = attempt(functions);
     REQUIRE(refusal && strstr(refusal, reason));
-    REQUIRE(memcmp(before, (void *)object.code_start, bytes) == 0);
+    REQUIRE(memcmp(before, code, bytes) == 0);
     REQUIRE(!trampolines.memory && !trampolines.bytes);
     for (size_t i = 0; i < functions; i++)
         REQUIRE(!originals[i]);

@@ -6,7 +6,10 @@ redirect_settings = declare_dependency(
   dependencies: cc.find_library('dl', required: false),
 )
 symtab_sources = files(
+  redirect_root / 'arch' / (redirect_cpu == 'aarch64' ? 'aarch64' : 'x86_64') / 'code.c',
   redirect_root / 'attach/maps.c',
+  redirect_root / 'attach/object.c',
+  redirect_root / 'attach/opening.c',
   redirect_root / 'attach/symtab.c',
   redirect_root / 'base/system.c',
 )
@@ -34,8 +37,6 @@ endif
 attach_library = static_library(
   'attach',
   symtab_sources,
-  redirect_root / 'arch' / redirect_cpu / 'code.c',
-  redirect_root / 'attach/object.c',
   redirect_root / 'attach/redirect.c',
   redirect_root / 'attach/symtab_hints.c',
   link_with: jump_libraries[redirect_cpu],

@@ -11,7 +11,7 @@ static struct object object;
 static int fd;
 
 static void check_symbol(const char *name, void *address, size_t size, void *visits) {
-    REQUIRE(strlen(name) < 256 && strchr("Pp_", name[0]));
+    REQUIRE(strlen(name) && strchr("Pp_r", name[0]));
     REQUIRE((uintptr_t)address >= object.start && (uintptr_t)address <= object.end);
     REQUIRE(size <= object.end - (uintptr_t)address);
     ++*(size_t *)visits;

@@ -14,7 +14,8 @@ LOOKUP = "_papi_hwi_lookup_EventSet"
 
 
 def wanted(path):
-    return [row for row in functions(path) if row[0].startswith(("PAPI_", "pfm_", LOOKUP))]
+    prefixes = ("PAPI_", "papif_", "_internal_hl_", "pfm_get_os_event_encoding", LOOKUP)
+    return [row for row in functions(path) if row[0].startswith(prefixes)]
 
 
 class Symtab(Case):
@@ -45,9 +46,11 @@ class Symtab(Case):
             shutil.copy(program, self.scratch)
             for command in ([program], [loader, f"./{name}"]):
                 with self.subTest(command):
-                    *signs, (*symbols, (last, _, size)) = self.find(*command)
+                    *signs, symbols = self.find(*command)
+                    (master,) = [row for row in symbols if row[0] == "_papi_hwi_my_thread"]
+                    symbols.remove(master)
                     self.assertEqual((*signs, symbols), (True, True, "found", wanted(program)))
-                    self.assertEqual((last, size), ("_papi_hwi_my_thread", 0))
+                    self.assertEqual(master[2], 0)
 
     def test_a_stripped_program_still_shows_signs(self):
         output("strip", self.with_static_papi("finder_pie"), "-o", self.scratch / "stripped")
@@ -75,7 +78,7 @@ class Symtab(Case):
                     self.assertEqual(self.find_in(path).may_hold, names == NEEDS, (style, extra))
 
     def test_names_are_found_across_chunks_and_inside_longer_ones(self):
-        names = [f"pfm_{i}_{'x' * (i % 53)}" for i in range(6000)]
+        names = [f"PAPI_{i}_{'x' * (i % 53)}" for i in range(6000)]
         names += [INIT, f"wrap_{INIT}", LOOKUP, "_papi_other", "PAPIF_start"]
         path = self.library("a.so", names, extra=".data\nPAPI_datum: .quad 0")
         self.assertEqual(len(wanted(path)), 6002)
@@ -124,7 +127,7 @@ class Symtab(Case):
     def test_a_short_seeded_fuzzing_run_finds_nothing(self):
         small = "-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,-z,common-page-size=16"
         for flag in ("-Wl,--build-id", "-Wl,--build-id=none"):
-            path = self.library("a.so", [INIT, "pfm_a", LOOKUP, "other"], small, flag)
+            path = self.library("a.so", [INIT, "PAPI_a", LOOKUP, "other"], small, flag)
             found = self.fuzz("symtab", 4000, seed=path.read_bytes(), IMAGE=str(path))
             self.assertGreater(found, 10)
 

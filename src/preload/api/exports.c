@@ -19,11 +19,11 @@ static bool is_for_served(const void *caller, struct papi_calls *other) {
         struct papi_calls other;                                                                   \
         if (!is_for_served(caller, &other))                                                        \
             return other.name ? other.name arguments : PAPI_ENOINIT;                               \
-        return routing_passes_on() ? served.papi.next.name arguments                               \
-                                   : recorded_##name(UNPACK arguments, caller);                    \
+        return served.passes_on ? served.papi.next.name arguments                                  \
+                                : recorded_##name(UNPACK arguments, caller);                       \
     }                                                                                              \
     NOINLINE static int routed_##name(UNPACK parameters, void *caller) {                           \
-        return likely(load_acquire(served.global) && !served.papi.interposed)                      \
+        return likely(load_acquire(served.global) && !served.passes_on)                            \
                    ? recorded_##name(UNPACK arguments, caller)                                     \
                    : resolved_##name(UNPACK arguments, caller);                                    \
     }                                                                                              \

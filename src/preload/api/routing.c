@@ -18,12 +18,8 @@ static THREAD_LOCAL struct {
 } last_caller;
 enum { PAGE_BITS = 12 };
 
-bool routing_passes_on(void) {
-    return served.redirected && served.papi.interposed;
-}
-
 long routing_call(struct named_function next, long a, long b, long c, long d, long e) {
-    if (served.redirected)
+    if (served.redirected || served.passes_on)
         return ((long (*)(long, long, long, long, long))next.function)(a, b, c, d, e);
     return thunks_call(next.name, next.function, (const long[MOST_ARGUMENTS]){a, b, c, d, e});
 }
@@ -39,9 +35,8 @@ static void *bound_entry(const char *name) {
 #define LIST_BOUND(name) {"PAPI_" #name, (void *)bound_##name},
     static const struct named_function others[] = {PAPI_LIFETIME_CALLS(LIST_BOUND){0}};
     void *entry = thunks_hot(name);
-    if (entry && routing_passes_on())
-        return *papi_call_by_name(&served.papi.next, name);
-    return entry ? entry : named_function_find(others, name);
+    entry = entry ? entry : named_function_find(others, name);
+    return entry && served.passes_on ? *papi_call_by_name(&served.papi.next, name) : entry;
 }
 
 struct binding {

@@ -7,9 +7,6 @@
  * when it is meant for that one; otherwise `other` is where it goes. */
 bool routing_resolve(const void *caller, struct papi_calls *other);
 
-/* Whether the exports only pass calls on, to another preload that leads to the entries. */
-bool routing_passes_on(void);
-
 /* One of the exports beside the six, for the served PAPI. */
 #define ROUTING_NEXT(name) ((struct named_function){"PAPI_" #name, (void *)served.papi.next.name})
 long routing_call(struct named_function next, long a, long b, long c, long d, long e);

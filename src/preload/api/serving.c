@@ -20,23 +20,23 @@
 #include <sys/mman.h>
 
 static struct {
-    /* Guards `served` and writes to other objects. Its holder must not call the loader. */
-    struct lock lock;
     bool settings_loaded, begun;
     struct trampolines trampolines;
 } serving;
 
+/* The first call comes from the loader, before any other thread can get here. */
 void serving_load_settings(void) {
-    struct hold hold;
-    lock_take(&serving.lock, &hold);
-    if (!serving.settings_loaded) {
-        message_note_stderr();
-        settings_load();
-        if (!libc_is_glibc())
-            settings.stats = NULL;
-    }
-    serving.settings_loaded = true;
-    lock_release(&hold);
+    if (load_acquire(serving.settings_loaded))
+        return;
+    message_note_stderr();
+    settings_load();
+    if (!libc_is_glibc())
+        settings.stats = settings.sweep = NULL;
+    store_release(serving.settings_loaded, true);
+}
+
+bool serving_stands_aside(void) {
+    return settings.mode == MODE_OFF && !settings.stats && !settings.verbose;
 }
 
 bool serving_has_begun(void) {
@@ -52,22 +52,22 @@ static void begin(void) {
     clocks_find_vdso();
     serving_load_settings();
     struct hold hold;
-    lock_take(&serving.lock, &hold);
-    if (!serving.begun) {
-        served.library = library;
-        settings_warn();
+    lock_take(&served.writing, &hold);
+    served.library = library;
+    settings_warn();
+    if (!serving.begun && !serving_stands_aside()) {
         ioctls_observe_starts(describe_unnumbered);
         life_begin();
         backlog_watch_forks();
-        store_release(serving.begun, true);
     }
+    store_release(serving.begun, true);
     lock_release(&hold);
 }
 
 bool serving_redirect_imports(const struct object *object, import_choice *choose,
                               const void *context) {
     struct hold hold;
-    lock_take(&serving.lock, &hold);
+    lock_take(&served.writing, &hold);
     bool done = object_redirect(object, choose, context);
     lock_release(&hold);
     return done;
@@ -87,7 +87,7 @@ static const char *why_forward(const struct papi *papi) {
         decoy_hide_user_reads();
     else if (PAPI_VERSION_MAJOR(papi->version) == 5 && PAPI_VERSION_MINOR(papi->version) == 6)
         return "PAPI 5.6 was initialised before papifast found it; preload it too";
-    return hooks_cover(&papi->object)
+    return hooked_would_cover(&papi->object)
                ? NULL
                : "this PAPI reaches the kernel through imports that are not understood";
 }
@@ -121,32 +121,30 @@ static void say_how_reached(const struct object *object, const char *refusal, bo
                 served.sees_every_call ? "skip PAPI" : "run through PAPI");
 }
 
-static import_choice *served_hooks(void) {
-    return served.shares_imports ? hooks_shared_replacement : hooks_replacement;
-}
-
 static void set_gates(void) {
+    if (serving_stands_aside())
+        return;
     bool open = served.present && !settings.stats;
     life_set_gate(GATE_ENTRIES, open);
-    life_set_gate(GATE_EXPORTS,
-                  open && served.global && !(served.redirected && served.papi.interposed));
+    life_set_gate(GATE_EXPORTS, open && served.global && !served.passes_on);
 }
 
 /* The lock is held. */
 static void put_into_service(struct papi *papi, bool unused) {
     /* A program's own definitions come before the exports. */
     bool exported = papi_is_copy(&papi->object) && papi->object.path[0];
-    bool library = papi_is_library(&papi->object);
+    enum hooked_copy kind = papi_is_library(&papi->object) ? HOOKED_LIBRARY : HOOKED_EMBEDDED;
     const char *forward_reason = why_forward(papi);
     const char *refusal = why_not_redirect(papi, forward_reason, unused);
-    bool may_fall_behind = !refusal && papi_may_fall_behind(papi);
+    bool may_fall_behind = !refusal && papi_may_fall_behind(papi) && thunks_know_all(papi);
     if (!refusal)
         refusal = thunks_redirect(papi, may_fall_behind, &serving.trampolines);
     if (!refusal || exported) {
         served.papi = *papi;
         served.redirected = !refusal;
-        served.shares_imports = !refusal && !library;
-        if (!forward_reason && !object_redirect(&papi->object, served_hooks(), NULL))
+        served.passes_on = (!refusal && papi->interposed) || serving_stands_aside();
+        if (!forward_reason &&
+            !hooked_install(&papi->object, hooks, refusal ? HOOKED_LIBRARY : kind))
             forward_reason = "PAPI's imports could not be redirected";
         served.forward_reason = forward_reason;
         served.sees_every_call = !refusal && !forward_reason && may_fall_behind;
@@ -164,7 +162,7 @@ static void take(const void *copy, struct papi_symbols *symbols, bool unused) {
     if (settings.stats)
         stats_note_papi(papi.version);
     struct hold hold;
-    lock_take(&serving.lock, &hold);
+    lock_take(&served.writing, &hold);
     if (!served.present)
         put_into_service(&papi, unused);
     bool kept = served.papi.symbols == symbols;
@@ -209,8 +207,11 @@ void serving_hook_other(const struct object *copy) {
     struct papi papi;
     begin();
     papi_load(&papi, (const void *)copy->start, NULL);
+    struct hold hold;
+    lock_take(&served.writing, &hold);
     if (!why_forward(&papi))
-        serving_redirect_imports(copy, hooks_replacement, NULL);
+        hooked_install(copy, hooks, HOOKED_OTHER);
+    lock_release(&hold);
 }
 
 bool serving_covers(const void *address) {
@@ -222,30 +223,20 @@ void serving_set_global(bool global) {
     set_gates();
 }
 
-/* Another tool may have wrapped some of them since. */
-static bool has_any_hook(const struct object *object) {
-    struct import import;
-    for (size_t cursor = 0; object_next_import(object, &cursor, &import);) {
-        void *hook = served_hooks()(&import, NULL);
-        if (hook && hook == load_relaxed(*import.slot))
-            return true;
-    }
-    return false;
-}
-
 /* A copy that was loaded again at the same address has fresh code and imports. */
 static bool is_served(const struct object *object) {
     if (object->symbols != served.papi.object.symbols)
         return false;
     if (served.redirected)
         return redirect_is_in_place(object, &serving.trampolines);
-    return served.forward_reason ? papi_is_copy(object) : has_any_hook(object);
+    return served.forward_reason ? papi_is_copy(object) : hooked_is_in_place();
 }
 
 static void drop(void) {
     store_release(served.present, false);
     serving_set_global(false);
     lifetime_forget_all();
+    hooked_forget();
     redirect_release(&serving.trampolines);
     if (served.papi.symbols)
         munmap((void *)served.papi.symbols, sizeof *served.papi.symbols);
@@ -258,7 +249,7 @@ static bool drop_if_unlisted(const struct object *first, void *unused) {
     (void)first, (void)unused;
     struct hold hold;
     struct object found;
-    lock_take(&serving.lock, &hold);
+    lock_take(&served.writing, &hold);
     if (served.present &&
         !(object_containing((const void *)served.papi.object.start, &found) && is_served(&found)))
         drop();

@@ -6,6 +6,9 @@
 /* Reads the settings, once. Another library's constructor may call PAPI before ours has run. */
 void serving_load_settings(void);
 
+/* PAPIFAST_MODE=off with nothing to report: no PAPI is sought, and none is changed. */
+bool serving_stands_aside(void);
+
 /* Serves the copy at an address, if none is served yet. Its entries are redirected only if it is
  * `unused`: no thread has run it. */
 void serving_take(const void *copy, bool unused);

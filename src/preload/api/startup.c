@@ -2,10 +2,12 @@
 #include "api/serving.h"
 #include "attach/glibc.h"
 #include "attach/served.h"
+#include "attach/unwrapped.h"
 #include "config/settings.h"
 #include "kernel/trust.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 /* Of several copies, the global one is served: it is the one that the program itself calls. A copy
  * that the program exports comes before even that. */
@@ -33,11 +35,27 @@ static void meet(const struct object *object) {
     }
 }
 
+/* The settings must wait for libc's own constructor. */
+static bool is_wanted(void) {
+    if (environ)
+        serving_load_settings();
+    return !serving_stands_aside();
+}
+
+/* The program's own turn comes when every library has been constructed. */
 NOINLINE static void meet_object_at(const void *address) {
+    static bool constructed;
     int saved_errno = errno;
     struct object object;
-    if (object_containing(address, &object) && object.path[0])
-        meet(&object);
+    if (object_containing(address, &object) && object.path[0]) {
+        if (!constructed)
+            unwrapped_begin();
+        if (is_wanted())
+            meet(&object);
+        unwrapped_end();
+    } else {
+        constructed = true;
+    }
     errno = saved_errno;
 }
 
@@ -64,9 +82,7 @@ static bool note_copy(const struct object *object, void *found) {
 }
 
 /* A program built for gprof has a __gmon_start__ of its own. */
-__attribute__((constructor)) static void at_load(void) {
-    int saved_errno = errno;
-    serving_load_settings();
+static void meet_loaded(void) {
     struct object object;
     if (object_of_program(&object))
         meet(&object);
@@ -78,6 +94,14 @@ __attribute__((constructor)) static void at_load(void) {
         glibc_find_calls();
     if (found && object_containing(papi_global_copy(), &object))
         meet_copy(&object);
+}
+
+__attribute__((constructor)) static void at_load(void) {
+    int saved_errno = errno;
+    unwrapped_begin();
+    if (is_wanted())
+        meet_loaded();
+    unwrapped_end();
     errno = saved_errno;
 }
 

@@ -4,6 +4,10 @@
 #include "attach/papi.h"
 #include "attach/redirect.h"
 
+/* Whether entries.def has every function of a copy. Others are left alone, since they may be the
+ * program's own, with any signature. */
+bool thunks_know_all(const struct papi *papi);
+
 /* Redirects a copy that no thread is running, and points papi->own and ->real past the jumps.
  * Returns NULL, or why nothing was changed. */
 const char *thunks_redirect(struct papi *papi, bool may_fall_behind,

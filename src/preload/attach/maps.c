@@ -109,6 +109,22 @@ void *maps_allocate_near(uintptr_t start, uintptr_t end, size_t reach, uintptr_t
     return search.memory;
 }
 
+static bool narrow_if_containing(const struct mapping *mapping, void *context) {
+    uintptr_t *range = context, address = range[2];
+    if (mapping->start <= address && address < mapping->end) {
+        range[0] = mapping->start > range[0] ? mapping->start : range[0];
+        range[1] = mapping->end < range[1] ? mapping->end : range[1];
+    }
+    return mapping->end > address;
+}
+
+void maps_narrow(uintptr_t address, uintptr_t *start, uintptr_t *end) {
+    uintptr_t range[] = {*start, *end, address};
+    for_each_mapping(narrow_if_containing, range);
+    *start = range[0];
+    *end = range[1];
+}
+
 struct file_search {
     uintptr_t address;
     int flags, fd;

@@ -1,7 +1,9 @@
 preload_sources += files(
   'glibc.c',
+  'hooked.c',
   'maps.c',
   'object.c',
+  'opening.c',
   'papi.c',
   'pfm.c',
   'redirect.c',
@@ -9,4 +11,5 @@ preload_sources += files(
   'served.c',
   'symtab.c',
   'symtab_hints.c',
+  'unwrapped.c',
 )

@@ -1,10 +1,12 @@
 #include "attach/object.h"
 
 #include "arch/arch.h"
+#include "attach/opening.h"
 #include "base/system.h"
 
 #include <string.h>
-#include <sys/mman.h>
+
+#pragma weak _r_debug
 
 /* glibc relocates the dynamic section's addresses, except where it is read-only (the vDSO). */
 static const void *dynamic_address(const struct object *object, ElfW(Addr) value) {
@@ -70,7 +72,6 @@ static int visit_loaded(struct dl_phdr_info *info, size_t size, void *argument) 
     object.headers = info->dlpi_phdr;
     object.header_count = info->dlpi_phnum;
     const ElfW(Dyn) *dynamic = NULL;
-    uintptr_t page_mask = ~(system_page_size() - 1);
 
     for (size_t i = 0; i < info->dlpi_phnum; i++) {
         const ElfW(Phdr) *header = &info->dlpi_phdr[i];
@@ -78,16 +79,8 @@ static int visit_loaded(struct dl_phdr_info *info, size_t size, void *argument) 
         if (header->p_type == PT_LOAD) {
             object.start = start < object.start ? start : object.start;
             object.end = end > object.end ? end : object.end;
-            if (header->p_flags == (PF_R | PF_X)) {
-                object.code_start = start & page_mask;
-                object.code_end = end;
-            }
         } else if (header->p_type == PT_DYNAMIC) {
             dynamic = (const ElfW(Dyn) *)start;
-        } else if (header->p_type == PT_GNU_RELRO) {
-            /* The loader rounds both ends down. */
-            object.relro_start = start & page_mask;
-            object.relro_end = end & page_mask;
         }
     }
     if (visit->address && !object_contains(&object, visit->address))
@@ -97,8 +90,12 @@ static int visit_loaded(struct dl_phdr_info *info, size_t size, void *argument) 
     return object.symbols && object.strings && visit->function(&object, visit->context);
 }
 
+int object_iterate(int (*visit)(struct dl_phdr_info *, size_t, void *), void *context) {
+    return LIBC(dl_iterate_phdr, visit, context);
+}
+
 void object_for_each(bool (*visit)(const struct object *, void *context), void *context) {
-    dl_iterate_phdr(visit_loaded, &(struct visit){visit, context, NULL});
+    object_iterate(visit_loaded, &(struct visit){visit, context, NULL});
 }
 
 static int take_version(struct dl_phdr_info *info, size_t size, void *version) {
@@ -109,7 +106,7 @@ static int take_version(struct dl_phdr_info *info, size_t size, void *version) {
 
 uint64_t object_list_version(void) {
     uint64_t version = 0;
-    dl_iterate_phdr(take_version, &version);
+    object_iterate(take_version, &version);
     return version;
 }
 
@@ -117,9 +114,23 @@ bool object_contains(const struct object *object, const void *address) {
     return (uintptr_t)address >= object->start && (uintptr_t)address < object->end;
 }
 
+const ElfW(Phdr) *
+    object_segment(const struct object *object, uintptr_t address, size_t size, unsigned flags) {
+    for (size_t i = 0; i < object->header_count; i++) {
+        const ElfW(Phdr) *header = &object->headers[i];
+        uintptr_t offset = address - object->base - header->p_vaddr;
+        if (header->p_type == PT_LOAD && (header->p_flags & flags) == flags &&
+            offset <= header->p_filesz && size <= header->p_filesz - offset)
+            return header;
+    }
+    return NULL;
+}
+
 __attribute__((no_sanitize_address)) void object_touch_code(const struct object *object) {
-    for (uintptr_t page = object->code_start; page < object->code_end; page += system_page_size())
-        (void)*(const volatile char *)page;
+    const ElfW(Phdr) *code = object_segment(object, (uintptr_t)object_touch_code, 1, PF_X);
+    uintptr_t start = object->base + (code ? code->p_vaddr : 0), page = system_page_size();
+    for (uintptr_t at = start & -page; code && at < start + code->p_filesz; at += page)
+        (void)*(const volatile char *)at;
 }
 
 static bool take_object(const struct object *object, void *result) {
@@ -129,7 +140,7 @@ static bool take_object(const struct object *object, void *result) {
 
 bool object_containing(const void *address, struct object *result) {
     *result = (struct object){0};
-    return address && dl_iterate_phdr(visit_loaded, &(struct visit){take_object, result, address});
+    return address && object_iterate(visit_loaded, &(struct visit){take_object, result, address});
 }
 
 bool object_of_program(struct object *result) {
@@ -149,14 +160,14 @@ static bool is_defined_function(const ElfW(Sym) * symbol) {
     return symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC;
 }
 
-static void *function_if_named(const struct object *object, uint32_t index, const char *name) {
-    const ElfW(Sym) *symbol = &object->symbols[index];
-    bool matches =
-        is_defined_function(symbol) && strcmp(object->strings + symbol->st_name, name) == 0;
-    return matches ? (void *)(object->base + symbol->st_value) : NULL;
+/* Not strcmp, which may be wrapped. */
+static bool same_text(const char *left, const char *right) {
+    while (*left && *left == *right)
+        left++, right++;
+    return *left == *right;
 }
 
-static void *function_by_gnu_hash(const struct object *object, const char *name) {
+static const ElfW(Sym) * symbol_by_gnu_hash(const struct object *object, const char *name) {
     const uint32_t *header = object->gnu_hash;
     uint32_t bucket_count = header[0], first_hashed = header[1], bloom_words = header[2];
     const uint32_t *buckets = header + 4 + (size_t)bloom_words * 2;
@@ -167,15 +178,16 @@ static void *function_by_gnu_hash(const struct object *object, const char *name)
         hash = hash * 33 + (unsigned char)*letter;
     for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index; index++) {
         uint32_t chained = chains[index - first_hashed];
-        void *function =
-            (chained | 1) == (hash | 1) ? function_if_named(object, index, name) : NULL;
-        if (function || (chained & 1))
-            return function;
+        if ((chained | 1) == (hash | 1) &&
+            same_text(object->strings + object->symbols[index].st_name, name))
+            return &object->symbols[index];
+        if (chained & 1)
+            break;
     }
     return NULL;
 }
 
-static void *function_by_sysv_hash(const struct object *object, const char *name) {
+static const ElfW(Sym) * symbol_by_sysv_hash(const struct object *object, const char *name) {
     uint32_t bucket_count = object->sysv_hash[0];
     const uint32_t *buckets = object->sysv_hash + 2, *chains = buckets + bucket_count;
 
@@ -184,17 +196,44 @@ static void *function_by_sysv_hash(const struct object *object, const char *name
         hash = (hash << 4) + (unsigned char)*letter;
         hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
     }
-    void *function = NULL;
-    for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index && !function;
+    for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index;
          index = chains[index])
-        function = function_if_named(object, index, name);
-    return function;
+        if (same_text(object->strings + object->symbols[index].st_name, name))
+            return &object->symbols[index];
+    return NULL;
 }
 
-void *object_function(const struct object *object, const char *name) {
+static const ElfW(Sym) * symbol_named(const struct object *object, const char *name) {
     if (object->gnu_hash)
-        return function_by_gnu_hash(object, name);
-    return object->sysv_hash ? function_by_sysv_hash(object, name) : NULL;
+        return symbol_by_gnu_hash(object, name);
+    return object->sysv_hash ? symbol_by_sysv_hash(object, name) : NULL;
+}
+
+bool object_hashes(const struct object *object, const char *name) {
+    return symbol_named(object, name) != NULL;
+}
+
+/* libc picks its string functions for the CPU. */
+void *object_function(const struct object *object, const char *name) {
+    const ElfW(Sym) *symbol = symbol_named(object, name);
+    if (!symbol || symbol->st_shndx == SHN_UNDEF)
+        return NULL;
+    void *address = (void *)(object->base + symbol->st_value);
+    if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
+        return ((void *(*)(uint64_t, void *))address)(0, NULL);
+    return is_defined_function(symbol) ? address : NULL;
+}
+
+/* The list needs no lock as far as libc, since the objects of the start are never unloaded. */
+void *object_libc_function(const char *name) {
+    for (const struct link_map *map = &_r_debug ? _r_debug.r_map : NULL; map; map = map->l_next) {
+        struct object object = {.base = map->l_addr, .start = map->l_addr};
+        if (map->l_ld)
+            read_dynamic_section(&object, map->l_ld);
+        if (object.soname && same_text(object.soname, "libc.so.6"))
+            return object_function(&object, name);
+    }
+    return NULL;
 }
 
 /* A GNU hash table ends with the chain that starts last. */
@@ -223,19 +262,19 @@ void object_for_each_function(const struct object *object, const char *prefix,
     }
 }
 
-bool object_needs_prefix(const struct object *object, const char *prefix) {
+bool object_any_need(const struct object *object, bool (*visit)(const char *name, void *context),
+                     void *context) {
     /* Undefined symbols precede the hashed ones; a System V table counts all. */
     const uint32_t *header = object->gnu_hash ? object->gnu_hash : object->sysv_hash;
     for (uint32_t index = 1; header && index < header[1]; index++)
-        if (strncmp(object->strings + object->symbols[index].st_name, prefix, strlen(prefix)) == 0)
+        if (visit(object->strings + object->symbols[index].st_name, context))
             return true;
-    if (header && header[1] > 1)
-        return false;
 
     /* When nothing is hashed, GNU ld leaves the count at 1. */
     struct import import;
-    for (size_t cursor = 0; object_next_import(object, &cursor, &import);)
-        if (strncmp(import.name, prefix, strlen(prefix)) == 0)
+    for (size_t cursor = 0;
+         !(header && header[1] > 1) && object_next_import(object, &cursor, &import);)
+        if (visit(import.name, context))
             return true;
     return false;
 }
@@ -264,10 +303,6 @@ void object_next_functions(struct named_function *wanted) {
     object_for_each(take_definitions, &(struct name_search){wanted, false});
 }
 
-void object_first_functions(struct named_function *wanted) {
-    object_for_each(take_definitions, &(struct name_search){wanted, true});
-}
-
 void *object_next_function(const char *name) {
     struct named_function wanted[] = {{name, NULL}, {0}};
     object_next_functions(wanted);
@@ -276,8 +311,16 @@ void *object_next_function(const char *name) {
 
 void *object_first_function(const char *name) {
     struct named_function wanted[] = {{name, NULL}, {0}};
-    object_first_functions(wanted);
+    object_for_each(take_definitions, &(struct name_search){wanted, true});
     return wanted->function;
+}
+
+/* Under -z mark-plt an addend shows the x86 jump that reads the slot. glibc may have made that a
+ * direct one. */
+static bool is_plain_slot(const struct object *object, const ElfW(Rela) * entry, bool in_plt) {
+    enum { INDIRECT_JUMP = 0xff };
+    return !entry->r_addend ||
+           (in_plt && *(const uint8_t *)(object->base + entry->r_addend) == INDIRECT_JUMP);
 }
 
 bool object_next_import(const struct object *object, size_t *cursor, struct import *result) {
@@ -288,11 +331,12 @@ bool object_next_import(const struct object *object, size_t *cursor, struct impo
                                       ? &object->relocations[0].entries[position]
                                       : &object->relocations[1].entries[position - first_count];
         if (!arch_imports_function(ELF64_R_TYPE(entry->r_info)) || !ELF64_R_SYM(entry->r_info) ||
-            entry->r_addend)
+            !is_plain_slot(object, entry, position >= first_count))
             continue;
         const ElfW(Sym) *symbol = &object->symbols[ELF64_R_SYM(entry->r_info)];
         result->name = object->strings + symbol->st_name;
         result->slot = (void **)(object->base + entry->r_offset);
+        result->relocation = entry;
         void *target = load_relaxed(*result->slot);
         result->unbound =
             object_contains(object, target) && (uintptr_t)target != object->base + symbol->st_value;
@@ -301,24 +345,25 @@ bool object_next_import(const struct object *object, size_t *cursor, struct impo
     return false;
 }
 
-static bool protect_relro(const struct object *object, int protection) {
-    size_t length = object->relro_end - object->relro_start;
-    return !length || mprotect((void *)object->relro_start, length, protection) == 0;
+bool object_imports(const struct object *object, const char *name) {
+    struct import import;
+    for (size_t cursor = 0; object_next_import(object, &cursor, &import);)
+        if (same_text(import.name, name))
+            return true;
+    return false;
 }
 
 bool object_redirect(const struct object *object, import_choice *choose, const void *context) {
-    bool writable = false;
+    struct opening opening = {0};
     struct import import;
-    for (size_t cursor = 0; object_next_import(object, &cursor, &import);) {
+    bool open = true;
+    for (size_t cursor = 0; open && object_next_import(object, &cursor, &import);)
+        open = !choose(&import, context) || opening_add(&opening, object, import.slot);
+    for (size_t cursor = 0; open && object_next_import(object, &cursor, &import);) {
         void *target = choose(&import, context);
-        if (!target || target == load_relaxed(*import.slot))
-            continue;
-        if (!writable && !protect_relro(object, PROT_READ | PROT_WRITE))
-            return false;
-        writable = true;
-        store_release(*import.slot, target);
+        if (target)
+            store_release(*import.slot, target);
     }
-    if (writable)
-        protect_relro(object, PROT_READ);
-    return true;
+    opening_close(&opening);
+    return open;
 }

@@ -13,8 +13,13 @@ bool papi_is_copy(const struct object *object) {
     return object_function(object, MARKER) != NULL;
 }
 
+static bool is_papis(const char *name, void *unused) {
+    (void)unused;
+    return strncmp(name, "PAPI_", strlen("PAPI_")) == 0;
+}
+
 bool papi_is_caller(const struct object *object) {
-    return papi_is_copy(object) || object_needs_prefix(object, "PAPI_");
+    return papi_is_copy(object) || object_any_need(object, is_papis, NULL);
 }
 
 /* A failure of ours must not show in the host's dlerror. */
@@ -45,15 +50,15 @@ bool papi_is_library(const struct object *object) {
 /* A name with a dot is a compiler's fragment of a function. */
 static void list_symbol(const char *name, void *address, size_t size, void *context) {
     struct papi_symbols *symbols = context;
-    if (strchr(name, '.') || (name[0] == 'p' && strncmp(name, "pfm_get_", strlen("pfm_get_")) != 0))
+    if (strchr(name, '.'))
         return;
-    if (symbols->count == COUNT_OF(symbols->items) || strlen(name) >= sizeof symbols->items->name) {
+    if (symbols->count == COUNT_OF(symbols->items)) {
         symbols->overflowed = true;
         return;
     }
     struct papi_symbol *symbol = &symbols->items[symbols->count++];
     *symbol = (struct papi_symbol){.address = address, .size = size};
-    memcpy(symbol->name, name, strlen(name));
+    memcpy(symbol->name, name, strnlen(name, sizeof symbol->name - 1));
 }
 
 enum symtab_result papi_list_symbols(const struct object *object, struct papi_symbols *symbols) {
@@ -67,7 +72,7 @@ enum symtab_result papi_list_symbols(const struct object *object, struct papi_sy
     return SYMTAB_FOUND;
 }
 
-static const struct papi_symbol *symbol_named(const struct papi *papi, const char *name) {
+const struct papi_symbol *papi_symbol(const struct papi *papi, const char *name) {
     for (unsigned i = 0; papi->symbols && i < papi->symbols->count; i++)
         if (strcmp(papi->symbols->items[i].name, name) == 0)
             return &papi->symbols->items[i];
@@ -76,7 +81,7 @@ static const struct papi_symbol *symbol_named(const struct papi *papi, const cha
 
 void *papi_function(const struct papi *papi, const char *name) {
     void *function = papi->object.end ? object_function(&papi->object, name) : NULL;
-    const struct papi_symbol *symbol = function ? NULL : symbol_named(papi, name);
+    const struct papi_symbol *symbol = function ? NULL : papi_symbol(papi, name);
     return symbol ? symbol->address : function;
 }
 
@@ -87,9 +92,9 @@ static bool is_compiled_apart(const struct papi *papi) {
 #define CALL(name, NAME, parameters, arguments) "PAPI_" #name,
 #include "attach/calls.def"
         "PAPI_state"};
-    const struct papi_symbol *lookup = symbol_named(papi, SYMTAB_LOOKUP);
+    const struct papi_symbol *lookup = papi_symbol(papi, SYMTAB_LOOKUP);
     for (size_t i = 0; lookup && i < COUNT_OF(names); i++) {
-        const struct papi_symbol *caller = symbol_named(papi, names[i]);
+        const struct papi_symbol *caller = papi_symbol(papi, names[i]);
         if (!caller ||
             !instruction_calls(caller->address, caller->size, (uintptr_t)lookup->address))
             return false;
@@ -97,10 +102,21 @@ static bool is_compiled_apart(const struct papi *papi) {
     return lookup != NULL;
 }
 
+/* A library has no symbol for that lookup. But an optimiser that may inline its exported functions
+ * leaves no call of this tiny one, by its import or from its Fortran wrapper. */
+static bool keeps_calling_its_exports(const struct object *library) {
+    enum { WRAPPER_BYTES = 48 };
+    const void *wrapper = object_function(library, "papif_get_real_usec");
+    uintptr_t tiny = (uintptr_t)object_function(library, "PAPI_get_real_usec");
+    return object_imports(library, "PAPI_get_real_usec") ||
+           (wrapper && instruction_calls(wrapper, WRAPPER_BYTES, tiny));
+}
+
 bool papi_may_fall_behind(const struct papi *papi) {
     return papi_is_library(&papi->object)
-               ? object_has_thread_storage(&papi->object)
-               : symbol_named(papi, SYMTAB_MASTER) && is_compiled_apart(papi);
+               ? object_has_thread_storage(&papi->object) &&
+                     keeps_calling_its_exports(&papi->object)
+               : papi_symbol(papi, SYMTAB_MASTER) && is_compiled_apart(papi);
 }
 
 static void *next_function(struct papi *papi, struct named_function loaded, void *own) {

@@ -36,7 +36,7 @@ struct papi_symbols {
         char name[48];
         void *address;
         size_t size;
-    } items[512];
+    } items[1024];
 };
 
 struct papi {
@@ -70,7 +70,8 @@ enum symtab_result papi_list_symbols(const struct object *object, struct papi_sy
  * `symbols` may be NULL for a copy that is exported. */
 void papi_load(struct papi *papi, const void *copy, const struct papi_symbols *symbols);
 
-/* A function of the copy's own object. */
+/* A function of the copy's own object, or NULL. */
+const struct papi_symbol *papi_symbol(const struct papi *papi, const char *name);
 void *papi_function(const struct papi *papi, const char *name);
 
 /* Whether its entries are the only way to its sets, and its masters are the threads. Ask before

@@ -2,6 +2,7 @@
 
 #include "arch/jump.h"
 #include "attach/maps.h"
+#include "attach/opening.h"
 #include "base/system.h"
 
 #include <errno.h>
@@ -20,23 +21,9 @@ struct range {
     uintptr_t start, end;
 };
 
-static const ElfW(Phdr) *
-    code_segment(const struct object *object, uintptr_t start, uintptr_t end) {
-    for (size_t i = 0; i < object->header_count; i++) {
-        const ElfW(Phdr) *header = &object->headers[i];
-        uintptr_t segment = object->base + header->p_vaddr;
-        if (header->p_type == PT_LOAD && header->p_flags == (PF_R | PF_X) && segment <= start &&
-            end <= segment + header->p_filesz)
-            return header;
-    }
-    return NULL;
-}
-
-/* The whole segment, since a part would stay a mapping of its own. PAPI and profilers take the
- * program's code to be one mapping. */
-static struct range pages_of(const struct object *object, const ElfW(Phdr) * segment) {
-    uintptr_t start = object->base + segment->p_vaddr, page = system_page_size();
-    return (struct range){start & -page, (start + segment->p_filesz + page - 1) & -page};
+static bool is_code(const struct object *object, uintptr_t start, uintptr_t end) {
+    const ElfW(Phdr) *segment = object_segment(object, start, end - start, PF_R | PF_X);
+    return segment && !(segment->p_flags & PF_W);
 }
 
 static const char *find_span(const struct redirection *list, size_t count, struct range *result) {
@@ -57,28 +44,28 @@ static const char *find_span(const struct redirection *list, size_t count, struc
     return NULL;
 }
 
-static const char *protect(struct range pages, int protection) {
-    if (mprotect((void *)pages.start, pages.end - pages.start, protection) == 0)
-        return NULL;
+static const char *why_not_protected(void) {
     return errno == ENOMEM ? NO_MEMORY : FORBIDDEN;
 }
 
 /* The code stays executable throughout. Other threads may be running from the same pages, and a
  * policy that refuses this would also refuse to make them executable again. */
-static const char *write_jumps(const struct redirection *list, size_t count,
-                               const struct jump *jumps, struct range code, int protection) {
-    const char *refusal = protect(code, protection | PROT_WRITE);
-    if (!refusal) {
-        for (size_t i = 0; i < count; i++)
-            *list[i].original = (void *)jumps[i].trampoline;
-        __atomic_thread_fence(__ATOMIC_RELEASE);
-        for (size_t i = 0; i < count; i++) {
-            memcpy(jumps[i].site, jumps[i].patch, jumps[i].patch_length);
-            code_changed(jumps[i].site, jumps[i].patch_length);
-        }
+static const char *write_jumps(const struct object *object, const struct redirection *list,
+                               size_t count, const struct jump *jumps) {
+    struct opening opening = {0};
+    const char *refusal = NULL;
+    for (const struct jump *jump = jumps; jump < jumps + count && !refusal; jump++)
+        if (!opening_add(&opening, object, jump->site) ||
+            !opening_add(&opening, object, jump->site + jump->patch_length - 1))
+            refusal = why_not_protected();
+    for (size_t i = 0; i < count && !refusal; i++)
+        *list[i].original = (void *)jumps[i].trampoline;
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    for (size_t i = 0; i < count && !refusal; i++) {
+        memcpy(jumps[i].site, jumps[i].patch, jumps[i].patch_length);
+        code_changed(jumps[i].site, jumps[i].patch_length);
     }
-    /* After a refusal too, since mprotect can fail half way. */
-    protect(code, protection);
+    opening_close(&opening);
     return refusal;
 }
 
@@ -88,8 +75,7 @@ static const char *redirect(const struct object *object, const struct redirectio
     const char *refusal = find_span(list, count, &code);
     if (refusal)
         return refusal;
-    const ElfW(Phdr) *segment = code_segment(object, code.start, code.end);
-    if (!segment)
+    if (!is_code(object, code.start, code.end))
         return NOT_CODE;
 
     /* Below the object, because a program's heap grows from its end. */
@@ -109,9 +95,8 @@ static const char *redirect(const struct object *object, const struct redirectio
 
     int protection = code_protection(object->base, object->headers, object->header_count);
     code_changed(jumps, count * sizeof *jumps);
-    refusal = protect((struct range){(uintptr_t)jumps, (uintptr_t)jumps + bytes}, protection);
-    return refusal ? refusal
-                   : write_jumps(list, count, jumps, pages_of(object, segment), protection);
+    return mprotect(jumps, bytes, protection) == 0 ? write_jumps(object, list, count, jumps)
+                                                   : why_not_protected();
 }
 
 const char *redirect_entries(const struct object *object, const struct redirection *list,
@@ -130,7 +115,7 @@ bool redirect_is_in_place(const struct object *object, const struct trampolines 
     const struct jump *jumps = trampolines->memory;
     for (size_t i = 0; i < trampolines->bytes / sizeof *jumps && jumps[i].site; i++) {
         uintptr_t site = (uintptr_t)jumps[i].site;
-        if (code_segment(object, site, site + jumps[i].patch_length) &&
+        if (is_code(object, site, site + jumps[i].patch_length) &&
             memcmp(jumps[i].site, jumps[i].patch, jumps[i].patch_length) == 0)
             return true;
     }

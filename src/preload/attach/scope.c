@@ -60,7 +60,7 @@ bool scope_pin(const void *address, struct pinned *pinned) {
 
 void scope_unpin(struct pinned *pinned) {
     if (pinned->handle)
-        scope_real_dlclose(pinned->handle);
+        glibc.dlclose(pinned->handle);
 }
 
 static bool loaded_before(const struct object *user, const void *copy,

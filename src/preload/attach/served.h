@@ -3,15 +3,18 @@
 
 #include "attach/papi.h"
 #include "base/hints.h"
+#include "base/lock.h"
 
 struct served {
+    /* Guards this record and writes to other objects. Its holder must not call the loader. */
+    struct lock writing;
     struct papi papi;
     struct object library;      /* This one. */
     const char *forward_reason; /* Why none of its sets is accelerated, or NULL. */
     bool present;
     bool global;          /* Every call that reaches an export is meant for it. */
+    bool passes_on;       /* The exports do nothing but pass their calls on. */
     bool redirected;      /* Its own entries lead here. */
-    bool shares_imports;  /* With a program or a library that it is linked into. */
     bool sees_every_call; /* No call can go round the library, so PAPI may fall behind. */
     unsigned generation;  /* Changes when event codes may get new meanings. */
 };

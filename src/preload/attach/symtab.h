@@ -24,11 +24,10 @@ enum symtab_result {
 #define SYMTAB_LOOKUP "_papi_hwi_lookup_EventSet"
 #define SYMTAB_MASTER "_papi_hwi_my_thread"
 
-/* Visits the defined functions, local and hidden ones too, whose names start with "PAPI_", "pfm_"
- * or SYMTAB_LOOKUP, provided that PAPI_library_init is among them. That includes the compiler's
- * fragments, such as PAPI_read.cold, but no name of over 255 bytes. SYMTAB_MASTER is visited too,
- * with a size of 0. `name` lasts only for the visit. Nothing is visited unless the result is
- * SYMTAB_FOUND.
+/* Visits the defined functions, local and hidden ones too, whose names start with "PAPI_", provided
+ * that PAPI_library_init is among them. That includes the compiler's fragments, such as
+ * PAPI_read.cold. So are the few others that symtab.c names, and SYMTAB_MASTER with a size of 0.
+ * `name` lasts only for the visit. Nothing is visited unless the result is SYMTAB_FOUND.
  *
  * Call it before redirecting: a file without a build ID is recognised by these functions' code. */
 enum symtab_result symtab_visit_papi(const struct object *object, symbol_visitor *visit,

@@ -17,7 +17,7 @@ struct settings settings = {.patch = true, .sample = 1, .slow_ns = 10000, .segme
 
 /* Copies, since a program may overwrite its environment to set its title. */
 SPARSE static char stats_text[LONGEST_TEXT], segments_text[LONGEST_TEXT];
-SPARSE static char tags_text[LONGEST_TEXT], session_text[LONGEST_TEXT];
+SPARSE static char tags_text[LONGEST_TEXT], session_text[LONGEST_TEXT], sweep_text[LONGEST_TEXT];
 
 static bool take_mode(struct text value) {
     static const char *const words[] = {[MODE_FAST] = "fast",
@@ -68,6 +68,11 @@ static bool take_session(struct text value) {
     return parse_copy(value, session_text, &settings.session);
 }
 
+/* Its row comes last, since it looks at the others. */
+static bool take_sweep(struct text value) {
+    return settings.stats && settings.sample == 1 && parse_copy(value, sweep_text, &settings.sweep);
+}
+
 static const struct setting {
     const char *name;
     bool (*take)(struct text value); /* Leaves the default in place when it fails. */
@@ -85,6 +90,7 @@ static const struct setting {
     {"PAPIFAST_SEGMENTS", take_segments, "an absolute directory of under 4096 bytes, on tmpfs"},
     {"PAPIFAST_TAGS", take_tags, "NAME=VALUE pairs between commas, of under 4096 bytes in all"},
     {"PAPIFAST_SESSION", take_session, "text of under 4096 bytes"},
+    {"PAPIFAST_SWEEP", take_sweep, "papifast sweep, which sets it"},
 };
 
 static bool refused[COUNT_OF(table)];

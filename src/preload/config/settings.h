@@ -19,6 +19,7 @@ struct settings {
     const char *segments; /* Directory on tmpfs for the statistics segments. */
     const char *tags;     /* "name=value,name=value", to label the log; NULL when there are none. */
     const char *session;  /* Set by `papifast run` to recognise its processes; NULL otherwise. */
+    const char *sweep;    /* Set by `papifast sweep`: the events to count in place of the sets'. */
 };
 
 extern __attribute__((visibility("hidden"))) struct settings settings;

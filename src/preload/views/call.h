@@ -1,6 +1,7 @@
 /* What a call into PAPI tells the hooks below it, and learns from them. */
 #pragma once
 
+#include "attach/hooked.h"
 #include "base/undo.h"
 #include "views/view.h"
 
@@ -40,6 +41,7 @@ static inline void call_abandon(void *call) {
 }
 
 ALWAYS_INLINE void call_begin(struct call *call, enum call_kind kind, struct view *view) {
+    hooks_keep();
     call->kind = kind;
     call->view = view;
     call->outer = thread.call;

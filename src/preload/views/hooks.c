@@ -1,7 +1,6 @@
 #include "views/hooks.h"
 
 #include "base/glibc_only.h"
-#include "base/named_function.h"
 #include "views/call.h"
 #include "views/clocks.h"
 #include "views/decoy.h"
@@ -39,19 +38,6 @@ static long hooked_syscall(SYSCALL_PARAMETERS) {
 static ssize_t hooked_read_chk(int fd, void *buffer, size_t bytes, size_t capacity) {
     return bytes <= capacity ? hooked_read(fd, buffer, bytes)
                              : __read_chk(fd, buffer, bytes, capacity);
-}
-
-static const struct named_function own_hooks[] = {
-    {"syscall", (void *)hooked_syscall}, {"ioctl", (void *)hooked_ioctl},
-    {"read", (void *)hooked_read},       {"__read_chk", (void *)hooked_read_chk},
-    {"mmap", (void *)hooked_mmap},       {"mmap64", (void *)hooked_mmap},
-    {"munmap", (void *)hooked_munmap},   {"close", (void *)hooked_close},
-    {"gettid", (void *)hooked_gettid},   {0},
-};
-
-void *hooks_replacement(const struct import *import, const void *unused) {
-    (void)unused;
-    return named_function_find(own_hooks, import->name);
 }
 
 /* Inside a call into PAPI, a request is PAPI's. Outside, it is the program's, unless link-time
@@ -116,33 +102,20 @@ static long shared_gettid(void) {
     return thread.call ? hooked_gettid() : syscall(SYS_gettid);
 }
 
-void *hooks_shared_replacement(const struct import *import, const void *unused) {
-    static const struct named_function shared_hooks[] = {
-        {"syscall", (void *)shared_syscall},
-        {"ioctl", (void *)shared_ioctl},
-        {"read", (void *)shared_read},
-        {"__read_chk", (void *)shared_read_chk},
-        {"mmap", (void *)shared_mmap},
-        {"mmap64", (void *)shared_mmap},
-        {"close", (void *)shared_close},
-        {"gettid", (void *)shared_gettid},
-        {0},
-    };
-    void *hook = named_function_find(shared_hooks, import->name);
-    return hook ? hook : hooks_replacement(import, unused);
-}
+const struct hook hooks[HOOK_ROLES] = {
+    [HOOK_SYSCALL] = {(void *)hooked_syscall, (void *)shared_syscall},
+    [HOOK_IOCTL] = {(void *)hooked_ioctl, (void *)shared_ioctl},
+    [HOOK_READ] = {(void *)hooked_read, (void *)shared_read},
+    [HOOK_MMAP] = {(void *)hooked_mmap, (void *)shared_mmap},
+    [HOOK_MUNMAP] = {(void *)hooked_munmap, (void *)hooked_munmap},
+    [HOOK_CLOSE] = {(void *)hooked_close, (void *)shared_close},
+    [HOOK_READ_CHK] = {(void *)hooked_read_chk, (void *)shared_read_chk},
+    [HOOK_GETTID] = {(void *)hooked_gettid, (void *)shared_gettid},
+};
 
-bool hooks_cover(const struct object *papi) {
-    void *missing[] = {(void *)hooked_syscall, (void *)hooked_ioctl,  (void *)hooked_read,
-                       (void *)hooked_mmap,    (void *)hooked_munmap, (void *)hooked_close};
-    size_t left = COUNT_OF(missing);
-    struct import import;
-    for (size_t cursor = 0; left && object_next_import(papi, &cursor, &import);) {
-        void *hook = hooks_replacement(&import, NULL);
-        hook = hook == (void *)hooked_read_chk ? (void *)hooked_read : hook;
-        for (size_t i = 0; hook && i < left; i++)
-            if (missing[i] == hook)
-                missing[i] = missing[--left];
-    }
-    return left == 0;
+ssize_t (*hooks_appio_read)(int, void *, size_t);
+
+ssize_t hooks_read_past_appio(int fd, void *buffer, size_t bytes) {
+    const struct view *view = thread.call ? descriptor_view(fd) : NULL;
+    return (view && view_has_started(view) ? hooked_read : hooks_appio_read)(fd, buffer, bytes);
 }

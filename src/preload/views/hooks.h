@@ -2,13 +2,10 @@
  * the kernel's would if every start, stop and reset had been real. */
 #pragma once
 
-#include "attach/object.h"
+#include "attach/hooked.h"
 
-/* What an import becomes, or NULL: in a PAPI that has the imports to itself... */
-void *hooks_replacement(const struct import *import, const void *unused);
+extern INTERNAL const struct hook hooks[HOOK_ROLES];
 
-/* ...and in one that shares them with the program, whose own calls must pass untouched. */
-void *hooks_shared_replacement(const struct import *import, const void *unused);
-
-/* Whether every hook would be in place. With some of them only, counts would be wrong. */
-bool hooks_cover(const struct object *papi);
+/* For the read of a linked-in appio, which would count what we ask of PAPI as the program's I/O. */
+extern INTERNAL ssize_t (*hooks_appio_read)(int, void *, size_t);
+ssize_t hooks_read_past_appio(int fd, void *buffer, size_t bytes);
