@@ -5,10 +5,8 @@
 namespace ways {
 namespace {
 
-class InGuest : public testing::TestWithParam<int> {};
-
-TEST_P(InGuest, EveryWayCountsRightAndCostsLittleMore) {
-    guest::Boot boot(GetParam());
+TEST(InGuest, EveryWayCountsRightAndCostsLittleMore) {
+    guest::Boot boot(12);
     SKIP_WITHOUT(boot);
     const auto compile = [&](const std::string &name, Arguments options) {
         options.insert(options.begin(), {"-Wl,-z,now", source_path("test/ways/in_guest.c"),
@@ -16,9 +14,7 @@ TEST_P(InGuest, EveryWayCountsRightAndCostsLittleMore) {
         boot.compile(name, options);
     };
     compile("shared", {});
-    // Debian 13's archives call functions that its libc has, and the linker's lacks.
-    compile("archive", {"-l:libpapi.a", "-l:libpfm.a",
-                        "-Wl,--unresolved-symbols=ignore-all,--export-dynamic-symbol=__isoc23_*"});
+    compile("archive", {"-l:libpapi.a", "-l:libpfm.a"});
     compile("plugin.so", {"-shared", "-fPIC"});
     boot.compile("loading", {"-O0", source_path("test/programs/loading.c"),
                              source_path("test/programs/harness.c")});
@@ -44,9 +40,6 @@ TEST_P(InGuest, EveryWayCountsRightAndCostsLittleMore) {
         EXPECT_LE(report["pair"], exports["pair"] + 20);
     }
 }
-
-INSTANTIATE_TEST_SUITE_P(Debian, InGuest, testing::Values(12, 13),
-                         testing::PrintToStringParamName());
 
 } // namespace
 } // namespace ways

@@ -4,6 +4,9 @@ foreach target : test_programs
 endforeach
 
 caller = static_library('caller', 'caller.c', override_options: test_options)
+rebinder = static_library('rebinder', 'rebinder.c', override_options: test_options)
+appio = static_library('appio', 'appio.c', override_options: test_options)
+now = '-Wl,-z,now'
 ways_programs = [
   executable('forbid', 'forbid.c'),
   executable('caller', link_whole: caller, dependencies: [harness, papi]),
@@ -15,6 +18,12 @@ ways_programs = [
     dependencies: [harness, papi],
     override_options: test_options,
   ),
+  executable('rebinder', link_whole: rebinder, link_args: now, dependencies: [harness, papi]),
+  executable('host', 'host.c', export_dynamic: true, dependencies: harness),
+  executable('appio-shared', link_whole: appio, dependencies: [harness, papi]),
+  static_library('sequence-objects', objects: objects_of['sequence']),
+  shared_module('wrappers', 'wrappers.c', c_args: '-fno-builtin', dependencies: system_libraries),
+  shared_module('plugin-now', objects: objects_of['plugin'], link_args: now, dependencies: papi),
   shared_module(
     'plugin-mute',
     '../programs/plugin.c',
@@ -54,6 +63,8 @@ if papi_archive.found() and pfm_archive.found()
     ways_programs += executable(name, link_whole: caller, kwargs: options)
   endforeach
   ways_programs += [
+    executable('rebinder-static', link_whole: rebinder, link_args: now, dependencies: [harness, shared_pfm]),
+    executable('own-names', 'own_names.c', dependencies: [harness, shared_pfm]),
     executable(
       'caller-fixed',
       'caller.c',
@@ -93,7 +104,7 @@ endif
 
 ways_test = executable(
   'ways_test',
-  ['guest_test.cpp', 'safety_test.cpp', 'ways_test.cpp'],
+  ['builds_test.cpp', 'guest_test.cpp', 'neighbours_test.cpp', 'safety_test.cpp', 'ways_test.cpp'],
   objects: preload_test.extract_objects('comparison.cpp'),
   include_directories: public_includes,
   dependencies: test_support,

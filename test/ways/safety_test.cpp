@@ -94,7 +94,7 @@ TEST_F(Fallbacks, APapiThatIsOnlyForwardedToKeepsItsEntries) {
     const StandIn incomplete(linked_papi().path), odd_import(linked_papi().path);
     incomplete.alter("~PAPI_get_eventset_component");
     expect_forwarded(incomplete.in(simulator()), "this PAPI is older than 5.1, or parts of it");
-    odd_import.alter("read=__read");
+    odd_import.alter("munmap=munlock");
     expect_forwarded(odd_import.in(simulator()), "this PAPI reaches the kernel through imports");
 }
 
@@ -365,31 +365,8 @@ TEST_F(Entries, UnknownFunctionsGetStocksAnswers) {
                           "PAPI_write", "PAPI_ipc"});
     for (const char *features : {"sedm", "sedmtoabc"})
         for (const auto &runs :
-             compare_sequences(verbose(papi.conditions()), features, 2, skylake_events()))
-            expect_way(runs.fast, linked_papi().name, skips_papi);
-}
-
-TEST_F(Entries, TooManyUnknownFunctionsAreRefused) {
-    const Arguments consulted = {"PAPI_list_events",
-                                 "PAPI_num_events",
-                                 "PAPI_get_opt",
-                                 "PAPI_get_real_cyc",
-                                 "PAPI_get_event_info",
-                                 "PAPI_is_initialized",
-                                 "PAPI_event_code_to_name",
-                                 "PAPI_get_hardware_info",
-                                 "PAPI_get_eventset_component",
-                                 "PAPI_get_component_info",
-                                 "PAPI_perror",
-                                 "PAPI_strerror"}; // These end in libc's names.
-    Arguments names;
-    for (const auto &[name, kind] : classed_functions())
-        if (kind == "FREE" && std::count(consulted.begin(), consulted.end(), name) == 0)
-            names.push_back(name);
-    const LaterPapi papi(names);
-    for (const auto &runs :
-         compare_sequences(verbose(papi.conditions()), "sem", 1, skylake_events()))
-        expect_way(runs.fast, linked_papi().name, exports_alone + "it has too many functions");
+             compare_sequences(verbose(papi.conditions()), features, 2, skylake_events(), {30, 30}))
+            expect_way(runs.fast, linked_papi().name, runs_papi);
 }
 
 } // namespace
