@@ -3,6 +3,7 @@
 #include "compare/gather.hpp"
 #include "compare/present.hpp"
 #include "compare/sources.hpp"
+#include "input/words.hpp"
 #include "render/format.hpp"
 #include "render/terminal.hpp"
 
@@ -25,9 +26,7 @@ void refuse_rates(const CompareCommand &command) {
 }
 
 void print_findings(const CompareCommand &command, const Findings &findings) {
-    print(command.format == "json"   ? as_json(findings)
-          : command.format == "html" ? as_html(findings)
-                                     : as_text(findings));
+    print(present(findings, command.format));
     flush_output();
 }
 
@@ -55,34 +54,32 @@ int conclude(const CompareCommand &command, Loaded loaded) {
 }
 
 Loaded load_gathered(const CompareCommand &command, const Gathered &gathered) {
-    Loaded loaded = load(gathered.stock, gathered.fast, command.loading);
-    loaded.experiment.label_a = "stock PAPI";
-    loaded.experiment.label_b = "papifast";
+    Loaded loaded = load(gathered.a, gathered.b, command.loading);
+    const bool alone = command.plan.against.empty();
+    loaded.experiment.label_a = alone ? "stock PAPI" : join_command(command.plan.program);
+    loaded.experiment.label_b = alone ? "papifast" : join_command(command.plan.against);
+    loaded.experiment.program = alone ? join_command(command.plan.program) : "";
     std::vector<std::string> &notes = loaded.experiment.notes;
     if (gathered.saw_papi)
         notes.emplace_back("Run times were taken with statistics off, the rest in extra runs.");
-    else if (!command.plan.times_only && gathered.failure.empty())
+    else if (!command.plan.times_only && !gathered.failure)
         notes.push_back(fmt::format("papifast recorded no PAPI call. If the program makes any, "
                                     "papifast doctor {} may tell why.",
                                     command.plan.program.front()));
     return loaded;
 }
 
-int report_failure(const CompareCommand &command, const Gathered &gathered) {
-    const int status =
-        gathered.interrupted_by != 0 ? 128 + gathered.interrupted_by : trouble_status;
+int report_failure(const CompareCommand &command, const Gathered &gathered,
+                   const Failure &failure) {
     if (gathered.timed_rounds > 0)
         print_findings(command,
                        judge(load_gathered(command, gathered).experiment, command.criteria));
-    warn(gathered.failure);
-    for (const std::string &line : gathered.last_output)
-        warn("  | " + line);
+    const int status = failure.report(trouble_status);
     if (gathered.timed_rounds > 0)
         warn(fmt::format("kept {} a side in {} and {}",
-                         format_counted(gathered.timed_rounds, "run"), gathered.stock,
-                         gathered.fast));
-    else if (command.plan.directory.empty() && gathered.last_output.empty() &&
-             std::filesystem::is_empty(gathered.stock))
+                         format_counted(gathered.timed_rounds, "run"), gathered.a, gathered.b));
+    else if (command.plan.directory.empty() && failure.last_output.empty() &&
+             std::filesystem::is_empty(gathered.a))
         std::filesystem::remove_all(gathered.directory);
     else
         warn("kept what there is in " + gathered.directory);
@@ -91,9 +88,11 @@ int report_failure(const CompareCommand &command, const Gathered &gathered) {
 
 int compare_program(const CompareCommand &command) {
     refuse_rates(command);
+    if (!command.loading.columns.empty())
+        throw UsageError("--column is only for files of numbers");
     const Gathered gathered = gather(command.plan);
-    if (!gathered.failure.empty())
-        return report_failure(command, gathered);
+    if (gathered.failure)
+        return report_failure(command, gathered, *gathered.failure);
     const int status = conclude(command, load_gathered(command, gathered));
     if (command.plan.directory.empty())
         std::filesystem::remove_all(gathered.directory);
@@ -110,10 +109,14 @@ int execute(const CompareCommand &command) {
             throw UsageError("give either A and B, or -- PROGRAM, but not both");
         return compare_program(command);
     }
-    if (command.runs_given || command.plan.times_only || !command.plan.directory.empty())
-        throw UsageError("--runs, --times-only and --keep need a program: put -- before it");
+    if (command.runs_given || command.plan.times_only || !command.plan.directory.empty() ||
+        !command.plan.against.empty())
+        throw UsageError(
+            "--against, --runs, --times-only and --keep need a program: put -- before it");
     if (command.paths.size() != 2)
         throw UsageError("give A and B, with each side's logs in one directory, or -- PROGRAM");
+    if (command.loading.columns.size() > 2)
+        throw UsageError("give --column once for both files, or once for each");
     if (command.paths[0] == "-" && command.paths[1] == "-")
         throw UsageError("only one side can come from standard input");
     return conclude(command, load(command.paths[0], command.paths[1], command.loading));

@@ -1,6 +1,7 @@
 // Parses the command line, and hands over to one subcommand.
 #include "commands.hpp"
 #include "input/duration.hpp"
+#include "input/words.hpp"
 #include "render/format.hpp"
 #include "render/terminal.hpp"
 
@@ -61,6 +62,33 @@ void add_segments(CLI::App &app, std::string &target) {
         ->capture_default_str();
 }
 
+void add_tags(CLI::App &app, Arguments &target) {
+    app.add_option("--tag", target, "Label the logs, for 'papifast report --trend'")
+        ->type_name("NAME=VALUE")
+        ->allow_extra_args(false)
+        ->take_all();
+}
+
+void add_against(CLI::App &app, Arguments &target) {
+    const auto store = [&target](const std::string &text) {
+        try {
+            target = split_command(text);
+        } catch (const std::invalid_argument &error) {
+            throw CLI::ValidationError("--against", error.what());
+        }
+    };
+    app.add_option_function<std::string>("--against", store,
+                                         "Run this too, as B; quote it as one argument")
+        ->type_name("COMMAND");
+}
+
+CLI::Option *add_runs(CLI::App &app, std::size_t &target, const char *help) {
+    return app.add_option("--runs", target, help)
+        ->type_name("N")
+        ->transform(as_decimal)
+        ->check(CLI::Range(1, 100'000).description(""));
+}
+
 void declare(CLI::App &app, RunCommand &command) {
     app.description("Run a program, and record what its PAPI calls cost");
     app.positionals_at_end();
@@ -70,10 +98,7 @@ void declare(CLI::App &app, RunCommand &command) {
              "%h is the host, %p the pid, %r the rank and\n%q{VAR} a variable")
         ->type_name("DIR");
     add_interval(app, command.interval, 1ms, "Log histograms and resident memory this often");
-    app.add_option("--tag", command.tags, "Label the logs, for 'papifast report --trend'")
-        ->type_name("NAME=VALUE")
-        ->allow_extra_args(false)
-        ->take_all();
+    add_tags(app, command.tags);
     app.footer(R"(Examples:
   papifast run -- ./app
   papifast run --stats logs --interval 100ms --tag size=1024 -- ./app 1024
@@ -140,7 +165,7 @@ void declare(CLI::App &app, CompareCommand &command) {
     app.description("Say whether two sets of runs really differ");
     app.add_option("PATH", command.paths, "A, the baseline, and B; or give -- PROGRAM [ARGS...]")
         ->take_all();
-    add_choice(app, "--format", command.format, "What to print", {"table", "json", "html"});
+    add_choice(app, "--format", command.format, "What to print", {"table", "csv", "json", "html"});
     app.add_option("--confidence", command.criteria.confidence, "Of intervals and tests")
         ->type_name("LEVEL")
         ->check(CLI::Range(0.5, 0.9999).description(""))
@@ -161,10 +186,13 @@ void declare(CLI::App &app, CompareCommand &command) {
     app.add_option_function<std::string>("--decimal", set_mark,
                                          "The decimal mark, for numbers like 1,234")
         ->check(CLI::IsMember(Arguments{"point", "comma"}));
-    app.add_option("--runs", command.plan.runs, "How often to run PROGRAM on each side")
-        ->type_name("N")
-        ->transform(as_decimal)
-        ->check(CLI::Range(1, 100'000).description(""))
+    app.add_option("--column", command.loading.columns,
+                   "Read this column of both files; twice, for\nA's and B's")
+        ->type_name("NAME")
+        ->allow_extra_args(false)
+        ->take_all();
+    add_against(app, command.plan.against);
+    add_runs(app, command.plan.runs, "How often to run PROGRAM on each side")
         ->capture_default_str()
         ->each([&command](const std::string &) { command.runs_given = true; });
     app.add_flag("--times-only", command.plan.times_only,
@@ -174,10 +202,11 @@ void declare(CLI::App &app, CompareCommand &command) {
         ->type_name("DIR");
     app.footer(R"(A and B are two logs or directories of logs, or two files with one number a line
 (at most 1,000,000 lines and 32 MiB; - is standard input). With a PROGRAM, A is
-stock PAPI and B is papifast.
+stock PAPI and B is papifast, unless --against gives B.
 
 Examples:
   papifast compare -- ./app input.dat
+  papifast compare --against './app-new input.dat' -- ./app input.dat
   papifast compare --fail-on-regression before.txt after.txt
   papifast compare --format html old-logs new-logs > comparison.html
 

@@ -259,10 +259,68 @@ TEST(Numbers, NameTheLineAndTheCause) {
         {"\xfe\xff\0\x31\0\n\xd8\x3d\xde\x00"s, "line 2: \"\U0001f600\" is not a number"},
         {"1\r\r\n\r\nx", "line 3: \"x\" is not a number"},
         {"time\n", "holds no numbers"},
+        {"[\n1.5,\n2.5\n]\n",
+         "this is JSON; extract the runs first, one number a line, as with: jq '.[]' f"},
+        {"{\"results\": [{\"times\": [1.5]}]}", "this is JSON"},
+        {"{\"t\": 1}\n{\"t\": 2}\n", "this is JSON"},
         {"\x1f\x8b\0\0"s, "neither a papifast log nor text"},
     };
     for (const auto &[text, message] : cases)
         EXPECT_EQ(refusal(text).substr(0, 3 + message.size()), "f: " + message);
+}
+
+Numbers column_of(std::string_view text) {
+    return parse_numbers(text, "f", DecimalMark::detect, "time");
+}
+
+TEST(Numbers, ComeFromTheNamedColumn) {
+    for (const char *text : {
+             "run,time\n1,1.5\n2,1234.25\n",
+             "The time of each run\n\nRun;Time (ms);note\n1;1,5\n2;1.234,25;cold\n",
+             "name\ttime\tuser time\na b\t1.5\t7\n\t1234.25\t7\n",
+             "\"command\",\"time\"\n\"app \"\"a,b\"\"\nc\",1.5\nd,\"1,234.25\"\n",
+             "# size  time\n 10  1.5\n# again\n 20\t1234.25\n",
+             "| run | time |\n|---|--:|\n| 1 | 1.5 |\n| 2 | 1234.25 |\n",
+             "time,TIME\n1.5,7\ntime,TIME\n1234.25,7\n",
+             "time (s)\n1.5\n1234.25\n",
+         })
+        EXPECT_EQ(column_of(text).values, (Series{1.5, 1234.25})) << text;
+    EXPECT_EQ(column_of("run;time (ms)\n1;2\n").unit.name, "ms");
+}
+
+TEST(Numbers, RefuseAColumnThatDoesNotLineUp) {
+    const std::pair<std::string, std::string> cases[] = {
+        {"Runs\nrun,secs\n1,2\n",
+         R"(no column is named "time"; give a name from its header, which)"},
+        {"time,time\n1,2\n", "line 1: several columns are named"},
+        {"run,time\n1,2,5\n", "line 2: has 3 cells, and the header on line 1 has 2"},
+        {"run time size\n1 8\n", "line 2: has 2 cells"},
+        {"run,time\n1,failed\n2,3\n", "line 2: \"failed\" is not a number"},
+        {"run,time\n1,2\n2,--\n", "line 3: \"--\" is not a number"},
+        {"run,time\n\"1,2\n2,3\n", "line 2: a quotation mark is never closed"},
+        {"{\"time\": [1, 2]}", "this is JSON"},
+    };
+    for (const auto &[text, message] : cases) {
+        try {
+            column_of(text);
+            ADD_FAILURE() << text;
+        } catch (const std::runtime_error &error) {
+            EXPECT_EQ(std::string(error.what()).substr(0, 3 + message.size()), "f: " + message);
+        }
+    }
+}
+
+TEST(Numbers, ReportEmptyCells) {
+    using Warnings = std::vector<std::string>;
+    const auto warnings = [](std::string_view text) {
+        return parse_numbers(text, "f", DecimalMark::detect).warnings;
+    };
+    for (const char *text : {"time\n1\n\n2\n", "time\n1\n;;\n2\n", "time\n1\n\"\"\n"})
+        EXPECT_EQ(warnings(text), Warnings{"f: line 3: left out an empty cell"}) << text;
+    EXPECT_EQ(warnings("Title\n\ntime\n1\n# cold\n2\n\n;;\n"), Warnings{});
+    const Numbers numbers = column_of("run,time,size\n1,,8\n2,5,8\n3\n");
+    EXPECT_EQ(numbers.values, Series{5});
+    EXPECT_EQ(numbers.warnings, Warnings{"f: line 2: left out an empty cell, and 1 more"});
 }
 
 TEST(Numbers, StopAtTheLimit) {
@@ -280,7 +338,10 @@ TEST(Numbers, AnyTextGivesFiniteValuesOrAMessage) {
         for (char &c : text)
             c = alphabet[random() % alphabet.size()];
         try {
-            for (const double value : read(text, DecimalMark(trial % 3)))
+            const bool named = trial % 2 != 0;
+            const Numbers numbers = parse_numbers((named ? "s,e\n" : "") + text, "f",
+                                                  DecimalMark(trial % 3), named ? "e" : "");
+            for (const double value : numbers.values)
                 ASSERT_TRUE(std::isfinite(value)) << text;
         } catch (const std::runtime_error &error) {
             ASSERT_TRUE(std::string_view(error.what()).starts_with("f: ")) << text;

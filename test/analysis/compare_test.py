@@ -1,8 +1,10 @@
 """papifast compare as its users run it: on numbers, on logs, and on a program."""
 
+import csv
 import itertools
 import json
 import os
+import shlex
 import signal
 import struct
 import subprocess
@@ -78,6 +80,18 @@ class Numbers(ToolCase):
         (self.dir / "b").write_text("500 ms\n")
         self.assertEqual(self.comparisons("a", "b")["value"]["median_speedup"], 4)
 
+    def test_two_columns_of_one_file(self):
+        rows = "".join(f"{run},{value},{value / 2}\n" for run, value in enumerate(STEADY))
+        (self.dir / "t").write_text("run,old,new\n" + rows + "9,10.025,\n")
+        options = ["--column", "old", "--column", "new"]
+        found = self.comparisons(*options, "t", "t")["value"]
+        self.assertEqual((found["a"]["runs"], found["b"]["runs"]), (9, 8))
+        self.assertAlmostEqual(found["median_speedup"], 2)
+        result = self.compare(*options, "--format", "csv", "t", "t")
+        self.assertIn("t: line 10: left out an empty cell", result.stderr)
+        self.assertEqual(next(csv.DictReader(result.stdout.splitlines()))["verdict"], "faster")
+        self.assertIn("--column NAME", self.compare("t", "t", status=2).stderr)
+
     def test_page_has_two_violins_and_keeps_names_as_text(self):
         name = self.numbers("<script>&", STEADY)
         page = self.compare("--format", "html", name, self.numbers("b", scaled(2))).stdout
@@ -99,6 +113,12 @@ class Numbers(ToolCase):
             (["a"], "give A and B"),
             (["--runs", 3, "a", "a"], "need a program"),
             (["a", "a", "--", "true"], "not both"),
+            (["--against", "true", "a", "a"], "need a program"),
+            (["--against", "true | cat", "--", "true"], "no shell runs it"),
+            (["--against", "true $(touch ran)", "--", "true"], "no shell runs it"),
+            (["--against", "N=2 true", "--", "true"], "start with env"),
+            (["--against", "'true", "--", "true"], "unclosed quotation mark"),
+            (["--against", " ", "--", "true"], "it is empty"),
         ]:
             self.assertIn(message, self.compare(*arguments, status=2).stderr)
 
@@ -246,13 +266,24 @@ class Program(ToolCase):
         self.assertEqual(self.comparisons("100%p/stock", "100%p/fast"), found)
         self.assertIn("not empty", self.compare("--keep", "100%p", "--", "true", status=2).stderr)
 
+    def test_against_another_command(self):
+        self.need_counters()
+        against = shlex.join([str(APP), "150", "a b"])
+        text = self.compare("--runs", 8, "--keep", "k", "--against", against, "--", APP, 50).stdout
+        self.assertIn(f"A: {APP} 50\nB: {against}\n", text)
+        faults = self.comparisons("k/a", "k/b")["perf::PAGE-FAULTS"]
+        self.assertEqual((faults["verdict"], faults["b"]["runs"]), ("higher", 8))
+        self.assertAlmostEqual(faults["b"]["median"] - faults["a"]["median"], 100, delta=5)
+
     def test_keeps_to_syscall_mode(self):
         self.env.update(PAPIFAST_MODE=" Syscall")
         self.compare("--runs", 1, "--", "sh", "-c", 'echo "$PAPIFAST_MODE" >>trace')
         self.assertEqual(self.trace()[1:], ["syscall", "off", "syscall"])
 
     def test_a_program_without_papi(self):
-        self.assertIn("recorded no PAPI call", self.compare("--runs", 2, "--", "true").stdout)
+        text = self.compare("--runs", 2, "--", "true", "1").stdout
+        self.assertIn("A: true 1, with stock PAPI\nB: true 1, with papifast\n", text)
+        self.assertIn("recorded no PAPI call", text)
 
     def test_a_failing_run_stops_it_and_keeps_the_rest(self):
         script = self.TRACE + '; [ "$(wc -l <trace)" -lt 7 ] || { echo broken >&2; exit 3; }'

@@ -1,6 +1,8 @@
 #include "compare/comparison.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <tuple>
 
 namespace papifast::compare {
 namespace {
@@ -24,6 +26,8 @@ Comparison measure(Measurement measurement, const Criteria &criteria) {
     result.name = std::move(measurement.name);
     result.kind = measurement.kind;
     result.unit = std::move(measurement.unit);
+    result.region = std::move(measurement.region);
+    result.description = std::move(measurement.description);
     result.a = describe(std::move(measurement.a), criteria.confidence);
     result.b = describe(std::move(measurement.b), criteria.confidence);
     result.mann_whitney = analysis::mann_whitney_test(result.a.sorted, result.b.sorted);
@@ -48,7 +52,7 @@ Comparison measure(Measurement measurement, const Criteria &criteria) {
     return result;
 }
 
-void correct(std::vector<Comparison> &family, Estimate Comparison::*estimate) {
+void correct(std::span<Comparison> family, Estimate Comparison::*estimate) {
     std::vector<double> p_values(family.size());
     for (std::size_t i = 0; i < family.size(); ++i)
         p_values[i] = (family[i].*estimate).p.value_or(1);
@@ -108,7 +112,23 @@ void conclude(Comparison &comparison, std::size_t family_size, const Criteria &c
     comparison.regression = comparison.median.verdict == Verdict::slower && kept < 1;
 }
 
+// Events that differ come first, the whole program's before the regions', by size of change.
+bool ranks_before(const Comparison &left, const Comparison &right) {
+    const auto rank = [](const Comparison &one) {
+        if (one.kind != Kind::event)
+            return std::tuple(false, false, false, 0.0);
+        return std::tuple(true, !one.differs(), !one.region.empty(),
+                          -std::abs(std::log(one.change())));
+    };
+    return rank(left) < rank(right);
+}
+
 } // namespace
+
+double Comparison::change() const {
+    constexpr double least_count = 0.1;
+    return std::max(b.summary.median, least_count) / std::max(a.summary.median, least_count);
+}
 
 bool Findings::regression() const {
     return std::any_of(comparisons.begin(), comparisons.end(),
@@ -118,15 +138,26 @@ bool Findings::regression() const {
 Findings judge(Experiment experiment, const Criteria &criteria) {
     Findings findings{std::move(experiment.label_a),
                       std::move(experiment.label_b),
+                      std::move(experiment.program),
                       criteria,
                       {},
                       std::move(experiment.notes)};
+    std::vector<Comparison> &all = findings.comparisons;
     for (Measurement &measurement : experiment.measurements)
-        findings.comparisons.push_back(measure(std::move(measurement), criteria));
-    correct(findings.comparisons, &Comparison::median);
-    correct(findings.comparisons, &Comparison::mean);
-    for (Comparison &comparison : findings.comparisons)
-        conclude(comparison, findings.comparisons.size(), criteria);
+        all.push_back(measure(std::move(measurement), criteria));
+    // Regions are corrected for every comparison, and the whole program's quantities only for each
+    // other: hundreds of regions must not hide that it has become slower.
+    const std::span<Comparison> whole(
+        all.begin(), std::stable_partition(all.begin(), all.end(), [](const Comparison &one) {
+            return one.region.empty();
+        }));
+    for (const std::span<Comparison> family : {std::span(all), whole}) {
+        correct(family, &Comparison::median);
+        correct(family, &Comparison::mean);
+    }
+    for (Comparison &comparison : all)
+        conclude(comparison, comparison.region.empty() ? whole.size() : all.size(), criteria);
+    std::stable_sort(all.begin(), all.end(), ranks_before);
     return findings;
 }
 

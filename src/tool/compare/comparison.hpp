@@ -19,6 +19,8 @@ struct Measurement {
     std::string unit;
     std::vector<double> a;
     std::vector<double> b;
+    std::string region = {}; // For an event's total in one region, and not in all.
+    std::string description = {};
 };
 
 struct Experiment {
@@ -26,6 +28,7 @@ struct Experiment {
     std::string label_b;
     std::vector<Measurement> measurements = {};
     std::vector<std::string> notes = {};
+    std::string program = {}; // What both sides ran, if that is known and the same.
 };
 
 struct Criteria {
@@ -56,6 +59,8 @@ struct Comparison {
     std::string name;
     Kind kind = Kind::number;
     std::string unit;
+    std::string region;
+    std::string description;
     Side a;
     Side b;
     std::optional<analysis::Welch> welch;
@@ -64,13 +69,18 @@ struct Comparison {
     Estimate mean;
     std::optional<std::size_t> runs_needed;
     bool regression = false;
+
+    [[nodiscard]] bool differs() const { return median.verdict < Verdict::no_difference; }
+    // B's median over A's, made finite where one is zero.
+    [[nodiscard]] double change() const;
 };
 
 struct Findings {
     std::string label_a;
     std::string label_b;
+    std::string program;
     Criteria criteria;
-    std::vector<Comparison> comparisons;
+    std::vector<Comparison> comparisons; // Events come last, ranked.
     std::vector<std::string> notes;
 
     [[nodiscard]] bool regression() const;

@@ -1,6 +1,8 @@
 #include "compare/numbers.hpp"
 
+#include "compare/columns.hpp"
 #include "compare/text_file.hpp"
+#include "input/words.hpp"
 
 #include <fmt/format.h>
 
@@ -17,24 +19,14 @@ using namespace std::string_view_literals;
 
 constexpr std::string_view digits = "0123456789";
 constexpr auto npos = std::string_view::npos;
+constexpr const char *google_benchmark_runs =
+    R"(.benchmarks[] | select(.run_type == "iteration" and .name == "NAME") | .real_time)";
 
 bool is_digit(char c) {
     return c >= '0' && c <= '9';
 }
 bool is_letter(char c) {
     return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
-}
-
-std::string_view trim(std::string_view text, std::string_view front, std::string_view back) {
-    text.remove_prefix(std::min(text.find_first_not_of(front), text.size()));
-    return text.substr(0, text.find_last_not_of(back) + 1);
-}
-
-std::string lowered(std::string_view text) {
-    std::string lower(text);
-    for (char &c : lower)
-        c = is_letter(c) ? char(c | 0x20) : c;
-    return lower;
 }
 
 // As in "time (ms)", "time [s]" and "time_us". A bare "min" or "h" is more likely something else.
@@ -147,26 +139,52 @@ class Parser {
 public:
     Parser(const std::string &name, DecimalMark mark) : name_(name), mark_(mark) {}
 
-    Numbers parse(std::string_view text) {
-        if (text.find('\0') != npos)
-            throw std::runtime_error(fmt::format(
-                "{}: neither a papifast log nor text; save it as UTF-8, one number a line", name_));
+    Numbers parse_lines(std::string_view text) {
+        const std::size_t padding = text.size() - (text.find_last_of(digits) + 1);
         for (std::size_t line = 1; !text.empty(); ++line) {
-            const std::size_t end = std::min(text.find('\n'), text.size());
-            take(cell_of(text.substr(0, end)), line);
-            text.remove_prefix(std::min(end + 1, text.size()));
+            const std::string_view whole = text.substr(0, text.find('\n'));
+            const std::string_view cell = cell_of(whole);
+            // Blank lines around the runs are only padding, but "" is a cell wherever it is.
+            if (cell.empty() && whole.find('#') == npos &&
+                (whole.starts_with('"') || (!tokens_.empty() && text.size() > padding)))
+                empty_lines_.push_back(line);
+            take(cell, line);
+            text.remove_prefix(std::min(whole.size() + 1, text.size()));
         }
         if (tokens_.empty() && first_digits_.line != 0)
-            fail(first_digits_, "is not a number, nor is any other line; keep one number a line");
+            fail(first_digits_, "is not a number, nor is any other line; keep one number a line, "
+                                "or pick a column with --column NAME");
+        return conclude();
+    }
+
+    Numbers parse_column(const std::vector<Cell> &cells) {
+        in_column_ = true;
+        titles_.push_back(cells.front().text);
+        for (auto cell = cells.begin() + 1; cell != cells.end(); ++cell) {
+            const std::string_view text = trim(cell->text, "'", "'");
+            if (text.empty())
+                empty_lines_.push_back(cell->line);
+            else
+                take(text, cell->line);
+        }
+        return conclude();
+    }
+
+private:
+    Numbers conclude() {
         if (tokens_.empty())
             throw std::runtime_error(name_ + ": holds no numbers; give one run a line");
         const char mark = settle_mark();
         convert(mark);
         refuse_title_with_value(mark);
+        if (!empty_lines_.empty())
+            numbers_.warnings.push_back(fmt::format(
+                "{}: line {}: left out an empty cell{}", name_, empty_lines_.front(),
+                empty_lines_.size() > 1 ? fmt::format(", and {} more", empty_lines_.size() - 1)
+                                        : ""));
         return std::move(numbers_);
     }
 
-private:
     [[noreturn]] void fail(const Token &token, std::string_view cause) const {
         throw std::runtime_error(fmt::format("{}: line {}: \"{}{}\" {}", name_, token.line,
                                              token.cell.substr(0, 40),
@@ -177,19 +195,22 @@ private:
         const std::string_view cell = token.cell;
         if (is_missing_value(cell))
             fail(token, "is not a finite number; remove the line or fill it in");
+        if (in_column_ && token.mantissa.empty())
+            fail(token, "is not a number; mend the cell, or remove its row");
         if (token.mantissa.find(' ') != npos &&
             (value_of(token, '.', true) || value_of(token, ',', true)))
             fail(token, "may be one number or two; keep one column, or give --decimal if spaces "
                         "group the thousands");
         const std::size_t separator = cell.find_first_of(";\t, ");
         if (is_digit(cell[0]) && separator != npos)
-            fail(token, "has several columns, or is not a number; keep one number a line");
+            fail(token, "has several columns, or is not a number; keep one number a line, or pick "
+                        "a column with --column NAME");
         fail(token, "is not a number; keep one number a line, or start the line with # to skip it");
     }
 
     void take(std::string_view cell, std::size_t line) {
         constexpr std::size_t most_titles = 100;
-        if (cell.find_first_not_of("-=*`") == npos && cell != "-")
+        if (!in_column_ && cell.find_first_not_of("-=*`") == npos && cell != "-")
             return;
         const Token whole{line, cell, {}, {}, {}};
         const std::optional<Token> token = tokenise(cell, line);
@@ -202,8 +223,8 @@ private:
         // Files that were joined repeat their header.
         if (!tokens_.empty() && std::find(titles_.begin(), titles_.end(), cell) != titles_.end())
             return;
-        if (!tokens_.empty() || titles_.size() == most_titles || is_missing_value(cell) ||
-            !could_be_title(cell))
+        if (in_column_ || !tokens_.empty() || titles_.size() == most_titles ||
+            is_missing_value(cell) || !could_be_title(cell))
             fail_as_malformed(whole);
         titles_.push_back(cell);
         last_title_ = whole;
@@ -254,7 +275,7 @@ private:
             fail(*later,
                  fmt::format("has another decimal mark than line {}; use one kind", earlier->line));
         }
-        if (comma.first)
+        if (comma.first && !in_column_)
             refuse_columns(*comma.first);
         if (open_comma && !comma.first && !point.grouped)
             fail_as_ambiguous(*open_comma);
@@ -278,7 +299,7 @@ private:
         const std::size_t comma = header.find(',');
         const bool prose = comma != npos && header[comma + 1] == ' ' && header.find(' ') < comma;
         if (comma != npos && !prose)
-            fail(token, "may be two columns, as the header has a comma; keep one column, or give "
+            fail(token, "may be two columns, as the header has a comma; give --column NAME, or "
                         "--decimal comma");
     }
 
@@ -316,6 +337,8 @@ private:
 
     const std::string &name_;
     DecimalMark mark_;
+    bool in_column_ = false; // Every cell below the header is a run.
+    std::vector<std::size_t> empty_lines_;
     std::vector<std::string_view> titles_;
     std::vector<Token> tokens_;
     Token first_digits_; // The first title that holds a digit.
@@ -323,14 +346,41 @@ private:
     Numbers numbers_;
 };
 
-} // namespace
-
-Numbers parse_numbers(std::string_view bytes, const std::string &name, DecimalMark mark) {
-    return Parser(name, mark).parse(normalise(bytes));
+void refuse_json(std::string_view text, const std::string &name) {
+    text = trim(text, " \t\n", " \t\n");
+    const bool list = text.starts_with('[') && text.ends_with(']');
+    if (!list && !(text.starts_with('{') && text.ends_with('}')))
+        return;
+    const char *filter = text.find("\"times\"") != npos       ? ".results[0].times[]"
+                         : text.find("\"real_time\"") != npos ? google_benchmark_runs
+                         : text.find('"') == npos             ? ".[]"
+                                                              : ".. | .NAME? | numbers";
+    throw std::runtime_error(
+        fmt::format("{}: this is JSON; extract the runs first, one number a line, as with: jq '{}' "
+                    "{} > runs.txt",
+                    name, filter, join_command({name})));
 }
 
-Numbers read_numbers(const std::string &path, DecimalMark mark) try {
-    return parse_numbers(read_bounded(path, most_number_bytes), path, mark);
+} // namespace
+
+Numbers parse_numbers(std::string_view bytes, const std::string &name, DecimalMark mark,
+                      const std::string &column) {
+    const std::string text = normalise(bytes);
+    if (text.find('\0') != npos)
+        throw std::runtime_error(fmt::format(
+            "{}: neither a papifast log nor text; save it as UTF-8, one number a line", name));
+    Parser parser(name, mark);
+    try {
+        return column.empty() ? parser.parse_lines(text)
+                              : parser.parse_column(read_column(text, name, normalise(column)));
+    } catch (const std::runtime_error &) {
+        refuse_json(text, name);
+        throw;
+    }
+}
+
+Numbers read_numbers(const std::string &path, DecimalMark mark, const std::string &column) try {
+    return parse_numbers(read_bounded(path, most_number_bytes), path, mark, column);
 } catch (const std::bad_alloc &) {
     throw std::runtime_error(path + ": out of memory while reading these numbers; give fewer runs, "
                                     "or raise the memory limit (ulimit -v, or the job's)");

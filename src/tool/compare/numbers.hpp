@@ -22,7 +22,9 @@ struct Numbers {
 };
 
 // Both throw an error that names the file, the line, the cause and the fix. "-" is standard input.
-Numbers read_numbers(const std::string &path, DecimalMark mark);
-Numbers parse_numbers(std::string_view bytes, const std::string &name, DecimalMark mark);
+// Without a `column`, the file must have only one.
+Numbers read_numbers(const std::string &path, DecimalMark mark, const std::string &column = {});
+Numbers parse_numbers(std::string_view bytes, const std::string &name, DecimalMark mark,
+                      const std::string &column = {});
 
 } // namespace papifast::compare

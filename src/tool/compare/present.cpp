@@ -1,5 +1,7 @@
 #include "compare/present.hpp"
 
+#include "compare/changes.hpp"
+#include "compare/wording.hpp"
 #include "render/format.hpp"
 #include "render/html.hpp"
 #include "render/json.hpp"
@@ -16,11 +18,14 @@ namespace {
 
 using analysis::Interval;
 using analysis::Summary;
+using Comparisons = std::span<const Comparison>;
 
-std::string_view key_of(Verdict verdict) {
-    constexpr std::string_view keys[] = {"faster",        "slower",       "lower",     "higher",
-                                         "no_difference", "too_few_runs", "not_normal"};
-    return keys[std::size_t(verdict)];
+// Events can run to thousands, so only the first few get more than a line.
+constexpr std::size_t events_in_detail = 4;
+
+Comparisons first_of(const Findings &findings, std::size_t events) {
+    const Comparisons all = findings.comparisons;
+    return all.first(std::min(all.size(), all.size() - events_of(findings).size() + events));
 }
 
 std::string_view key_of(Kind kind) {
@@ -28,31 +33,8 @@ std::string_view key_of(Kind kind) {
     return keys[std::size_t(kind)];
 }
 
-std::string words_of(Verdict verdict) {
-    std::string words(key_of(verdict));
-    std::replace(words.begin(), words.end(), '_', ' ');
-    return words;
-}
-
 bool is_difference(Verdict verdict) {
     return verdict < Verdict::no_difference;
-}
-
-std::string format_value(const Comparison &comparison, double value) {
-    if (comparison.kind == Kind::run_time || comparison.kind == Kind::call)
-        return format_duration(value);
-    if (comparison.kind == Kind::event && value >= 1000 && value < 1e19)
-        return format_count(std::uint64_t(std::round(value)));
-    const bool has_unit = comparison.kind == Kind::number && !comparison.unit.empty();
-    return fmt::format("{:.6g}{}", value, has_unit ? " " + comparison.unit : "");
-}
-
-// Three digits, and a fourth where they would all but hide a small change.
-std::string format_ratio(double ratio) {
-    if (std::abs(ratio - 1) < 0.1)
-        return fmt::format("{:.3f}", ratio);
-    return ratio >= 99.5 && ratio < 1e6 ? fmt::format("{:.0f}", ratio)
-                                        : fmt::format("{:#.3g}", ratio);
 }
 
 std::string format_speedup(const Estimate &estimate) {
@@ -63,12 +45,6 @@ std::string format_speedup(const Estimate &estimate) {
         text += fmt::format(" ({} to {})", format_ratio(estimate.interval->low),
                             format_ratio(estimate.interval->high));
     return text;
-}
-
-std::string format_p(const std::optional<double> &p) {
-    if (!p)
-        return "-";
-    return *p < 0.0001 ? "<0.0001" : fmt::format("{:.4f}", *p);
 }
 
 std::string format_confidence(const Findings &findings) {
@@ -88,7 +64,7 @@ std::string median_sentence(const Comparison &comparison) {
     if (!comparison.median.speedup)
         return fmt::format("B is {} than A.", words_of(verdict));
     const double factor = std::max(a.median / b.median, b.median / a.median);
-    if (comparison.kind == Kind::event)
+    if (comparison.kind == Kind::event && factor < 10)
         return fmt::format("B is {:.3g}% {} than A.", std::abs(b.median / a.median - 1) * 100,
                            words_of(verdict));
     return fmt::format("B is {} than A, by {}x in the median.", words_of(verdict),
@@ -111,29 +87,40 @@ std::string summary_of(const Comparison &comparison) {
 }
 
 std::string method_of(const Findings &findings) {
-    const std::size_t count = findings.comparisons.size();
-    const bool not_normal =
-        std::any_of(findings.comparisons.begin(), findings.comparisons.end(),
-                    [](const Comparison &one) { return one.mean.verdict == Verdict::not_normal; });
-    return fmt::format(
-        "A speed-up is {}, with its {} confidence interval. Medians are tested by Mann-Whitney and "
-        "means by Welch's t{}.{}",
-        findings.criteria.higher_is_better ? "B / A" : "A / B", format_confidence(findings),
-        count > 1 ? fmt::format("; p is corrected for {} comparisons (Holm)", count) : "",
-        not_normal ? " Runs that are not normally distributed get no p for their means until there "
-                     "are 31 a side."
-                   : "");
+    const std::vector<Comparison> &all = findings.comparisons;
+    const auto whole = std::ranges::count_if(all, [](auto &one) { return one.region.empty(); });
+    const Comparisons others = first_of(findings, 0);
+    std::string text = "Medians are tested by Mann-Whitney";
+    if (!others.empty())
+        text = fmt::format("A speed-up is {}, with its {} confidence interval. {} and means by "
+                           "Welch's t",
+                           findings.criteria.higher_is_better ? "B / A" : "A / B",
+                           format_confidence(findings), text);
+    if (all.size() > 1)
+        text += fmt::format("; p is corrected for {} (Holm)", format_counted(whole, "comparison"));
+    if (std::ssize(all) > whole)
+        text += fmt::format(", and in regions for {}", format_count(all.size()));
+    text += '.';
+    if (std::ranges::any_of(others,
+                            [](auto &one) { return one.mean.verdict == Verdict::not_normal; }))
+        text += " Runs that are not normally distributed get no p for their means until there are "
+                "31 a side.";
+    return text;
 }
 
-Table spread_table(const Findings &findings) {
+std::string heading_of(const Findings &findings, const std::string &label) {
+    return findings.program.empty() ? label : findings.program + ", with " + label;
+}
+
+Table spread_table(Comparisons comparisons) {
     Table table{{{""}, {""}}};
     for (const char *title : {"runs", "min", "q1", "median", "q3", "max", "mean", "stddev"})
         table.columns.push_back({title, Table::right});
-    for (const Comparison &comparison : findings.comparisons)
+    for (const Comparison &comparison : comparisons)
         for (const Side *side : {&comparison.a, &comparison.b}) {
             const Summary &s = side->summary;
             const bool first = side == &comparison.a;
-            std::vector<std::string> row{first ? comparison.name : "", first ? "A" : "B",
+            std::vector<std::string> row{first ? full_name(comparison) : "", first ? "A" : "B",
                                          format_count(s.count)};
             for (const double value : {s.min, s.q1, s.median, s.q3, s.max, s.mean})
                 row.push_back(format_value(comparison, value));
@@ -143,14 +130,14 @@ Table spread_table(const Findings &findings) {
     return table;
 }
 
-Table speedup_table(const Findings &findings) {
+Table speedup_table(Comparisons comparisons) {
     Table table{{{""},
                  {"median speed-up"},
                  {"p", Table::right},
                  {"mean speed-up"},
                  {"p", Table::right},
                  {"verdict on B"}}};
-    for (const Comparison &comparison : findings.comparisons) {
+    for (const Comparison &comparison : comparisons) {
         const bool normal = comparison.mean.verdict != Verdict::not_normal;
         table.add({comparison.name, format_speedup(comparison.median),
                    format_p(comparison.median.adjusted_p), format_speedup(comparison.mean),
@@ -162,13 +149,16 @@ Table speedup_table(const Findings &findings) {
 
 // One line for all, where they all say the same: that there are too few runs, for instance.
 std::vector<std::string> verdict_lines(const Findings &findings) {
-    const std::vector<Comparison> &all = findings.comparisons;
+    const Comparisons all = first_of(findings, 1);
+    if (all.empty())
+        return {"There is nothing to compare."};
     const std::string first = summary_of(all.front());
-    if (std::all_of(all.begin(), all.end(), [&](auto &one) { return summary_of(one) == first; }))
+    if (std::ranges::all_of(findings.comparisons,
+                            [&](auto &one) { return summary_of(one) == first; }))
         return {first};
     std::vector<std::string> lines(all.size());
     std::transform(all.begin(), all.end(), lines.begin(),
-                   [](const Comparison &one) { return one.name + ": " + summary_of(one); });
+                   [](const Comparison &one) { return full_name(one) + ": " + summary_of(one); });
     return lines;
 }
 
@@ -192,9 +182,12 @@ Json json_of(const Side &side) {
 }
 
 Json json_of(const Comparison &c) {
-    return Json::object({{"name", c.name},
+    return Json::object({{"name", full_name(c)},
                          {"kind", key_of(c.kind)},
                          {"unit", c.unit},
+                         {"event", text_or_null(c.kind == Kind::event ? c.name : "")},
+                         {"region", text_or_null(c.region)},
+                         {"description", text_or_null(c.description)},
                          {"a", json_of(c.a)},
                          {"b", json_of(c.b)},
                          {"median_speedup", c.median.speedup},
@@ -278,18 +271,21 @@ Figure violins(const Comparison &comparison) {
                 Chart::half_width, 280);
     draw_side(chart, comparison, 0, logarithmic);
     draw_side(chart, comparison, 1, logarithmic);
-    return {comparison.name + ": " + words_of(comparison.median.verdict), std::move(chart)};
+    return {full_name(comparison) + ": " + words_of(comparison.median.verdict), std::move(chart)};
 }
-
-} // namespace
 
 std::string as_text(const Findings &findings) {
     const auto paragraph = [](const std::string &words, std::size_t indent) {
         return wrap_words(escape_terminal(words), terminal_width(), indent) + "\n";
     };
-    std::string text = fmt::format("A: {}\nB: {}\n\n{}\n{}\n", escape_terminal(findings.label_a),
-                                   escape_terminal(findings.label_b), spread_table(findings).text(),
-                                   speedup_table(findings).text());
+    std::string text =
+        fmt::format("A: {}\nB: {}\n\n", escape_terminal(heading_of(findings, findings.label_a)),
+                    escape_terminal(heading_of(findings, findings.label_b)));
+    if (const Comparisons others = first_of(findings, 0); !others.empty())
+        text += spread_table(first_of(findings, events_in_detail)).text() + "\n" +
+                speedup_table(others).text() + "\n";
+    if (const Comparisons events = events_of(findings); !events.empty())
+        text += changes_as_text(events) + "\n";
     for (const std::string &line : verdict_lines(findings))
         text += paragraph(line, 2);
     text += "\n" + paragraph(method_of(findings), 0);
@@ -305,6 +301,7 @@ std::string as_json(const Findings &findings) {
     const Json document{{"version", 1},
                         {"a", findings.label_a},
                         {"b", findings.label_b},
+                        {"program", text_or_null(findings.program)},
                         {"confidence", findings.criteria.confidence},
                         {"correction", "holm"},
                         {"regression", findings.regression()},
@@ -313,28 +310,56 @@ std::string as_json(const Findings &findings) {
     return json_text(document, 2) + '\n';
 }
 
+std::string as_csv(const Findings &findings) {
+    const auto number = [](const std::optional<double> &value) {
+        return value ? fmt::format("{}", *value) : "";
+    };
+    std::string text = "name,region,kind,unit,runs_a,runs_b,median_a,median_b,median_speedup,"
+                       "p_adjusted,verdict,description\n";
+    for (const Comparison &c : findings.comparisons)
+        text += fmt::format(
+            "{},{},{},{},{},{},{},{},{},{},{},{}\n", escape_csv(c.name), escape_csv(c.region),
+            key_of(c.kind), escape_csv(c.unit), c.a.summary.count, c.b.summary.count,
+            c.a.summary.median, c.b.summary.median, number(c.median.speedup),
+            number(c.median.adjusted_p), key_of(c.median.verdict), escape_csv(c.description));
+    return text;
+}
+
 std::string as_html(const Findings &findings) {
-    HtmlPage page("papifast compare", findings.label_a + " against " + findings.label_b);
+    const std::string heading_a = heading_of(findings, findings.label_a);
+    const std::string heading_b = heading_of(findings, findings.label_b);
+    HtmlPage page("papifast compare", heading_a + " against " + heading_b);
     page.section("Verdicts");
-    page.table(speedup_table(findings));
+    if (const Comparisons others = first_of(findings, 0); !others.empty())
+        page.table(speedup_table(others));
     for (const std::string &line : verdict_lines(findings))
         page.paragraph(line);
+    if (const Comparisons events = events_of(findings); !events.empty())
+        add_changes(page, events);
     page.note(method_of(findings));
     for (const std::string &note : findings.notes)
         page.note(note);
 
     page.section("Runs");
-    page.legend({"A: " + findings.label_a, "B: " + findings.label_b});
+    page.legend({"A: " + heading_a, "B: " + heading_b});
     std::vector<Figure> figures;
-    figures.reserve(findings.comparisons.size());
-    for (const Comparison &comparison : findings.comparisons)
+    for (const Comparison &comparison : first_of(findings, 2 * events_in_detail))
         figures.push_back(violins(comparison));
     page.figures(figures);
     page.note("A violin is widest where runs are most common. The solid line is the median, the "
               "dashed ones are the quartiles, and a dot is a run.");
     page.section("Spread");
-    page.table(spread_table(findings));
+    page.table(spread_table(first_of(findings, 2 * events_in_detail)));
     return page.html();
+}
+
+} // namespace
+
+std::string present(const Findings &findings, std::string_view format) {
+    return format == "json"   ? as_json(findings)
+           : format == "csv"  ? as_csv(findings)
+           : format == "html" ? as_html(findings)
+                              : as_text(findings);
 }
 
 } // namespace papifast::compare

@@ -1,12 +1,11 @@
-// The findings as text, JSON and a page.
+// The findings as text, CSV, JSON and a page.
 #pragma once
 
 #include "compare/comparison.hpp"
 
 namespace papifast::compare {
 
-std::string as_text(const Findings &findings);
-std::string as_json(const Findings &findings);
-std::string as_html(const Findings &findings);
+// `format` is table, csv, json or html.
+std::string present(const Findings &findings, std::string_view format);
 
 } // namespace papifast::compare

@@ -140,12 +140,17 @@ Loaded load_logs(const std::string &path_a, const std::string &path_b, const Loa
     return {std::move(experiment), a.skipped_logs || b.skipped_logs};
 }
 
-Experiment load_numbers(const std::string &path_a, const std::string &path_b, DecimalMark mark) {
-    Numbers a = read_numbers(path_a, mark);
-    Numbers b = read_numbers(path_b, mark);
+Experiment load_numbers(const std::string &path_a, const std::string &path_b,
+                        const Loading &loading) {
+    const std::string column_a = loading.columns.empty() ? "" : loading.columns.front();
+    const std::string column_b = loading.columns.empty() ? "" : loading.columns.back();
+    Numbers a = read_numbers(path_a, loading.decimal_mark, column_a);
+    Numbers b = read_numbers(path_b, loading.decimal_mark, column_b);
     for (const Numbers *side : {&a, &b})
         std::for_each(side->warnings.begin(), side->warnings.end(), warn);
     Experiment experiment{path_a, path_b};
+    if (column_a != column_b)
+        experiment = {path_a + ": " + column_a, path_b + ": " + column_b};
     const bool both_have_units = !a.unit.name.empty() && !b.unit.name.empty();
     if (both_have_units && a.unit.name != b.unit.name) {
         for (double &value : b.values)
@@ -185,9 +190,11 @@ Loaded load(const std::string &path_a, const std::string &path_b, const Loading 
         throw std::runtime_error(fmt::format(
             "{} holds logs and {} does not; give two sets of logs or two files of numbers",
             logs ? path_a : path_b, logs ? path_b : path_a));
+    if (logs && !loading.columns.empty())
+        throw std::runtime_error("--column is only for files of numbers, and these are logs");
     if (logs)
         return load_logs(path_a, path_b, loading);
-    return {load_numbers(path_a, path_b, loading.decimal_mark)};
+    return {load_numbers(path_a, path_b, loading)};
 }
 
 } // namespace papifast::compare

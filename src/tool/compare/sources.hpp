@@ -11,7 +11,8 @@ inline constexpr std::string_view run_times_file = "run-times.txt";
 
 struct Loading {
     DecimalMark decimal_mark = DecimalMark::detect;
-    std::string latency = "median"; // What stands for a run's calls: median, mean or p99.
+    std::vector<std::string> columns; // None, one for both files, or A's and B's.
+    std::string latency = "median";   // What stands for a run's calls: median, mean or p99.
 };
 
 struct Loaded {

@@ -68,6 +68,18 @@ std::string normalise(std::string_view bytes) {
     return plain.toUTF8String(text);
 }
 
+std::string_view trim(std::string_view text, std::string_view front, std::string_view back) {
+    text.remove_prefix(std::min(text.find_first_not_of(front), text.size()));
+    return text.substr(0, text.find_last_not_of(back) + 1);
+}
+
+std::string lowered(std::string_view text) {
+    std::string lower(text);
+    for (char &c : lower)
+        c = c >= 'A' && c <= 'Z' ? char(c | 0x20) : c;
+    return lower;
+}
+
 std::string read_bounded(const std::string &path, std::size_t most_bytes) {
     const std::unique_ptr<std::FILE, int (*)(std::FILE *)> owned(
         path == "-" ? nullptr : std::fopen(path.c_str(), "rbe"), std::fclose);

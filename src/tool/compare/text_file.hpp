@@ -12,4 +12,9 @@ std::string read_bounded(const std::string &path, std::size_t most_bytes);
 // Leaves "\n" as the only line end, "_" for the blanks that group digits, and ASCII signs.
 std::string normalise(std::string_view bytes);
 
+// Without any of `front` at its start, or of `back` at its end.
+std::string_view trim(std::string_view text, std::string_view front, std::string_view back);
+// ASCII letters only.
+std::string lowered(std::string_view text);
+
 } // namespace papifast::compare

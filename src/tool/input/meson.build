@@ -1,4 +1,4 @@
-tool_sources += files('duration.cpp', 'settings.cpp')
+tool_sources += files('duration.cpp', 'settings.cpp', 'words.cpp')
 
 # The library's own parsers, so that a setting means the same to both.
 tool_dependencies += declare_dependency(
