@@ -69,17 +69,18 @@ struct papifast_section {
 };
 
 enum papifast_section_type {
-    PAPIFAST_SECTION_PROCESS = 1,   /* The first section, and the only one of its type. */
-    PAPIFAST_SECTION_COMMAND = 2,   /* One string an argument. */
-    PAPIFAST_SECTION_TAG = 3,       /* Two strings: name and value. */
-    PAPIFAST_SECTION_MODULE = 4,    /* Comes before the slow calls that refer to it. */
-    PAPIFAST_SECTION_SET = 5,       /* One for each distinct list of events, tier and reason. */
-    PAPIFAST_SECTION_THREAD = 6,    /* Owns the HISTOGRAM and SLOW_CALL sections that follow it. */
+    PAPIFAST_SECTION_PROCESS = 1, /* The first section, and the only one of its type. */
+    PAPIFAST_SECTION_COMMAND = 2, /* One string an argument. */
+    PAPIFAST_SECTION_TAG = 3,     /* Two strings: name and value. */
+    PAPIFAST_SECTION_MODULE = 4,  /* Comes before the sections that refer to it. */
+    PAPIFAST_SECTION_SET = 5,     /* One for each distinct list of events, tier and reason. */
+    PAPIFAST_SECTION_THREAD = 6,  /* Owns the HISTOGRAM, SLOW_CALL and REGION sections after it. */
     PAPIFAST_SECTION_HISTOGRAM = 7, /* At most one for each thread, call and tier. */
     PAPIFAST_SECTION_SLOW_CALL = 8,
     PAPIFAST_SECTION_INTERVAL = 9,            /* Owns the INTERVAL_HISTOGRAM sections after it. */
     PAPIFAST_SECTION_INTERVAL_HISTOGRAM = 10, /* All threads' calls within that interval. */
     PAPIFAST_SECTION_VERIFY = 11,             /* At most one. */
+    PAPIFAST_SECTION_REGION = 12,             /* Comes after its set and its modules. */
 };
 
 /* Followed by five strings: host, executable, papifast's version, the session of `papifast run`,
@@ -111,7 +112,8 @@ struct papifast_module {
 };
 
 /* Followed by int64_t totals[events], over all threads and measured regions, then by strings:
- * the reason for the tier, and the name of each event. */
+ * the reason for the tier, and the name of each event. Then, unaligned and not in the oldest logs,
+ * by the reason's code as a uint32_t. */
 struct papifast_set {
     uint32_t tier;
     uint32_t events;
@@ -156,6 +158,24 @@ struct papifast_slow_call {
     uint16_t frames; /* 1 to PAPIFAST_MAX_FRAMES */
 };
 
+enum papifast_region_flag {
+    PAPIFAST_REGION_OTHER = 1 << 0,     /* What no other region holds. It has no calls or frames. */
+    PAPIFAST_REGION_ESTIMATED = 1 << 1, /* Without this, its overhead is not known. */
+};
+
+/* The stretch between two consecutive calls on a running set. Followed by int64_t totals[events],
+ * and by int64_t overhead[events]: what one empty region between such calls would count. */
+struct papifast_region {
+    uint32_t set; /* Its place among the SET sections, from 0. */
+    uint16_t flags;
+    uint8_t begin_call;
+    uint8_t end_call;
+    struct papifast_frame begin;
+    struct papifast_frame end;
+    uint64_t count;
+    uint64_t ticks; /* Between the calls. */
+};
+
 /* Intervals are in order and do not overlap, but differ in length. The call rate is the `calls`
  * of the interval's histograms over duration_ns. */
 struct papifast_interval {
@@ -173,7 +193,8 @@ struct papifast_verify {
 static_assert(sizeof(struct papifast_log_header) == 32 && sizeof(struct papifast_process) == 88 &&
                   sizeof(struct papifast_module) == 40 && sizeof(struct papifast_thread) == 32 &&
                   sizeof(struct papifast_histogram) == 48 && sizeof(struct papifast_frame) == 16 &&
-                  sizeof(struct papifast_slow_call) == 32 && sizeof(struct papifast_interval) == 24,
+                  sizeof(struct papifast_slow_call) == 32 &&
+                  sizeof(struct papifast_interval) == 24 && sizeof(struct papifast_region) == 56,
               "the layout of version 1 is fixed");
 
 /* Buckets are one tick wide up to 64 ticks; from there each power of two has 32 of them. The last

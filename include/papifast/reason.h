@@ -49,13 +49,23 @@
       "this PAPI is older than 5.1, or parts of it were stripped or left out of the link", "")     \
     X(PAPI_5_6, "PAPI 5.6 was initialised before papifast found it; preload it too", "")           \
     X(UNKNOWN_IMPORTS, "this PAPI reaches the kernel through imports that are not understood", "") \
-    X(IMPORTS_NOT_REDIRECTED, "PAPI's imports could not be redirected", "")
+    X(IMPORTS_NOT_REDIRECTED, "PAPI's imports could not be redirected", "")                        \
+    /* Under papifast sweep. The last two are logged as sets without events. */                    \
+    X(SWEPT, "papifast sweep counted these events in its place", "")                               \
+    X(UNSWEPT, "it cannot be swept", "")                                                           \
+    X(SWEEP_FAILED, "the swept events could not be counted", "")
 // clang-format on
 
 #define PAPIFAST_REASON_CODE(name, text, fix) PAPIFAST_REASON_##name,
 enum papifast_reason { PAPIFAST_EACH_REASON(PAPIFAST_REASON_CODE) PAPIFAST_REASONS };
 
 /* These take any value, and return "" for one that this release does not define. */
+
+#define PAPIFAST_REASON_NAME(name, text, fix) #name,
+static inline const char *papifast_reason_name(unsigned reason) {
+    static const char *const names[] = {PAPIFAST_EACH_REASON(PAPIFAST_REASON_NAME)};
+    return reason > 0 && reason < PAPIFAST_REASONS ? names[reason] : "";
+}
 
 #define PAPIFAST_REASON_TEXT(name, text, fix) text,
 static inline const char *papifast_reason_text(unsigned reason) {

@@ -18,10 +18,12 @@ enum {
     PAPIFAST_SEGMENT_VERSION = 2,
     /* Multiples of the largest page size, since each part is mapped by itself. */
     PAPIFAST_HEAD_SIZE = 64 << 10,
-    PAPIFAST_BLOCK_SIZE = 192 << 10,
+    PAPIFAST_BLOCK_SIZE = 256 << 10,
     PAPIFAST_MAX_BLOCKS = 4096,
     PAPIFAST_SLOW_CALLS_KEPT = 64,
-    PAPIFAST_TOTALS_WORDS = 2560,
+    PAPIFAST_TOTALS_WORDS = 5120,
+    PAPIFAST_REGION_WORDS = 5376,
+    PAPIFAST_REGION_CHAIN_BITS = 10,
     PAPIFAST_NOTES_SIZE = 59 << 10,
     PAPIFAST_PATH_SIZE = 4096,
     PAPIFAST_TAGS_SIZE = 4096, /* The most that PAPIFAST_TAGS may hold. */
@@ -66,10 +68,37 @@ struct papifast_live_slow_call {
     struct papifast_frame frames[PAPIFAST_MAX_FRAMES];
 };
 
-/* Followed by int64_t[2 * events]: the closed regions' totals, then the open region's values. */
+/* Followed by int64_t totals[events]. */
+struct papifast_live_sum {
+    uint64_t count;
+    uint64_t ticks;
+};
+
+/* A site is a return address and the function that was called. */
+enum { PAPIFAST_SITE_CALL_BITS = 3, PAPIFAST_SITE_CALL_MASK = 7 };
+
+/* Followed by int64_t[2 * events]: the totals of `other`, then the last values that the program was
+ * given since the counts were 0. Where calls are sampled, no sum holds those yet. */
 struct papifast_live_set {
     uint32_t note; /* The offset in `notes` of the set's section. */
-    uint32_t events;
+    uint16_t events;
+    uint16_t word;     /* Its own place in `totals`. */
+    uint32_t instance; /* Tells apart equal sets that can run at once. */
+    /* The place in `region_words` of int64_t[2][PAPIFAST_CALLS][events], or 0: what each function
+     * adds to a region that it begins, and to one that it ends. */
+    uint16_t overhead;
+    uint16_t calibrated; /* Or it never will be. */
+    uint64_t site, tick; /* Of the last call's return. */
+    struct papifast_live_sum other;
+};
+
+struct papifast_live_region {
+    uint64_t begin_site, end_site;
+    uint16_t set;  /* A place in `totals`. */
+    uint16_t next; /* In its chain, or 0. */
+    uint32_t reserved;
+    struct papifast_frame begin, end;
+    struct papifast_live_sum sum;
 };
 
 struct papifast_block {
@@ -79,6 +108,9 @@ struct papifast_block {
     uint32_t totals_words;
     struct papifast_live_slow_call slow_calls[PAPIFAST_SLOW_CALLS_KEPT];
     int64_t totals[PAPIFAST_TOTALS_WORDS]; /* struct papifast_live_set, one after another. */
+    uint32_t region_words_used;
+    uint16_t chains[1 << PAPIFAST_REGION_CHAIN_BITS]; /* Places in `region_words`, or 0. */
+    int64_t region_words[PAPIFAST_REGION_WORDS];      /* The first is unused. */
 };
 
 static_assert(sizeof(struct papifast_head) <= PAPIFAST_HEAD_SIZE, "the head outgrew its room");

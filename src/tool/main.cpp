@@ -119,7 +119,9 @@ void declare(CLI::App &app, ReportCommand &command) {
         ->take_all();
     add_choice(app, "--format", command.format, "What to print",
                {"table", "csv", "json", "hlog", "html"});
-    add_choice(app, "--by", command.by, "Split the calls", {"thread", "process", "rank"});
+    add_choice(
+        app, "--by", command.by, "Split the calls and event totals",
+        {"thread", "process", "rank", "region", "thread,region", "process,region", "rank,region"});
     add_choice(app, "--weight", command.weight, "What the histograms show", {"count", "time"});
     app.add_option("--slow", command.slow, "List the N slowest calls")
         ->type_name("N")

@@ -13,6 +13,12 @@ ReportOptions options_of(const ReportCommand &command) {
                                               {"thread", Split::thread}};
     if (command.paths.empty())
         throw UsageError("PATH is required");
+    // "region", alone or with a comma after one of the others.
+    const bool by_region = command.by.ends_with("region");
+    const std::string split =
+        command.by == "region" ? "" : command.by.substr(0, command.by.find(','));
+    if (by_region && (command.phases || command.format == "hlog"))
+        throw UsageError("regions have no timeline; use --by region without --phases or an hlog");
     if (command.phases && command.by == "thread")
         throw UsageError("the timeline does not tell threads apart; use --phases with --by "
                          "process or rank");
@@ -24,11 +30,13 @@ ReportOptions options_of(const ReportCommand &command) {
         throw UsageError("an hlog cannot hold a trend; use another --format");
     const bool lists_slow_calls = command.format == "json" || command.format == "html" ||
                                   (command.format == "table" && !command.trend);
-    return {.split = splits.at(command.by),
+    return {.split = splits.at(split),
             .phases = command.phases,
             .trend = command.trend,
             .weight_by_time = command.weight == "time",
-            .slow_calls = lists_slow_calls ? command.slow : 0};
+            .slow_calls = lists_slow_calls ? command.slow : 0,
+            .names_regions = lists_slow_calls || by_region,
+            .by_region = by_region};
 }
 
 } // namespace

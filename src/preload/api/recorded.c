@@ -3,7 +3,9 @@
 #include "api/hot.h"
 #include "api/unpaired.h"
 #include "config/settings.h"
-#include "sets/tally.h"
+#include "stats/overhead.h"
+#include "stats/regions.h"
+#include "stats/sites.h"
 #include "views/life.h"
 
 /* One call. `kind` is a constant wherever this is used, so every test of it compiles away. */
@@ -43,13 +45,11 @@ ALWAYS_INLINE struct stats_watch watch_schedule(int set) {
 }
 
 /* Only a call that left no trace is sure to have left the watched page mapped. */
-ALWAYS_INLINE void leave(struct stats_probe probe, enum papifast_call kind,
-                         struct stats_watch watch, void *caller) {
+ALWAYS_INLINE uint64_t leave(struct stats_probe probe, enum papifast_call kind,
+                             struct stats_watch watch, void *caller) {
     unsigned seen = trace;
-    if (likely(!seen)) {
-        stats_leave(probe, kind, PAPIFAST_TIER_USER, 0, watch, caller);
-        return;
-    }
+    if (likely(!seen))
+        return stats_leave(probe, kind, PAPIFAST_TIER_USER, 0, watch, caller);
     enum papifast_tier tier = (seen & (TRACE_PASSED_ON | TRACE_SERVED)) == TRACE_PASSED_ON
                                   ? PAPIFAST_TIER_FORWARD
                               : seen & TRACE_KERNEL ? PAPIFAST_TIER_SYSCALL
@@ -59,29 +59,72 @@ ALWAYS_INLINE void leave(struct stats_probe probe, enum papifast_call kind,
     unsigned causes = (seen & TRACE_ARMED ? PAPIFAST_CAUSE_ARMING : 0) |
                       (rescheduled ? PAPIFAST_CAUSE_RESCHEDULE : 0) |
                       (tier == PAPIFAST_TIER_SYSCALL ? PAPIFAST_CAUSE_KERNEL : 0);
-    stats_leave(probe, kind, tier, causes, (struct stats_watch){0}, caller);
+    return stats_leave(probe, kind, tier, causes, (struct stats_watch){0}, caller);
 }
 
-/* `scratch` holds the values that an accum began with. */
-ALWAYS_INLINE void add_to_tally(struct tally *tally, struct request request, long long *scratch) {
-    const long long *values = request.values;
-    if (request.kind == PAPIFAST_CALL_ACCUM) {
-        // NOLINTBEGIN(clang-analyzer-core.Undefined*): only a start changes the tally's count.
-        for (int i = 0; i < tally->count; i++)
-            scratch[i] = (long long)((uint64_t)values[i] - (uint64_t)scratch[i]);
-        // NOLINTEND(clang-analyzer-core.Undefined*)
-        values = scratch;
-    }
-    if (values)
-        tally_see(tally, values);
-    if (request.kind != PAPIFAST_CALL_READ && request.kind != PAPIFAST_CALL_READ_TS)
-        tally_close_region(tally);
-    if (request.kind == PAPIFAST_CALL_STOP)
-        tally->running = false;
+ALWAYS_INLINE struct papifast_live_set *record_of(const struct tally *tally) {
+    return (struct papifast_live_set *)tally->closed - 1;
 }
 
-ALWAYS_INLINE int record(struct request request, void *caller) {
+/* NULL unless the set's values can be added up. */
+ALWAYS_INLINE struct tally *tally_of_running(int number) {
+    bool leased = (load_relaxed(thread.lease.key) & ~KEY_UNPAIRED) == (uint32_t)number;
+    struct set *set = likely(leased) ? thread.lease.set : set_find(number);
+    if (unlikely(!set || set->tally.epoch != stats_epoch() || !set->tally.running))
+        return NULL;
+    /* The set may have been changed by calls that went round the library. */
+    int count = likely(leased && thread.lease.manner.plan != PLAN_NONE)
+                    ? set->plan.count
+                    : served.papi.own.num_events(number);
+    return likely(count == set->tally.count) ? &set->tally : NULL;
+}
+
+ALWAYS_INLINE struct tally *tally_of_started(int number) {
+    struct set *set = set_find(number);
+    return likely(set && set->tally.closed && set->tally.epoch == stats_epoch()) ? &set->tally
+                                                                                 : NULL;
+}
+
+/* The program's own way in, or NULL if another preload would see the calls. */
+static const struct papi_calls *way_in(void) {
+    static const struct papi_calls exports = {
+#define CALL(name, NAME, parameters, arguments) .name = PAPI_##name,
+#include "attach/calls.def"
+    };
+    if (served.papi.interposed)
+        return NULL;
+    if (served.global && object_contains(&served.library, (const void *)exports.start))
+        return &exports;
+    return served.redirected ? &served.papi.next : NULL;
+}
+
+ALWAYS_INLINE void note_start(enum stats_mode mode, struct tally *tally, struct stats_edge edge) {
+    if (mode == STATS_EVERY_CALL || unlikely(tally->running))
+        stats_note_edge(mode, record_of(tally), (size_t)tally->count, edge);
+    tally->running = true;
+}
+
+/* The first region must hold neither the calibration, nor the noting of the caller's module. */
+COLD static int calibrate(int number, struct tally *tally, uintptr_t caller) {
+    int saved_errno = errno;
+    modules_frame(caller);
+    errno = saved_errno;
+    int status =
+        overhead_calibrate(record_of(tally), number, way_in()) ? serve_start(number) : PAPI_OK;
+    if (status == PAPI_EISRUN)
+        status = serve_reset(number);
+    if (status == PAPI_OK && (tally = tally_of_started(number)))
+        note_start(STATS_EVERY_CALL, tally,
+                   (struct stats_edge){PAPIFAST_CALL_START, NULL, caller, 0, arch_ticks()});
+    return status;
+}
+
+ALWAYS_INLINE int record(enum stats_mode mode, struct request request, void *caller) {
     bool adds = request.kind == PAPIFAST_CALL_ACCUM, stops = request.kind == PAPIFAST_CALL_STOP;
+    struct stats_edge edge = {.call = request.kind};
+    /* Before the region begins, since the first search for a caller is a long one. */
+    if (mode == STATS_EVERY_CALL && request.kind == PAPIFAST_CALL_START)
+        edge.caller = site_in_program(caller);
     /* The values that an accum starts from, and the region that a stop ends, are gone
      * afterwards. */
     struct tally *tally = adds || stops ? tally_of_running(request.set) : NULL;
@@ -94,32 +137,66 @@ ALWAYS_INLINE int record(struct request request, void *caller) {
     bool is_forwarded =
         !leases(request.set) && unleased_passes_on(set_find(request.set), &thread.lease);
     struct stats_watch watch =
-        stats_will_time() ? watch_schedule(request.set) : (struct stats_watch){0};
-    struct stats_probe probe = stats_enter();
+        stats_will_time(mode) ? watch_schedule(request.set) : (struct stats_watch){0};
+    struct stats_probe probe = stats_enter(mode);
     if (unlikely(probe.action == STATS_IGNORE))
         return serve(request);
 
     trace = is_forwarded ? TRACE_PASSED_ON : 0;
     int status = serve(request);
-    leave(probe, request.kind, watch, caller);
+    edge.called = probe.start;
+    edge.returned = leave(probe, request.kind, watch, caller);
 
     if (unlikely(status != PAPI_OK))
-        return status;
-    if (request.kind == PAPIFAST_CALL_START)
-        tally_open_region(request.set);
+        tally = NULL;
+    else if (request.kind == PAPIFAST_CALL_START)
+        tally = tally_of_started(request.set);
     else if (!adds && !stops)
         tally = tally_of_running(request.set);
-    if (tally && (!adds || request.values))
-        add_to_tally(tally, request, scratch);
+    if (tally && request.kind == PAPIFAST_CALL_START) {
+        if (mode == STATS_EVERY_CALL && unlikely(!record_of(tally)->calibrated)) {
+            stats_release();
+            return calibrate(request.set, tally, edge.caller);
+        }
+        note_start(mode, tally, edge);
+    } else if (tally) {
+        // NOLINTBEGIN(clang-analyzer-core.*): PAPI refuses NULL, and only a start changes the
+        // count.
+        for (int i = 0; adds && i < tally->count; i++)
+            scratch[i] = (long long)((uint64_t)request.values[i] - (uint64_t)scratch[i]);
+        // NOLINTEND(clang-analyzer-core.*)
+        edge.values = adds ? scratch : request.values;
+        if (mode == STATS_EVERY_CALL)
+            edge.caller = site_in_program(caller);
+        stats_note_edge(mode, record_of(tally), (size_t)tally->count, edge);
+        if (stops)
+            tally->running = false;
+    }
+    stats_release();
     return status;
 }
 
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+#define REQUEST(NAME, arguments) ((struct request){PAPIFAST_CALL_##NAME, UNPACK arguments})
 #define CALL(name, NAME, parameters, arguments)                                                    \
-    int recorded_##name(UNPACK parameters, void *caller) {                                         \
+    NOINLINE static int sampled_##name(UNPACK parameters, void *caller) {                          \
+        return record(STATS_SAMPLED, REQUEST(NAME, arguments), caller);                            \
+    }                                                                                              \
+    NOINLINE static int timed_each_##name(UNPACK parameters, void *caller) {                       \
+        return record(STATS_EVERY_CALL, REQUEST(NAME, arguments), caller);                         \
+    }                                                                                              \
+    ALWAYS_INLINE int by_mode_##name(UNPACK parameters, void *caller) {                            \
+        enum stats_mode mode = load_relaxed(stats_mode);                                           \
+        return mode == STATS_SAMPLED      ? sampled_##name(UNPACK arguments, caller)               \
+               : mode == STATS_EVERY_CALL ? timed_each_##name(UNPACK arguments, caller)            \
+                                          : serve_##name arguments;                                \
+    }                                                                                              \
+    COLD static int after_fork_##name(UNPACK parameters, void *caller) {                           \
         life_notice_fork();                                                                        \
-        if (unlikely(!settings.stats))                                                             \
-            return serve_##name arguments;                                                         \
-        return record((struct request){PAPIFAST_CALL_##NAME, UNPACK arguments}, caller);           \
+        return by_mode_##name(UNPACK arguments, caller);                                           \
+    }                                                                                              \
+    int recorded_##name(UNPACK parameters, void *caller) {                                         \
+        return likely(load_acquire(unforked.ready)) ? by_mode_##name(UNPACK arguments, caller)     \
+                                                    : after_fork_##name(UNPACK arguments, caller); \
     }
 #include "attach/calls.def"

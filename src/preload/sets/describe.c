@@ -1,6 +1,5 @@
 #include "sets/describe.h"
 
-#include "attach/pfm.h"
 #include "base/message.h"
 #include "base/system.h"
 #include "sets/master.h"
@@ -110,7 +109,8 @@ static void name_codes(struct names *names, const int *codes) {
     }
 }
 
-NOINLINE static void describe_codes(struct tally *tally, const int *codes, struct verdict verdict) {
+NOINLINE static void describe_codes(struct tally *tally, const int *codes, struct verdict verdict,
+                                    uint32_t instance) {
     struct names *names = system_allocate(sizeof *names, PROT_READ | PROT_WRITE);
     if (!names)
         return;
@@ -118,11 +118,11 @@ NOINLINE static void describe_codes(struct tally *tally, const int *codes, struc
     name_codes(names, codes);
     if (settings.verbose)
         print_once(names, verdict);
-    struct stats_set *record =
-        settings.stats
-            ? stats_note_set(names->pointers, names->count, verdict.tier, text_of(verdict.reason))
-            : NULL;
-    tally->closed = record ? stats_set_totals(record) : NULL;
+    struct stats_description description = {
+        names->pointers,         names->count, verdict.tier, verdict.reason,
+        text_of(verdict.reason), instance};
+    struct papifast_live_set *record = settings.stats ? stats_note_set(&description) : NULL;
+    tally->closed = record ? (int64_t *)sum_totals(&record->other) : NULL;
     munmap(names, sizeof *names);
 }
 
@@ -137,32 +137,25 @@ void(describe_set)(struct set *set, const struct view *view, enum papifast_reaso
     if (tally->description != description || tally->epoch != stats_epoch()) {
         int saved_errno = errno;
         *tally = (struct tally){.description = description, .count = count};
-        describe_codes(tally, codes, verdict);
+        bool runs_beside_equals = verdict.reason == PAPIFAST_REASON_ATTACHED ||
+                                  verdict.reason == PAPIFAST_REASON_CPU_WIDE;
+        describe_codes(tally, codes, verdict, runs_beside_equals ? (uint32_t)set->number : 0);
         tally->epoch = stats_epoch();
         errno = saved_errno;
     }
-}
-
-static bool has_encoding(const struct perf_event_attr *attribute, const void *wanted) {
-    struct encoding encoding = encoding_of(attribute);
-    return encoding_equals(&encoding, wanted);
 }
 
 static void name_events(struct names *names, const struct group *group) {
     names->count = group->count;
     for (unsigned i = 0; i < group->count; i++) {
         const struct encoding *event = &group->encodings[i];
-        if (!served.present ||
-            !pfm_find_name(&served.papi, has_encoding, event, names->text[i], NAME_ROOM))
-            snprintf(names->text[i], NAME_ROOM, "type %u config %#" PRIx64, event->type,
-                     event->config);
+        snprintf(names->text[i], NAME_ROOM, "type %u config %#" PRIx64, event->type, event->config);
     }
 }
 
 void describe_unseen_start(const struct view *view, enum papifast_reason forward_reason) {
     if (!settings.verbose)
         return;
-    /* Finding a name means encoding every event that the machine has. */
     struct verdict verdict = judge(view, forward_reason);
     if (!is_first_sighting(hash_verdict(verdict) + (view ? view->group.list_hash : 0)))
         return;

@@ -1,5 +1,5 @@
 /* Turns an address into a module and an address in its file, which the command can name later.
- * The table of modules is private; the log gets only those that a slow call refers to. */
+ * The table of modules is private; the log gets only those that a slow call or a region is in. */
 #pragma once
 
 #include <papifast/segment.h>

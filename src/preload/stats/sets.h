@@ -1,17 +1,27 @@
-/* Event sets: described once in the head's notes, with totals in each thread's own block. */
+/* Event sets: described once in the head's notes, with a record in each thread's own block. */
 #pragma once
 
 #include "base/hints.h"
 
+#include <papifast/reason.h>
 #include <papifast/segment.h>
 
-struct stats_set;
+struct stats_description {
+    const char *const *names;
+    unsigned count;
+    enum papifast_tier tier;
+    enum papifast_reason reason;
+    const char *reason_text;
+    uint32_t instance; /* Tells apart equal sets that one thread runs at once. */
+};
 
 /* This thread's record of a distinct event set, or NULL when there is no room or no recording. */
-struct stats_set *stats_note_set(const char *const *event_names, unsigned count,
-                                 enum papifast_tier tier, const char *reason);
+struct papifast_live_set *stats_note_set(const struct stats_description *description);
 
-/* The closed regions' totals, then the open region's last values. The log holds their sum. */
-ALWAYS_INLINE int64_t *stats_set_totals(struct stats_set *set) {
-    return (int64_t *)((struct papifast_live_set *)set + 1);
+/* Ends the open regions, before another thread takes the block. */
+void sets_close_all(struct papifast_block *block);
+
+/* Unsigned, so that they wrap as the counters do. */
+ALWAYS_INLINE uint64_t *sum_totals(struct papifast_live_sum *sum) {
+    return (uint64_t *)(sum + 1);
 }

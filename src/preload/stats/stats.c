@@ -5,10 +5,12 @@
 #include "config/settings.h"
 #include "stats/process.h"
 #include "stats/recorder.h"
+#include "stats/sites.h"
 #include "stats/unwind.h"
 
 #include <errno.h>
 
+enum stats_mode stats_mode;
 static THREAD_LOCAL bool forking_alone;
 
 static void note_fork(void) {
@@ -29,6 +31,8 @@ void stats_after_fork(void) {
 
 void stats_note_papi(int version) {
     static bool claimed;
+    store_relaxed(stats_mode, settings.sample > 1 ? STATS_SAMPLED : STATS_EVERY_CALL);
+    sites_forget();
     if (version > 0)
         recorder_note_papi_version(version);
     if (load_acquire(claimed))

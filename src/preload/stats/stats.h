@@ -27,6 +27,10 @@ struct stats_watch {
     uint32_t before;
 };
 
+/* Regions are recorded where every call is timed. Each value has a recorder compiled for it. */
+enum stats_mode { STATS_OFF, STATS_SAMPLED, STATS_EVERY_CALL };
+extern INTERNAL enum stats_mode stats_mode;
+
 /* Call before a thread's first stats_enter, outside signal handlers. It creates no file. */
 void stats_note_papi(int version);
 
@@ -42,11 +46,12 @@ ALWAYS_INLINE unsigned stats_epoch(void) {
     return stats_thread.epoch;
 }
 
-ALWAYS_INLINE bool stats_will_time(void) {
-    return stats_thread.countdown <= 1;
+ALWAYS_INLINE bool stats_will_time(enum stats_mode mode) {
+    return mode == STATS_EVERY_CALL || stats_thread.countdown <= 1;
 }
 
-ALWAYS_INLINE struct stats_probe stats_enter(void) {
+/* Unless it returns STATS_IGNORE, calls from signal handlers are ignored until stats_release. */
+ALWAYS_INLINE struct stats_probe stats_enter(enum stats_mode mode) {
     struct stats_thread *thread = &stats_thread;
     uintptr_t frame = (uintptr_t)__builtin_dwarf_cfa();
     if (unlikely(thread->frame != 0) && !stats_admit(frame))
@@ -54,37 +59,39 @@ ALWAYS_INLINE struct stats_probe stats_enter(void) {
     thread->frame = frame;
     compiler_barrier();
 
-    if (!stats_will_time()) {
+    if (!stats_will_time(mode)) {
         thread->countdown--;
         return (struct stats_probe){.action = STATS_COUNT};
     }
-    if (thread->stride_range > 1)
+    if (mode == STATS_SAMPLED)
         thread->countdown = stats_next_stride(thread);
     int32_t cpu = *thread->cpu;
     return (struct stats_probe){.start = arch_ticks(), .cpu = cpu, .action = STATS_TIME};
 }
 
-ALWAYS_INLINE void stats_leave(struct stats_probe probe, enum papifast_call call,
-                               enum papifast_tier tier, unsigned causes, struct stats_watch watch,
-                               void *caller) {
+/* Returns the tick at which a timed call ended. */
+ALWAYS_INLINE uint64_t stats_leave(struct stats_probe probe, enum papifast_call call,
+                                   enum papifast_tier tier, unsigned causes,
+                                   struct stats_watch watch, void *caller) {
     struct stats_thread *thread = &stats_thread;
     if (probe.action == STATS_COUNT) {
-        thread->block->histograms[call][tier].untimed++;
-    } else if (probe.action == STATS_TIME) {
-        uint64_t now = arch_ticks();
-        uint64_t ticks = now - probe.start;
-        if (likely(ticks < thread->slow_ticks))
-            stats_add(&thread->block->histograms[call][tier], papifast_bucket_below_limit(ticks),
-                      ticks, now);
-        else
-            stats_leave_slow(
-                ticks, probe.cpu, call, tier,
-                causes |
-                    (watch.word && *watch.word != watch.before ? PAPIFAST_CAUSE_RESCHEDULE : 0),
-                caller);
-    } else {
-        return;
+        thread->counts->histograms[call][tier].untimed++;
+        return 0;
     }
+    uint64_t now = arch_ticks();
+    uint64_t ticks = now - probe.start;
+    if (likely(ticks < thread->slow_ticks))
+        stats_add(&thread->counts->histograms[call][tier], papifast_bucket_below_limit(ticks),
+                  ticks, now);
+    else
+        stats_leave_slow(
+            ticks, probe.cpu, call, tier,
+            causes | (watch.word && *watch.word != watch.before ? PAPIFAST_CAUSE_RESCHEDULE : 0),
+            caller);
+    return now;
+}
+
+ALWAYS_INLINE void stats_release(void) {
     compiler_barrier();
-    thread->frame = 0;
+    stats_thread.frame = 0;
 }

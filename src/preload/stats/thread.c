@@ -10,7 +10,7 @@
 #include "stats/process.h"
 #include "stats/recorder.h"
 #include "stats/segment.h"
-#include "stats/totals.h"
+#include "stats/sets.h"
 #include "stats/unwind.h"
 
 #include <errno.h>
@@ -62,7 +62,7 @@ static void release_block(void *unused) {
     stats_thread.frame = STATS_NEVER;
     stats_thread.epoch = 0;
     compiler_barrier();
-    totals_close_regions(stats_thread.block);
+    sets_close_all(stats_thread.block);
     store_release(stats_thread.block->owner, 0);
     compiler_barrier();
     stats_thread.frame = STATS_NOT_READY; /* A later destructor may call PAPI again. */
@@ -119,7 +119,7 @@ static void take_block(struct papifast_block *block) {
         prctl(PR_GET_NAME, block->thread.name);
     }
     if (block != thread->block) {
-        thread->block = block;
+        thread->block = thread->counts = block;
         block->thread.threads++;
         for (unsigned call = 0; call < PAPIFAST_CALLS; call++)
             inherited[call] = activity(call);

@@ -11,11 +11,12 @@ struct stats_thread {
      * call it is the wrapper's frame; before the set-up, STATS_NOT_READY. */
     uintptr_t frame;
     struct papifast_block *block;
-    uint32_t countdown;          /* Calls until the next timed one. */
-    uint32_t stride_range;       /* 2 * PAPIFAST_SAMPLE - 1 */
-    uint64_t random;             /* State of the generator of strides. */
-    uint64_t slow_ticks;         /* At most PAPIFAST_TICKS_LIMIT. */
-    const volatile int32_t *cpu; /* Kept current by the kernel, or a constant -1. */
+    struct papifast_block *counts; /* For calls and regions: `block`, unless it is calibrating. */
+    uint32_t countdown;            /* Calls until the next timed one. */
+    uint32_t stride_range;         /* 2 * PAPIFAST_SAMPLE - 1 */
+    uint64_t random;               /* State of the generator of strides. */
+    uint64_t slow_ticks;           /* At most PAPIFAST_TICKS_LIMIT. */
+    const volatile int32_t *cpu;   /* Kept current by the kernel, or a constant -1. */
     unsigned epoch;
 };
 #define STATS_NOT_READY UINTPTR_MAX

@@ -4,7 +4,9 @@
 #include "log/histogram.hpp"
 
 #include <papifast/log.h>
+#include <papifast/reason.h>
 
+#include <optional>
 #include <stdexcept>
 
 namespace papifast {
@@ -19,7 +21,17 @@ struct EventSet {
     unsigned tier;
     std::string reason;
     std::vector<std::string> events;
-    std::vector<std::int64_t> totals; // One for each event.
+    std::vector<std::int64_t> totals;            // One for each event.
+    unsigned reason_code = PAPIFAST_REASON_NONE; // Or one that only a later release knows.
+};
+
+// Its `set` is an index into Log::sets, and each module_id is 0 or a key of Log::modules.
+struct Region : papifast_region {
+    double ns;
+    std::vector<std::int64_t> totals;   // One for each of the set's events.
+    std::vector<std::int64_t> overhead; // Of one pass; empty if it is not known.
+
+    bool is_other() const { return (flags & PAPIFAST_REGION_OTHER) != 0; }
 };
 
 struct SlowCall {
@@ -35,6 +47,8 @@ struct Thread {
     std::uint64_t slow_calls_seen;
     Histograms histograms = {};
     std::vector<SlowCall> slow_calls = {};
+    // Over all threads they add up to the sets' totals. Old logs have none.
+    std::vector<Region> regions = {};
 };
 
 struct Interval {
@@ -55,6 +69,7 @@ struct Identity {
     std::string session;
     std::string job;
     std::map<std::string, std::string> tags;
+    std::optional<papifast_verify> verify = {};
 };
 
 struct Log : Identity {

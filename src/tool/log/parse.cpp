@@ -93,6 +93,33 @@ void read_module(Cursor in, Log &log) {
     log.modules[head.id] = {in.string(), {head.build_id, head.build_id + head.build_id_size}};
 }
 
+// For logs from before reasons had codes. Their texts are fixed, so this list never grows.
+unsigned code_of_old_reason(const std::string &reason) {
+    constexpr std::pair<const char *, papifast_reason> words[] = {
+        {"every event can", PAPIFAST_REASON_READABLE},
+        {"PAPIFAST_MODE=off", PAPIFAST_REASON_MODE_OFF},
+        {"PAPIFAST_MODE", PAPIFAST_REASON_MODE_SYSCALL},
+        {"software event", PAPIFAST_REASON_SOFTWARE_EVENT},
+        {"another thread", PAPIFAST_REASON_OTHER_THREAD},
+        {"mlock", PAPIFAST_REASON_MMAP_REFUSED},
+        {"denied", PAPIFAST_REASON_READS_DENIED},
+        {"inherit", PAPIFAST_REASON_INHERITED},
+        {"attached", PAPIFAST_REASON_ATTACHED},
+        {"CPU-wide", PAPIFAST_REASON_CPU_WIDE},
+        {"short-lived", PAPIFAST_REASON_SHORT_LIVED},
+        {"disagreed", PAPIFAST_REASON_DISAGREED},
+        {"kind of core", PAPIFAST_REASON_CORES_DIFFER},
+        {"overflow", PAPIFAST_REASON_OVERFLOW},
+        {"software multiplexing", PAPIFAST_REASON_SOFTWARE_MULTIPLEXING},
+        {"topdown", PAPIFAST_REASON_TOPDOWN},
+        {"component", PAPIFAST_REASON_OTHER_COMPONENT},
+        {"native events", PAPIFAST_REASON_TOO_MANY_EVENTS}};
+    for (const auto &[word, code] : words)
+        if (reason.find(word) != std::string::npos)
+            return code;
+    return PAPIFAST_REASON_NONE;
+}
+
 void read_set(Cursor in, Log &log) {
     const auto head = in.take<papifast_set>();
     require(head.tier < PAPIFAST_TIERS, "an event set's tier is unknown");
@@ -100,6 +127,7 @@ void read_set(Cursor in, Log &log) {
     set.reason = in.string();
     for (std::uint32_t i = 0; i < head.events; ++i)
         set.events.push_back(in.string());
+    set.reason_code = in.left() > 0 ? in.take<std::uint32_t>() : code_of_old_reason(set.reason);
     log.sets.push_back(std::move(set));
 }
 
@@ -131,6 +159,15 @@ void read_histogram(Cursor in, const Log &log, Histograms &owner) {
         Histogram::from_ticks(head, entries, log.process.ticks_per_second);
 }
 
+void require_module(const papifast_frame &frame, const Log &log) {
+    require(frame.module_id == 0 || log.modules.contains(frame.module_id),
+            "a frame's module is missing");
+}
+
+double ns_of(std::uint64_t ticks, const Log &log) {
+    return static_cast<double>(ticks) * (1e9 / static_cast<double>(log.process.ticks_per_second));
+}
+
 void read_slow_call(Cursor in, Log &log) {
     const auto head = in.take<papifast_slow_call>();
     require(head.call < PAPIFAST_CALLS && head.tier < PAPIFAST_TIERS,
@@ -139,11 +176,22 @@ void read_slow_call(Cursor in, Log &log) {
             "a slow call has no frame or too many");
     auto frames = in.array<papifast_frame>(head.frames);
     for (const papifast_frame &frame : frames)
-        require(frame.module_id == 0 || log.modules.contains(frame.module_id),
-                "a frame's module is missing");
-    const double tick_ns = 1e9 / static_cast<double>(log.process.ticks_per_second);
-    log.threads.back().slow_calls.push_back(
-        {static_cast<double>(head.ticks) * tick_ns, head, std::move(frames)});
+        require_module(frame, log);
+    log.threads.back().slow_calls.push_back({ns_of(head.ticks, log), head, std::move(frames)});
+}
+
+void read_region(Cursor in, Log &log) {
+    const auto head = in.take<papifast_region>();
+    require(head.set < log.sets.size(), "a region's set is missing");
+    require(head.begin_call < PAPIFAST_CALLS && head.end_call < PAPIFAST_CALLS,
+            "a region's call is unknown");
+    require_module(head.begin, log);
+    require_module(head.end, log);
+    const auto events = static_cast<std::uint32_t>(log.sets[head.set].events.size());
+    Region region{head, ns_of(head.ticks, log), in.array<std::int64_t>(events), {}};
+    if ((head.flags & PAPIFAST_REGION_ESTIMATED) != 0)
+        region.overhead = in.array<std::int64_t>(events);
+    log.threads.back().regions.push_back(std::move(region));
 }
 
 void read_interval(Cursor in, Log &log) {
@@ -183,6 +231,12 @@ void read_section(std::uint32_t type, Cursor in, Log &log) {
     case PAPIFAST_SECTION_INTERVAL_HISTOGRAM:
         require(!log.intervals.empty(), "a histogram has no interval");
         return read_histogram(in, log, log.intervals.back().histograms);
+    case PAPIFAST_SECTION_VERIFY:
+        log.verify = in.take<papifast_verify>();
+        return;
+    case PAPIFAST_SECTION_REGION:
+        require(!log.threads.empty(), "a region has no thread");
+        return read_region(in, log);
     default:
         return; // A later release may add sections without changing the version.
     }

@@ -65,12 +65,25 @@ std::vector<Cohort> find_families(const std::vector<const Identity *> &processes
 
 } // namespace
 
+Site::Site(const Log &log, const papifast_frame &frame, unsigned called)
+    : module(frame.module_id == 0 ? Module{} : log.modules.at(frame.module_id)),
+      address(frame.address), call(called) {}
+
 RunTotals::RunTotals(const Log &log)
     : start_ns(log.process.start_unix_ns), end_ns(end_of(log)), incomplete(log.incomplete) {
     histograms.merge(log.histograms);
     for (const EventSet &set : log.sets)
         for (std::size_t i = 0; i < set.events.size(); ++i)
             events[set.events[i]] += static_cast<double>(set.totals[i]);
+    for (const Thread &thread : log.threads)
+        for (const Region &region : thread.regions) {
+            if (region.is_other())
+                continue;
+            EventTotals &totals = regions[{{log, region.begin, region.begin_call},
+                                           {log, region.end, region.end_call}}];
+            for (std::size_t i = 0; i < region.totals.size(); ++i)
+                totals[log.sets[region.set].events[i]] += static_cast<double>(region.totals[i]);
+        }
 }
 
 void RunTotals::absorb(const RunTotals &other) {
@@ -80,6 +93,9 @@ void RunTotals::absorb(const RunTotals &other) {
     histograms.merge(other.histograms.unpack());
     for (const auto &[event, total] : other.events)
         events[event] += total;
+    for (const auto &[sites, totals] : other.regions)
+        for (const auto &[event, total] : totals)
+            regions[sites][event] += total;
 }
 
 std::vector<std::size_t> number_runs(const std::vector<const Identity *> &processes) {

@@ -5,6 +5,18 @@
 
 namespace papifast {
 
+// One end of a region: a call, and its return address.
+struct Site {
+    Site(const Log &log, const papifast_frame &frame, unsigned called);
+
+    Module module; // Without a path if the address was in none.
+    std::uint64_t address;
+    unsigned call;
+    auto operator<=>(const Site &) const = default;
+};
+
+using EventTotals = std::map<std::string, double>; // By the event's name.
+
 // What one process measured, or all those of a run.
 struct RunTotals {
     RunTotals() = default;
@@ -17,7 +29,8 @@ struct RunTotals {
     std::uint64_t end_ns = 0;
     bool incomplete = false;
     PackedHistograms histograms;
-    std::map<std::string, double> events;
+    EventTotals events;
+    std::map<std::pair<Site, Site>, EventTotals> regions; // Without "other".
 };
 
 // The run of each process, numbered from 0 in order of starting.

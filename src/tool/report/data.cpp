@@ -39,6 +39,37 @@ std::string csv_group(const Report &report, const Group &group) {
     return report.options.phases ? fields + "," + name(group.phase) : fields;
 }
 
+const char *csv_group_titles(const Report &report) {
+    constexpr const char *titles[] = {"", ",rank", ",rank,host,pid",
+                                      ",rank,host,pid,tid,thread_name,threads"};
+    return titles[static_cast<int>(report.options.split)];
+}
+
+void print_region_rows(const RegionKey &key, const RegionSum &sum, const std::string &group) {
+    const auto end_fields = [](const RegionEnd &end) {
+        return fmt::format("{},{}", escape_csv(end.where.place()), papifast_call_name(end.call));
+    };
+    const std::string ends =
+        key.place ? end_fields(key.place->begin) + "," + end_fields(key.place->end) : ",,,";
+    for (std::size_t i = 0; i < key.events.size(); ++i) {
+        const std::optional<long double> overhead = sum.overhead(i);
+        print(fmt::format("{},{},{},{},{},{:.0f},{}{}\n", escape_csv(key.name()), ends, sum.count,
+                          csv_ns(sum.ns), escape_csv(key.events[i]), sum.totals[i],
+                          overhead ? fmt::format("{:.0f}", *overhead) : "", group));
+    }
+}
+
+void print_regions_csv(const Report &report) {
+    print(fmt::format("region,begin,begin_call,end,end_call,count,ns,event,total,overhead{}\n",
+                      csv_group_titles(report)));
+    for (const ReportRegion *region : report.regions) {
+        if (!report.is_split())
+            print_region_rows(region->first, region->second, "");
+        for (const auto &[group, part] : region->second.groups)
+            print_region_rows(region->first, part, csv_group(report, group));
+    }
+}
+
 void print_trends_csv(const Trends &trends) {
     print("quantity,kind,model,r_squared,p,c0,c1,c2,runs\n");
     for (const FittedTrend &trend : trends.fitted) {
@@ -124,20 +155,80 @@ Json process_json(const ProcessSummary &one) {
          {"lost_sets", process.lost_sets}});
 }
 
-Json set_json(const SetKey &set, const SetTotals &sum) {
-    Json totals = Json::array();
-    for (const long double total : sum.totals)
-        totals.push_back(std::abs(total) < 0x1p63L ? Json(static_cast<std::int64_t>(total))
-                                                   : Json(static_cast<double>(total)));
+Json total_json(long double total) {
+    return std::abs(total) < 0x1p63L ? Json(static_cast<std::int64_t>(total))
+                                     : Json(static_cast<double>(total));
+}
+
+Json totals_json(const Totals &totals) {
+    Json list = Json::array();
+    for (const long double total : totals)
+        list.push_back(total_json(total));
+    return list;
+}
+
+template <typename Groups, typename Convert>
+Json groups_json(const Report &report, const Groups &groups, Convert convert) {
+    Json list = Json::array();
+    for (const auto &[group, part] : groups)
+        add_group(list.emplace_back(convert(part)), report, group);
+    return list;
+}
+
+Json set_json(const Report &report, const SetKey &set, const SetTotals &sum) {
+    const auto part = [](const Totals &totals) {
+        return Json::object({{"totals", totals_json(totals)}});
+    };
     return Json::object({{"events", set.events},
-                         {"totals", totals},
+                         {"totals", totals_json(sum.totals)},
                          {"tier", papifast_tier_name(set.tier)},
                          {"reason", set.reason},
-                         {"processes", sum.processes}});
+                         {"reason_code", text_or_null(papifast_reason_name(sum.reason_code))},
+                         {"processes", sum.processes},
+                         {"groups", groups_json(report, sum.groups, part)}});
+}
+
+Json location_json(const Location &where) {
+    return Json::object({{"function", text_or_null(where.function)},
+                         {"file", text_or_null(where.file)},
+                         {"line", where.line > 0 ? Json(where.line) : Json()},
+                         {"inlined", where.inlined},
+                         {"module", text_or_null(where.module)},
+                         {"address", fmt::format("{:#x}", where.address)}});
+}
+
+Json end_json(const RegionEnd &end) {
+    Json row = Json::object({{"call", papifast_call_name(end.call)}});
+    row.update(location_json(end.where));
+    return row;
+}
+
+Json sum_json(const RegionSum &sum) {
+    Json overhead = Json::array();
+    for (std::size_t i = 0; i < sum.totals.size(); ++i) {
+        const std::optional<long double> part = sum.overhead(i);
+        overhead.push_back(part ? total_json(*part) : Json());
+    }
+    return Json::object({{"count", sum.count},
+                         {"ns", tenths(sum.ns)},
+                         {"totals", totals_json(sum.totals)},
+                         {"overhead", overhead}});
+}
+
+Json region_json(const Report &report, const ReportRegion &region) {
+    const auto &[key, sum] = region;
+    Json row = Json::object({{"name", key.name()},
+                             {"begin", key.place ? end_json(key.place->begin) : Json()},
+                             {"end", key.place ? end_json(key.place->end) : Json()},
+                             {"events", key.events}});
+    row.update(sum_json(sum));
+    row["groups"] = groups_json(report, sum.groups, sum_json);
+    return row;
 }
 
 Json finding_json(const ReportFinding &finding) {
-    constexpr const char *kinds[] = {"time_in_papi", "missed_tier", "distortion"};
+    constexpr const char *kinds[] = {"time_in_papi", "missed_tier", "distortion", "stalls",
+                                     "verify",       "region",      "overhead",   "work"};
     Json row = Json::object({{"kind", kinds[finding.kind]},
                              {"text", finding.text},
                              {"fix", text_or_null(finding.fix)},
@@ -155,12 +246,7 @@ Json finding_json(const ReportFinding &finding) {
 Json slow_call_json(const LocatedCall &call, const Identity &owner) {
     Json stack = Json::array();
     for (const Location &where : call.stack)
-        stack.push_back(Json::object({{"function", text_or_null(where.function)},
-                                      {"file", text_or_null(where.file)},
-                                      {"line", where.line > 0 ? Json(where.line) : Json()},
-                                      {"inlined", where.inlined},
-                                      {"module", text_or_null(where.module)},
-                                      {"address", fmt::format("{:#x}", where.address)}}));
+        stack.push_back(location_json(where));
     return Json::object({{"call", papifast_call_name(call.record.call)},
                          {"tier", papifast_tier_name(call.record.tier)},
                          {"ns", tenths(call.ns)},
@@ -191,7 +277,8 @@ Json slot_json(const Timeline::Slot &slot) {
 Json quantity_json(const Quantity &quantity) {
     return Json::object({{"quantity", quantity.name()},
                          {"kind", quantity.kind_name()},
-                         {"unit", quantity.is_duration() ? "ns" : "count"}});
+                         {"unit", quantity.is_duration() ? "ns" : "count"},
+                         {"region", text_or_null(quantity.region)}});
 }
 
 Json spread_json(const Spread &spread, const Ranks &ranks) {
@@ -200,6 +287,7 @@ Json spread_json(const Spread &spread, const Ranks &ranks) {
                 {"min", tenths(spread.least())},
                 {"median", tenths(spread.median)},
                 {"max", tenths(spread.most())},
+                {"imbalance", spread.imbalance()},
                 {"worst_rank", spread.worst_rank()},
                 {"worst_host", ranks.host(spread.worst_rank())}});
     return row;
@@ -259,12 +347,12 @@ void print_list(const char *key, const Items &items, Convert convert) {
 void print_csv(const Report &report) {
     if (report.trends)
         return print_trends_csv(*report.trends);
-    constexpr const char *split_columns[] = {"", ",rank", ",rank,host,pid",
-                                             ",rank,host,pid,tid,thread_name,threads"};
+    if (report.options.by_region)
+        return print_regions_csv(report);
     print("call,tier,calls,timed");
     for (const auto &[field, fraction] : quantile_fields)
         print(fmt::format(",{}", field));
-    print(fmt::format(",mean_ns{}{}\n", split_columns[static_cast<int>(report.options.split)],
+    print(fmt::format(",mean_ns{}{}\n", csv_group_titles(report),
                       report.options.phases ? ",phase" : ""));
     for (const auto &[group, packed] : report.groups)
         for (const auto &[key, histogram] : packed.unpack()) {
@@ -298,7 +386,9 @@ void print_json(const Report &report) {
         }
     groups.close();
     print_list("event_sets", report.sets,
-               [](auto &item) { return set_json(item.first, item.second); });
+               [&](auto &item) { return set_json(report, item.first, item.second); });
+    print_list("regions", report.regions,
+               [&](auto *region) { return region_json(report, *region); });
     print(fmt::format(",\n  \"slow_calls_seen\": {}", report.slow_calls_seen));
     print_list("slow_calls", report.slow_calls, [&](const LocatedCall &call) {
         return slow_call_json(call, report.processes[call.process]);

@@ -67,8 +67,10 @@ Report::Report(const std::vector<std::string> &paths, ReportOptions chosen)
     if (!is_split())
         groups[{}].merge(histograms);
     spreads = ranks.spreads();
+    rank_regions();
     add_notes();
     locate_slow_calls();
+    notes.insert(notes.end(), symbols_.problems().begin(), symbols_.problems().end());
 }
 
 void Report::add(const Log &log) {
@@ -83,7 +85,14 @@ void Report::add(const Log &log) {
     timeline.add(log.intervals);
     ranks.add(log);
     add_sets(log);
-    add_stretches(log);
+    add_regions(log);
+    if (log.verify) {
+        const papifast_verify before = verify.value_or(papifast_verify{});
+        verify = {saturating_add(before.checked, log.verify->checked),
+                  saturating_add(before.disagreements, log.verify->disagreements)};
+    }
+    if (log.process.mode != PAPIFAST_MODE_VERIFY)
+        add_stretches(log);
     add_slow_calls(log);
     if (options.phases)
         add_phases(log);
@@ -98,6 +107,7 @@ void Report::add_sets(const Log &log) {
     for (const EventSet &set : log.sets) {
         SetTotals &sum = sets[{set.events, set.tier, set.reason}];
         ++sum.processes;
+        sum.reason_code = set.reason_code;
         sum.shares_tier |= sets_in_tier[set.tier] > 1;
         add_tier(sum.tier_cost, log.histograms, set.tier);
         sum.totals.resize(set.totals.size());
@@ -105,7 +115,8 @@ void Report::add_sets(const Log &log) {
             sum.totals[i] += set.totals[i];
     }
     for (const unsigned tier : {PAPIFAST_TIER_SYSCALL, PAPIFAST_TIER_FORWARD})
-        if (!sets_in_tier.contains(tier))
+        // Under verify every call asks the kernel, whatever its set's tier.
+        if (!sets_in_tier.contains(tier) && log.process.mode != PAPIFAST_MODE_VERIFY)
             add_tier(without_set[tier], log.histograms, tier);
 }
 
@@ -140,16 +151,21 @@ Group Report::group_of(const Log &log) const {
     return {options.split == Split::rank ? log.process.rank : -1};
 }
 
-void Report::add_groups(const Log &log) {
+Group Report::group_of(const Log &log, const Thread &thread) const {
     Group group = group_of(log);
-    if (options.split != Split::thread)
-        return groups[group].merge(log.histograms);
-    for (const Thread &thread : log.threads) {
+    if (options.split == Split::thread) {
         group.tid = thread.tid;
         group.thread_name = thread.name;
         group.threads = thread.threads;
-        groups[group].merge(thread.histograms);
     }
+    return group;
+}
+
+void Report::add_groups(const Log &log) {
+    if (options.split != Split::thread)
+        return groups[group_of(log)].merge(log.histograms);
+    for (const Thread &thread : log.threads)
+        groups[group_of(log, thread)].merge(thread.histograms);
 }
 
 // Each process is split by itself: they warm up at different speeds, and end at different times.
@@ -209,16 +225,11 @@ void Report::add_slow_calls(const Log &log) {
 
 void Report::locate_slow_calls() {
     std::sort_heap(slow_calls.begin(), slow_calls.end(), is_slower);
-    Symbols symbols;
-    std::map<std::pair<Module, std::uint64_t>, std::vector<Location>> known;
     for (LocatedCall &call : slow_calls)
-        for (const auto &frame : call.frames) {
-            std::vector<Location> &chain = known[frame];
-            if (chain.empty())
-                chain = symbols.locate(frame.first, frame.second);
+        for (const auto &[module, address] : call.frames) {
+            const std::vector<Location> &chain = symbols_.locate(module, address);
             call.stack.insert(call.stack.end(), chain.begin(), chain.end());
         }
-    notes.insert(notes.end(), symbols.problems().begin(), symbols.problems().end());
 }
 
 void Report::add_notes() {
@@ -255,6 +266,11 @@ void Report::add_notes() {
             "those that timed more of their calls.");
     note_if(options.split == Split::rank && ranks.size() == 0,
             "No log has a rank. Ranks come from an MPI launcher; try --by process.");
+    note_if(options.split == Split::thread && logs_without_thread_totals_ > 0,
+            fmt::format("{} too old to split event totals by thread; those are under tid 0.",
+                        format_counted(logs_without_thread_totals_, "log is", "logs are")));
+    note_if(options.by_region && regions.empty(),
+            "No log has a region. Regions need every call timed, with PAPIFAST_SAMPLE=1.");
     const std::string missing = ranks.missing();
     note_if(ranks.size() > 1 && !missing.empty(), fmt::format("Ranks without a log: {}.", missing));
     note_if(logs_too_short_for_phases_ > 0,

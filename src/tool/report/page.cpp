@@ -1,13 +1,16 @@
 // The report as one HTML page. A call has the same colour in every chart.
 #include "render/format.hpp"
 #include "render/html.hpp"
+#include "render/text.hpp"
 #include "report/findings.hpp"
+#include "report/region_tables.hpp"
 #include "report/tables.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace papifast {
 namespace {
@@ -16,6 +19,7 @@ namespace {
 constexpr std::size_t most_table_groups = 256;
 constexpr std::size_t most_boxes = 96;
 constexpr std::size_t most_points = 1024;
+constexpr std::size_t most_tabs = 8;
 constexpr std::size_t most_errors = 10;
 
 int colour(unsigned call) {
@@ -28,11 +32,14 @@ Axis latency_axis(const Histograms &histograms) {
 }
 
 void add_opening(HtmlPage &page, const Report &report) {
-    for (const ReportFinding &finding : findings_of(report, most_sets_told)) {
-        if (finding.kind == ReportFinding::time_in_papi)
-            page.lead(finding.text);
-        else
+    bool has_lead = false;
+    for (const ReportFinding &finding : opening_of(report)) {
+        if (!finding.fix.empty() || finding.kind == ReportFinding::missed_tier)
             page.warning(finding.text + (finding.fix.empty() ? "" : " Fix: " + finding.fix));
+        else if (std::exchange(has_lead, true))
+            page.paragraph(finding.text);
+        else
+            page.lead(finding.text);
     }
     const Histogram all = merged(report.histograms);
     page.facts(
@@ -147,11 +154,62 @@ void add_calls(HtmlPage &page, const Report &report) {
     page.tabs(tabs);
 }
 
-void add_ranks(HtmlPage &page, const Report &report) {
-    page.section("Ranks");
-    page.paragraph(worst_rank_sentence(report));
-    const Spread &time = report.spreads.front();
-    const auto [first, last] = std::minmax_element(time.ranks.begin(), time.ranks.end());
+struct Bar {
+    std::string name;
+    double value;
+    double overhead = 0;
+};
+
+Figure bar_figure(std::string caption, const std::vector<Bar> &bars, const Axis::Format &format) {
+    constexpr std::size_t longest_name = 56;
+    std::vector<std::string> names;
+    double most = 0;
+    for (const Bar &bar : bars) {
+        names.push_back(shortened(bar.name, longest_name));
+        most = std::max(most, bar.value);
+    }
+    Chart chart(Axis::linear(0, most, format), Axis::categories(names).reversed(),
+                Chart::full_width, 40 + 28 * static_cast<int>(bars.size()));
+    double row = 0;
+    for (const Bar &bar : bars) {
+        chart.rectangle({0, row - 0.3}, {bar.value, row + 0.3},
+                        {0, bar.name + ": " + format(bar.value)});
+        if (bar.overhead > 0)
+            chart.rectangle({0, row - 0.3}, {bar.overhead, row + 0.3},
+                            {1, fmt::format("overhead: {}, {}", format(bar.overhead),
+                                            percentage(bar.overhead, bar.value))});
+        ++row;
+    }
+    return {std::move(caption), chart};
+}
+
+void add_regions(HtmlPage &page, const Report &report) {
+    std::vector<Bar> times;
+    std::map<std::string, std::vector<Bar>> events;
+    for (const ReportRegion *region : regions_shown(report)) {
+        const auto &[key, sum] = *region;
+        if (times.size() == most_boxes)
+            break;
+        times.push_back({key.name(), sum.ns});
+        for (std::size_t i = 0; i < key.events.size(); ++i)
+            events[key.events[i]].push_back({key.name(), static_cast<double>(sum.totals[i]),
+                                             static_cast<double>(sum.overhead(i).value_or(0))});
+    }
+    std::vector<HtmlPage::Tab> tabs{
+        {"Time", {bar_figure("Time, by region", times, format_duration)}}};
+    for (const auto &[event, bars] : events)
+        if (tabs.size() < most_tabs)
+            tabs.push_back({event, {bar_figure(event + ", by region", bars, format_quantity)}});
+    page.section("Regions");
+    page.tabs(tabs);
+    page.legend({"the program", "overhead"});
+    page.table(regions_table(report));
+    page.note(regions_sentence(report));
+}
+
+Figure ranks_figure(const Report &report, const Spread &spread, std::string caption) {
+    const auto format = [&](double value) { return spread.quantity.format(value); };
+    const auto [first, last] = std::minmax_element(spread.ranks.begin(), spread.ranks.end());
     const auto whole = [](double rank) {
         return rank >= 0 && rank == std::floor(rank) ? fmt::format("{:.0f}", rank) : "";
     };
@@ -160,24 +218,35 @@ void add_ranks(HtmlPage &page, const Report &report) {
     for (int offset = 0; few && offset <= last->first - first->first; ++offset)
         names.push_back(std::to_string(first->first + offset));
     Chart chart(few ? Axis::categories(names) : Axis::linear(first->first, last->first, whole),
-                Axis::linear(0, time.most(), format_duration), Chart::full_width);
+                Axis::linear(0, spread.most(), format), Chart::full_width);
     // Ranks come least first, so that each column ends up with its worst.
     const double per_column = std::ceil((last->first - first->first + 1.0) / most_points);
     std::map<double, std::pair<int, double>> columns;
-    for (const auto &rank : time.ranks)
+    for (const auto &rank : spread.ranks)
         columns[std::floor(rank.first / per_column)] = rank;
     for (const auto &[column, entry] : columns) {
-        const auto [rank, ns] = entry;
+        const auto [rank, value] = entry;
         const double x = few ? rank - first->first : rank;
         chart.rectangle(
-            {x - 0.4 * per_column, 0}, {x + 0.4 * per_column, ns},
-            {rank == time.worst_rank() ? 5 : 0,
-             fmt::format("rank {} on {}: {}", rank, report.ranks.host(rank), format_duration(ns))});
+            {x - 0.4 * per_column, 0}, {x + 0.4 * per_column, value},
+            {rank == spread.worst_rank() ? 5 : 0,
+             fmt::format("rank {} on {}: {}", rank, report.ranks.host(rank), format(value))});
     }
-    chart.line({{chart.x().low(), time.median}, {chart.x().high(), time.median}},
+    chart.line({{chart.x().low(), spread.median}, {chart.x().high(), spread.median}},
                {Mark::neutral, "median", true});
-    page.figures({{"Time in PAPI calls, by rank", chart}});
+    return {std::move(caption), chart};
+}
+
+void add_ranks(HtmlPage &page, const Report &report) {
+    page.section("Ranks");
+    if (const Spread *work = work_spread(report)) {
+        page.paragraph(work_sentence(report, *work));
+        page.figures({ranks_figure(report, *work, work->quantity.name() + ", by rank")});
+    }
+    page.paragraph(worst_rank_sentence(report));
+    page.figures({ranks_figure(report, report.spreads.front(), "Time in PAPI calls, by rank")});
     page.table(ranks_table(report));
+    page.note("Imbalance is the most over the mean.");
 }
 
 // One value a slot for each series; NaN leaves a gap.
@@ -314,6 +383,8 @@ void print_html(const Report &report) {
         page.paragraph(phases_sentence(report));
         page.table(phases_table(report));
     }
+    if (!report.regions.empty())
+        add_regions(page, report);
     add_calls(page, report);
     add_timeline(page, report);
     if (!report.spreads.empty())
@@ -321,6 +392,9 @@ void print_html(const Report &report) {
     if (!report.sets.empty()) {
         page.section("Event sets");
         page.table(sets_table(report));
+        if (const Table totals = group_totals_table(report, most_table_groups);
+            !totals.rows.empty())
+            page.table(totals);
     }
     add_slow_calls(page, report);
     page.section("Run");

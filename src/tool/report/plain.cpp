@@ -2,6 +2,7 @@
 #include "render/format.hpp"
 #include "render/text.hpp"
 #include "report/findings.hpp"
+#include "report/region_tables.hpp"
 #include "report/tables.hpp"
 
 #include <fmt/format.h>
@@ -70,7 +71,7 @@ void print_histogram(const std::string &title, const Histogram &histogram, bool 
 
 void print_findings(const Report &report) {
     const std::size_t width = std::clamp<std::size_t>(terminal_width(), 60, 100);
-    for (const ReportFinding &finding : findings_of(report, most_sets_told)) {
+    for (const ReportFinding &finding : opening_of(report)) {
         print(wrap_words(escape_terminal(finding.text), width) + "\n");
         if (!finding.fix.empty())
             print("  " + wrap_words("Fix: " + finding.fix, width - indent, indent) + "\n");
@@ -104,6 +105,11 @@ void print_text(const Report &report) {
         sentence(phases_sentence(report));
         print(phases_table(report).text(indent));
     }
+    if (!report.regions.empty()) {
+        heading("Regions");
+        sentence(regions_sentence(report));
+        print(regions_table(report).text(indent));
+    }
     heading("Calls");
     if (report.histograms.empty())
         sentence("No call was recorded.");
@@ -111,7 +117,10 @@ void print_text(const Report &report) {
         print(calls_table(report).text(indent));
     if (!report.spreads.empty()) {
         heading("Ranks");
+        if (const Spread *work = work_spread(report))
+            sentence(work_sentence(report, *work));
         sentence(worst_rank_sentence(report));
+        sentence("Imbalance is the most over the mean.");
         print(ranks_table(report).text(indent));
     }
     for (const auto &[key, one] : histograms_to_draw(report, most_histograms))
@@ -119,6 +128,10 @@ void print_text(const Report &report) {
     if (!report.sets.empty()) {
         heading("Event sets");
         print(sets_table(report).text(indent));
+    }
+    if (const Table totals = group_totals_table(report); !totals.rows.empty()) {
+        heading(fmt::format("Event totals by {}", split_name(report)));
+        print(totals.text(indent));
     }
     heading("Slow calls");
     sentence(slow_calls_summary(report));

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "log/files.hpp"
+#include "report/region_names.hpp"
 #include "report/scaling.hpp"
-#include "report/symbols.hpp"
 #include "report/timeline.hpp"
 
 #include <set>
@@ -18,6 +18,8 @@ struct ReportOptions {
     std::optional<std::string> trend;
     bool weight_by_time = false;
     std::size_t slow_calls = 0;
+    bool names_regions = false; // This reads symbols, which not every format needs.
+    bool by_region = false;
 };
 
 // One part of a split report. Members that the split does not use keep their defaults.
@@ -52,14 +54,44 @@ struct Cost {
     double ns = 0;
 };
 
+using Totals = std::vector<long double>; // One an event: exact up to 2^64, and no overflow beyond.
+
 struct SetTotals {
+    unsigned reason_code = PAPIFAST_REASON_NONE;
     std::uint64_t processes = 0;
     // A log times calls by tier and not by set, so this is its tier's, in the processes that had
     // it.
     Cost tier_cost;
-    bool shares_tier = false;        // With another set, in one of those processes.
-    std::vector<long double> totals; // Exact up to 2^64, and no overflow beyond.
+    bool shares_tier = false; // With another set, in one of those processes.
+    Totals totals;
+    std::map<Group, Totals> groups; // If the report is split, but not by phase.
 };
+
+struct RegionKey {
+    std::optional<RegionPlace> place; // None for what no other region holds.
+    std::vector<std::string> events;
+
+    std::string name() const { return place ? place->name() : "other"; }
+    auto operator<=>(const RegionKey &) const = default;
+};
+
+struct RegionSum {
+    void add(const Region &region);
+    // The part of an event's total that is the measuring. None unless all passes have an estimate.
+    std::optional<long double> overhead(std::size_t event) const;
+
+    std::uint64_t count = 0;
+    double ns = 0;
+    Totals totals;
+    Totals estimates;
+    bool lacks_estimate = false;
+};
+
+struct RegionTotals : RegionSum {
+    std::map<Group, RegionSum> groups; // Like a set's.
+};
+
+using ReportRegion = std::pair<const RegionKey, RegionTotals>;
 
 struct LocatedCall {
     double ns;
@@ -105,6 +137,9 @@ public:
     Histograms histograms;
     std::map<Group, PackedHistograms> groups; // One, if the report is not split.
     std::map<SetKey, SetTotals> sets;
+    std::vector<const ReportRegion *> regions; // Most time first. Empty if none has a name.
+    double region_ns = 0;
+    std::optional<papifast_verify> verify;
     std::map<unsigned, Cost> without_set; // By tier, in processes that logged no set in that tier.
     Stretch busiest_thread, busiest_interval; // Where calls took the greatest share.
     std::vector<LocatedCall> slow_calls;      // Slowest first.
@@ -118,7 +153,12 @@ public:
 private:
     void add(const Log &log);
     Group group_of(const Log &log) const;
+    Group group_of(const Log &log, const Thread &thread) const;
+    bool splits_totals() const { return options.split != Split::none && !options.phases; }
     void add_sets(const Log &log);
+    void add_regions(const Log &log);
+    void add_region(const Log &log, const Region &region, const Group &group);
+    void rank_regions();
     void add_stretches(const Log &log);
     void add_groups(const Log &log);
     void add_phases(const Log &log);
@@ -126,7 +166,10 @@ private:
     void locate_slow_calls();
     void add_notes();
 
+    Symbols symbols_;
+    std::map<RegionKey, RegionTotals> regions_;
     std::size_t logs_too_short_for_phases_ = 0;
+    std::size_t logs_without_thread_totals_ = 0;
 };
 
 // Each prints one format on standard output.

@@ -1,12 +1,14 @@
 #include "report/scaling.hpp"
 
 #include "render/format.hpp"
+#include "report/region_names.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <set>
 
 namespace papifast {
 namespace {
@@ -63,9 +65,10 @@ double tag_value(const Log &log, const std::string &tag) {
 } // namespace
 
 const char *Quantity::kind_name() const {
-    constexpr const char *names[] = {
-        "run_time", "papi_time", "calls_below_user_tier", "p50", "p99", "mean", "calls", "event"};
-    return names[kind];
+    constexpr const char *names[] = {"run_time", "papi_time", "calls_below_user_tier",
+                                     "p50",      "p99",       "mean",
+                                     "calls",    "event",     "region_time"};
+    return kind == event && !region.empty() ? "region_event" : names[kind];
 }
 
 std::string Quantity::name() const {
@@ -77,7 +80,9 @@ std::string Quantity::name() const {
     case calls_below_user_tier:
         return "calls below the user tier";
     case event:
-        return subject;
+        return region.empty() ? subject : subject + " in " + region;
+    case region_time:
+        return "time in " + region;
     default:
         return subject + " " + kind_name();
     }
@@ -91,6 +96,13 @@ std::string Quantity::format(double value) const {
     return is_duration() ? format_duration(value) : format_quantity(value);
 }
 
+double Spread::imbalance() const {
+    double sum = 0;
+    for (const auto &[rank, value] : ranks)
+        sum += value;
+    return sum > 0 ? most() * static_cast<double>(ranks.size()) / sum : 1;
+}
+
 void Ranks::add(const Log &log) {
     if (log.process.rank < 0)
         return;
@@ -98,6 +110,19 @@ void Ranks::add(const Log &log) {
     // Across several runs, one rank can have been on several hosts.
     rank.host = rank.host.empty() || rank.host == log.host ? log.host : "several hosts";
     rank.histograms.merge(log.histograms);
+    for (const EventSet &set : log.sets)
+        for (std::size_t i = 0; i < set.events.size(); ++i)
+            rank.sums[{Quantity::event, set.events[i]}] += static_cast<double>(set.totals[i]);
+}
+
+void Ranks::add_region(const Log &log, const Region &region, const std::string &name) {
+    if (log.process.rank < 0)
+        return;
+    std::map<Quantity, double> &sums = ranks_[log.process.rank].sums;
+    sums[{Quantity::region_time, "", name}] += region.ns;
+    for (std::size_t i = 0; i < region.totals.size(); ++i)
+        sums[{Quantity::event, log.sets[region.set].events[i], name}] +=
+            static_cast<double>(region.totals[i]);
 }
 
 std::string Ranks::missing() const {
@@ -119,6 +144,18 @@ std::vector<Spread> Ranks::spreads() const {
         for (const auto &[quantity, value] : measure(rank.histograms.unpack()))
             if (quantity.kind != Quantity::mean && quantity.kind != Quantity::calls)
                 values[quantity].emplace_back(number, value);
+    std::set<Quantity> summed;
+    for (const auto &[number, rank] : ranks_)
+        for (const auto &[quantity, value] : rank.sums)
+            summed.insert(quantity);
+    // A rank may count other events than the rest. But in a region that it never entered, it did 0.
+    for (const Quantity &quantity : summed)
+        for (const auto &[number, rank] : ranks_)
+            if (const auto found = rank.sums.find(quantity); found != rank.sums.end())
+                values[quantity].emplace_back(number, found->second);
+            else if (quantity.kind == Quantity::region_time ||
+                     rank.sums.contains({Quantity::event, quantity.subject}))
+                values[quantity].emplace_back(number, 0);
     std::vector<Spread> spreads;
     for (auto &[quantity, ranks] : values) {
         if (ranks.size() < 2)
@@ -143,6 +180,12 @@ Trends TaggedRuns::fit(const std::vector<std::size_t> &run_numbers) const {
     for (std::size_t i = 0; i < processes_.size(); ++i)
         runs[{processes_[i].tag_value, run_numbers.at(i)}].absorb(processes_[i].totals);
     Trends trends{tag_, runs.size()};
+    std::vector<const RunTotals *> in_order;
+    in_order.reserve(runs.size());
+    for (const auto &[key, run] : runs)
+        in_order.push_back(&run);
+    const MatchedRegions matched = match_regions(in_order);
+    auto regions = matched.runs.begin();
     std::map<Quantity, FittedTrend> series;
     double previous = NAN;
     for (const auto &[key, run] : runs) {
@@ -152,6 +195,9 @@ Trends TaggedRuns::fit(const std::vector<std::size_t> &run_numbers) const {
         measures.push_back({{Quantity::run_time}, run.run_ns()});
         for (const auto &[event, total] : run.events)
             measures.push_back({{Quantity::event, event}, total});
+        for (const auto &[region, totals] : *regions++)
+            for (const auto &[event, total] : totals)
+                measures.push_back({{Quantity::event, event, region}, total});
         for (const auto &[quantity, value] : measures) {
             series[quantity].x.push_back(key.first);
             series[quantity].y.push_back(value);

@@ -8,10 +8,21 @@ namespace papifast {
 
 // Something that can be measured in any group of processes.
 struct Quantity {
-    enum Kind { run_time, papi_time, calls_below_user_tier, p50, p99, mean, calls, event };
+    enum Kind {
+        run_time,
+        papi_time,
+        calls_below_user_tier,
+        p50,
+        p99,
+        mean,
+        calls,
+        event,
+        region_time
+    };
 
     Kind kind;
     std::string subject = {}; // The call or event, for the kinds that have one.
+    std::string region = {};  // Of a region's time; and of an event, unless it is the whole total.
 
     std::string name() const;
     const char *kind_name() const;
@@ -28,11 +39,13 @@ struct Spread {
     double least() const { return ranks.front().second; }
     double most() const { return ranks.back().second; }
     int worst_rank() const { return ranks.back().first; }
+    double imbalance() const; // The most over the mean; 1 where all are equal.
 };
 
 class Ranks {
 public:
     void add(const Log &log);
+    void add_region(const Log &log, const Region &region, const std::string &name);
 
     std::size_t size() const { return ranks_.size(); }
     const std::string &host(int rank) const { return ranks_.at(rank).host; }
@@ -45,6 +58,7 @@ private:
     struct Rank {
         std::string host;
         PackedHistograms histograms;
+        std::map<Quantity, double> sums;
     };
     std::map<int, Rank> ranks_;
 };

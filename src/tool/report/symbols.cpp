@@ -80,6 +80,7 @@ void add_inlined(Dwarf_Die *unit, Dwarf_Addr address, std::vector<Location> &cha
         caller.file = source_path(
             unit, dwarf_filesrc(files, number_of(&call, DW_AT_call_file), nullptr, nullptr));
         caller.line = static_cast<int>(number_of(&call, DW_AT_call_line));
+        caller.column = static_cast<int>(number_of(&call, DW_AT_call_column));
         chain.back().function = function_name(&call);
         chain.back().inlined = true;
         chain.push_back(caller);
@@ -87,6 +88,13 @@ void add_inlined(Dwarf_Die *unit, Dwarf_Addr address, std::vector<Location> &cha
 }
 
 } // namespace
+
+std::string Location::place() const {
+    const auto file_name = [](const std::string &path) { return path.substr(path.rfind('/') + 1); };
+    if (!file.empty())
+        return fmt::format("{}:{}", file_name(file), line);
+    return fmt::format("{}{:#x}", module.empty() ? "" : file_name(module) + "+", address);
+}
 
 class Symbols::File {
 public:
@@ -133,6 +141,7 @@ public:
             if (Dwarf_Line *line = dwarf_getsrc_die(unit, address - bias)) {
                 chain.back().file = source_path(unit, dwarf_linesrc(line, nullptr, nullptr));
                 dwarf_lineno(line, &chain.back().line);
+                dwarf_linecol(line, &chain.back().column);
             }
             add_inlined(unit, address - bias, chain);
             return;
@@ -151,8 +160,11 @@ Symbols::Symbols() {
 
 Symbols::~Symbols() = default;
 
-std::vector<Location> Symbols::locate(const Module &module, std::uint64_t return_address) {
-    std::vector<Location> chain{{module.path, return_address}};
+const std::vector<Location> &Symbols::locate(const Module &module, std::uint64_t return_address) {
+    std::vector<Location> &chain = known_[{module, return_address}];
+    if (!chain.empty())
+        return chain;
+    chain = {{module.path, return_address}};
     if (module.path.empty())
         return chain;
     std::unique_ptr<File> &file = files_[module];

@@ -10,10 +10,13 @@ namespace papifast {
 struct Location {
     std::string module; // Empty if the address was in none.
     std::uint64_t address = 0;
-    std::string function = {}; // These three are empty or 0 where they are not known.
+    std::string function = {}; // These four are empty or 0 where they are not known.
     std::string file = {};
     int line = 0;
+    int column = 0;
     bool inlined = false; // Into the function of the next location.
+
+    std::string place() const; // "app.c:12", or else "app+0x1234"
 };
 
 class Symbols {
@@ -24,13 +27,14 @@ public:
     ~Symbols();
 
     // At least one location: the innermost function, then those into which it was inlined.
-    std::vector<Location> locate(const Module &module, std::uint64_t return_address);
+    const std::vector<Location> &locate(const Module &module, std::uint64_t return_address);
     // One sentence for each module that could not be used.
     const std::vector<std::string> &problems() const { return problems_; }
 
 private:
     class File;
     std::map<Module, std::unique_ptr<File>> files_;
+    std::map<std::pair<Module, std::uint64_t>, std::vector<Location>> known_;
     std::vector<std::string> problems_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "render/format.hpp"
 #include "render/text.hpp"
+#include "report/region_tables.hpp"
 
 #include <fmt/format.h>
 
@@ -57,17 +58,8 @@ std::string utc_time(double unix_ns) {
     return {text, std::strftime(text, sizeof text, "%F %T UTC", gmtime_r(&seconds, &fields))};
 }
 
-std::string file_name(const std::string &path) {
-    return path.substr(path.rfind('/') + 1);
-}
-
 std::string describe(const Location &where) {
-    std::string place = fmt::format("{:#x}", where.address);
-    if (!where.file.empty())
-        place = fmt::format("{}:{}", file_name(where.file), where.line);
-    else if (!where.module.empty())
-        place = file_name(where.module) + "+" + place;
-    return where.function.empty() ? place : where.function + " at " + place;
+    return where.function.empty() ? where.place() : where.function + " at " + where.place();
 }
 
 std::string formula(const FittedTrend &trend, const std::string &x) {
@@ -183,6 +175,11 @@ Table overview_table(const Report &report) {
     return table;
 }
 
+const char *split_name(const Report &report) {
+    constexpr const char *names[] = {"phase", "rank", "process", "thread"};
+    return names[static_cast<int>(report.options.split)];
+}
+
 std::string group_name(const Report &report, const Group &group) {
     const Split split = report.options.split;
     Row parts;
@@ -229,10 +226,8 @@ Table calls_table(const Report &report, std::size_t most_groups) {
         table.columns.push_back({"timed", right});
     for (const char *title : {"min", "p25", "p50", "p75", "p99", "p99.9", "max", "mean", "total"})
         table.columns.push_back({title, right});
-    constexpr const char *split_titles[] = {"phase", "rank", "process", "thread"};
     if (report.is_split())
-        table.columns.insert(table.columns.begin(),
-                             {split_titles[static_cast<int>(report.options.split)]});
+        table.columns.insert(table.columns.begin(), {split_name(report)});
     for (const auto &[group, packed] : report.groups) {
         if (most_groups-- == 0)
             break;
@@ -265,12 +260,8 @@ Table sets_table(const Report &report) {
         table.rows.resize(first + std::max<std::size_t>(1, set.events.size()),
                           Row(table.columns.size()));
         for (std::size_t i = 0; i < set.events.size(); ++i) {
-            const long double size = std::abs(sum.totals[i]);
             table.rows[first + i][1] = set.events[i];
-            table.rows[first + i][2] =
-                (sum.totals[i] < 0 ? "-" : "") +
-                (size < 0x1p64L ? format_count(static_cast<std::uint64_t>(size))
-                                : format_quantity(static_cast<double>(size)));
+            table.rows[first + i][2] = format_total(sum.totals[i]);
         }
     }
     return table;
@@ -337,20 +328,6 @@ std::string worst_rank_sentence(const Report &report) {
     return fmt::format("The worst of {} is rank {} on {}: {} in PAPI calls{}.",
                        format_counted(report.ranks.size(), "rank"), time.worst_rank(),
                        report.ranks.host(time.worst_rank()), format_duration(time.most()), ratio);
-}
-
-Table ranks_table(const Report &report) {
-    Table table{{{"quantity"}, {"least", right}, {"median", right}, {"most", right}, {"worst"}}};
-    for (const Spread &spread : report.spreads) {
-        const Quantity &quantity = spread.quantity;
-        const int worst = spread.worst_rank();
-        table.add({quantity.name(), quantity.format(spread.least()), quantity.format(spread.median),
-                   quantity.format(spread.most()),
-                   spread.least() == spread.most()
-                       ? "-"
-                       : fmt::format("rank {} on {}", worst, report.ranks.host(worst))});
-    }
-    return table;
 }
 
 std::string phases_sentence(const Report &report) {

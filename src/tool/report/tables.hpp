@@ -12,6 +12,7 @@ Table overview_table(const Report &report);
 std::string user_tier_share(const Report &report);
 std::string percentage(double part, double whole);
 
+const char *split_name(const Report &report);
 std::string group_name(const Report &report, const Group &group);
 
 constexpr std::size_t most_histograms = 24; // More than a report that is not split can have.
@@ -35,7 +36,6 @@ std::vector<std::string> cause_names(unsigned causes);
 Table slow_calls_table(const Report &report, bool stacks);
 
 std::string worst_rank_sentence(const Report &report);
-Table ranks_table(const Report &report);
 
 std::string phases_sentence(const Report &report);
 Table phases_table(const Report &report);

@@ -134,49 +134,21 @@ void log_put_interval(struct log_sink *sink, const struct papifast_interval *int
     put_histograms(sink, PAPIFAST_SECTION_INTERVAL_HISTOGRAM, tally->histograms);
 }
 
-/* Unsigned, so that a total wraps as the counters do. */
-static void add_totals(uint64_t *totals, const struct papifast_block *block, size_t note,
-                       unsigned events) {
-    size_t words = __atomic_load_n(&block->totals_words, __ATOMIC_ACQUIRE);
-    for (size_t at = 0; at < words && at + 1 + 2 * events <= PAPIFAST_TOTALS_WORDS;) {
-        struct papifast_live_set set;
-        memcpy(&set, &block->totals[at++], sizeof set);
-        for (unsigned slot = 0; set.note == note && slot < 2 * events; slot++)
-            totals[slot % events] += (uint64_t)block->totals[at + slot];
-        at += 2 * (size_t)set.events;
-    }
-}
-
-static void fill_totals(struct log_sink *sink, size_t payload, const struct segment_view *segment,
-                        const struct papifast_section *section, size_t note) {
-    const struct papifast_set *set = (const void *)(section + 1);
-    if (section->size < sizeof *set || set->events > PAPIFAST_MAX_EVENTS ||
-        section->size < sizeof *set + set->events * sizeof(uint64_t))
-        return;
-    uint64_t totals[PAPIFAST_MAX_EVENTS] = {0};
-    for (unsigned block = 0; block < segment->block_count; block++)
-        add_totals(totals, segment->blocks[block], note, set->events);
-    overwrite(sink, payload + sizeof *set, totals, set->events * sizeof *totals);
-}
-
-/* Returns the number of modules. */
-static unsigned put_notes(struct log_sink *sink, const struct segment_view *segment,
-                          const struct papifast_process *process) {
-    size_t size = segment_notes_size(segment->head);
-    unsigned modules = 0;
+static struct log_notes put_notes(struct log_sink *sink, const struct papifast_head *head,
+                                  const struct papifast_process *process) {
+    struct log_notes notes = {.start = sink->size};
+    size_t size = segment_notes_size(head);
     const struct papifast_section *section;
-    for (size_t note = 0, next = 0; (section = log_next_section(segment->head->notes, size, &next));
-         note = next) {
+    for (size_t next = 0; (section = log_next_section(head->notes, size, &next));
+         notes.size = next) {
         size_t payload = sink->size + sizeof *section;
-        log_put(sink, section, next - note);
+        log_put(sink, section, next - notes.size);
         if (section->type == PAPIFAST_SECTION_PROCESS && section->size >= sizeof *process)
             overwrite(sink, payload, process, sizeof *process);
-        else if (section->type == PAPIFAST_SECTION_SET)
-            fill_totals(sink, payload, segment, section, note);
         else if (section->type == PAPIFAST_SECTION_MODULE)
-            modules++;
+            notes.modules++;
     }
-    return modules;
+    return notes;
 }
 
 static void put_slow_call(struct log_sink *sink, const struct papifast_live_slow_call *live,
@@ -197,7 +169,7 @@ static void put_slow_call(struct log_sink *sink, const struct papifast_live_slow
 }
 
 static void put_thread(struct log_sink *sink, const struct papifast_block *block,
-                       unsigned modules) {
+                       struct log_notes notes, bool sampled) {
     struct papifast_thread thread = block->thread;
     if (thread.threads == 0)
         return;
@@ -205,7 +177,8 @@ static void put_thread(struct log_sink *sink, const struct papifast_block *block
     put_section(sink, PAPIFAST_SECTION_THREAD, &thread, sizeof thread);
     put_histograms(sink, PAPIFAST_SECTION_HISTOGRAM, block->histograms);
     for (unsigned slot = 0; slot < PAPIFAST_SLOW_CALLS_KEPT; slot++)
-        put_slow_call(sink, &block->slow_calls[slot], modules);
+        put_slow_call(sink, &block->slow_calls[slot], notes.modules);
+    log_put_regions(sink, block, notes, sampled);
 }
 
 static uint64_t last_call_ns(const struct log_source *source) {
@@ -233,7 +206,8 @@ static uint32_t crc32_of(const char *bytes, size_t size) {
 }
 
 size_t log_size_bound(const struct log_source *source) {
-    return clamp(PAPIFAST_HEAD_SIZE + (size_t)source->segment.block_count * PAPIFAST_BLOCK_SIZE +
+    return clamp(PAPIFAST_HEAD_SIZE +
+                     (size_t)source->segment.block_count * 2 * PAPIFAST_BLOCK_SIZE +
                      source->journal_size + LOG_INTERVAL_ROOM,
                  0, PAPIFAST_LOG_MAX_SIZE);
 }
@@ -255,11 +229,11 @@ void log_encode(struct log_sink *sink, const struct log_source *source, struct t
                                          .flags = head->exited ? 0 : PAPIFAST_LOG_INCOMPLETE};
     memcpy(header.magic, PAPIFAST_LOG_MAGIC, sizeof header.magic);
     log_put(sink, &header, sizeof header);
-    unsigned modules = put_notes(sink, segment, &process);
+    struct log_notes notes = put_notes(sink, head, &process);
     if (process.mode == PAPIFAST_MODE_VERIFY)
         put_section(sink, PAPIFAST_SECTION_VERIFY, &head->verify, sizeof head->verify);
     for (unsigned block = 0; block < segment->block_count; block++)
-        put_thread(sink, segment->blocks[block], modules);
+        put_thread(sink, segment->blocks[block], notes, process.sample > 1);
 
     /* The last interval is whatever the sidecar has not seen, so the timeline misses no call. */
     if (*segment_process_string(head, PROCESS_SESSION)) {

@@ -39,6 +39,17 @@ size_t segment_notes_size(const struct papifast_head *head);
 enum process_string { PROCESS_HOST, PROCESS_EXECUTABLE, PROCESS_VERSION, PROCESS_SESSION };
 const char *segment_process_string(const struct papifast_head *head, enum process_string which);
 
+/* The part of a sink that holds a copy of the head's notes. */
+struct log_notes {
+    size_t start;
+    size_t size;
+    unsigned modules;
+};
+
+/* Also adds each region to its set's totals, so that they agree even while the block changes. */
+void log_put_regions(struct log_sink *sink, const struct papifast_block *block,
+                     struct log_notes notes, bool sampled);
+
 /* The calls of all threads together. */
 struct tally {
     struct papifast_live_histogram histograms[PAPIFAST_CALLS][PAPIFAST_TIERS];

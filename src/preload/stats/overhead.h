@@ -1,0 +1,17 @@
+/* What the measuring itself adds to a region. At a distinct set's first start in a thread, and so
+ * before the program's counts begin, some empty regions are measured on that very set. */
+#pragma once
+
+#include "attach/papi.h"
+#include "base/hints.h"
+
+#include <papifast/segment.h>
+#include <stdbool.h>
+
+/* `number` has just been started, and `way` leads to the recorder as the program's calls do.
+ * Returns whether the set is now stopped, and must be started again. */
+COLD bool overhead_calibrate(struct papifast_live_set *set, int number,
+                             const struct papi_calls *way);
+
+/* Room for the table that `set->overhead` describes, or NULL. */
+int64_t *overhead_reserve(struct papifast_live_set *set);

@@ -1,0 +1,138 @@
+/* Unwinding takes thousands of instructions, so it is done once for each path through PAPI. Those
+ * frames have fixed sizes, and later calls find each return address where it lay then. */
+#include "stats/sites.h"
+
+#include "attach/served.h"
+#include "stats/recorder.h"
+
+#include <errno.h>
+#include <string.h>
+
+int backtrace(void **frames, int most);
+#pragma weak backtrace /* musl has none. */
+
+/* Above an address's 48 bits, arm64 may keep a signature. */
+enum { ADDRESS_BITS = 48, STEPS = 512, MOST_PROBES = 8, MOST_FRAMES = 12, MOST_WORDS = 8192 };
+#define ADDRESS_MASK (((uint64_t)1 << ADDRESS_BITS) - 1)
+
+/* A depth is a number of words from the wrapper's caller's stack pointer, counted from 1. */
+SPARSE static struct step {
+    uint64_t key;  /* A return address, and above it the depth at which it lies. */
+    uint64_t next; /* The depth of the next one, or NOWHERE; 0 in a free step. */
+} steps[STEPS + MOST_PROBES];
+enum { NOWHERE = 1 << 16 };
+
+struct papi_span papi_span = {0, UINTPTR_MAX};
+static bool has_steps;
+
+void sites_forget(void) {
+    if (load_acquire(served.present))
+        return;
+    if (has_steps)
+        memset(steps, 0, sizeof steps);
+    papi_span = (struct papi_span){0, UINTPTR_MAX};
+}
+
+static bool is_of_libpfm(const struct papi_symbol *symbol) {
+    return strncmp(symbol->name, "pfm_", strlen("pfm_")) == 0;
+}
+
+static void find_span(void) {
+    const struct papi *papi = &served.papi;
+    bool whole = papi_is_library(&papi->object);
+    uintptr_t start = whole ? papi->object.start : UINTPTR_MAX, end = whole ? papi->object.end : 0;
+    for (unsigned i = 0; !whole && papi->symbols && i < papi->symbols->count; i++) {
+        const struct papi_symbol *symbol = &papi->symbols->items[i];
+        uintptr_t address = (uintptr_t)symbol->address;
+        if (is_of_libpfm(symbol))
+            continue;
+        start = address < start ? address : start;
+        end = address + symbol->size > end ? address + symbol->size : end;
+    }
+    store_relaxed(papi_span.start, start);
+    store_relaxed(papi_span.size, end > start ? end - start : 0);
+}
+
+ALWAYS_INLINE bool is_ours(uintptr_t address) {
+    return address >= served.library.start && address < served.library.end;
+}
+
+static bool is_papis(uintptr_t address) {
+    const struct papi *papi = &served.papi;
+    if (papi_is_library(&papi->object))
+        return object_contains(&papi->object, (const void *)address);
+    for (unsigned i = 0; papi->symbols && i < papi->symbols->count; i++)
+        if (address - 1 - (uintptr_t)papi->symbols->items[i].address < papi->symbols->items[i].size)
+            return true;
+    return false;
+}
+
+ALWAYS_INLINE struct step *first_step(uintptr_t address) {
+    return &steps[address % STEPS];
+}
+
+static void remember(uintptr_t address, uint64_t depth, uint64_t next) {
+    uint64_t key = address | depth << ADDRESS_BITS;
+    store_relaxed(has_steps, true);
+    for (struct step *step = first_step(address); step < first_step(address) + MOST_PROBES;
+         step++) {
+        uint64_t unused = 0;
+        if (load_relaxed(step->key) == key)
+            return;
+        if (__atomic_compare_exchange_n(&step->next, &unused, next, false, __ATOMIC_RELAXED,
+                                        __ATOMIC_RELAXED)) {
+            store_release(step->key, key);
+            return;
+        }
+    }
+}
+
+__attribute__((no_sanitize("address", "thread"))) static uint64_t
+depth_of(uintptr_t address, const uintptr_t *stack, uint64_t after) {
+    for (uint64_t depth = after + 1; depth <= MOST_WORDS; depth++)
+        if ((uint32_t)stack[depth - 1] == (uint32_t)address)
+            return (stack[depth - 1] & ADDRESS_MASK) == address ? depth : NOWHERE;
+    return NOWHERE;
+}
+
+COLD static uintptr_t unwind(uintptr_t caller, uintptr_t address, uint64_t depth,
+                             const uintptr_t *stack) {
+    int saved_errno = errno;
+    if (load_relaxed(papi_span.size) == UINTPTR_MAX)
+        find_span();
+    if (caller - papi_span.start >= papi_span.size)
+        return caller;
+    void *frames[MOST_FRAMES];
+    int count = 0, frame = 0;
+    if ((is_ours(address) || is_papis(address)) && backtrace && !recorder.loader_may_be_stuck)
+        count = backtrace(frames, MOST_FRAMES);
+    while (frame < count && (uintptr_t)frames[frame] != address)
+        frame++;
+    for (frame++; frame < count && (is_ours(address) || is_papis(address)); frame++) {
+        uint64_t next = depth_of((uintptr_t)frames[frame], stack, depth);
+        if (next == NOWHERE)
+            break;
+        remember(address, depth, next);
+        address = (uintptr_t)frames[frame];
+        depth = next;
+    }
+    remember(address, depth, NOWHERE);
+    errno = saved_errno;
+    return address;
+}
+
+__attribute__((no_sanitize("address", "thread"))) uintptr_t
+sites_leave_papi(uintptr_t caller, uintptr_t address, const uintptr_t *stack) {
+    uint64_t depth = 0;
+    do {
+        const struct step *step = first_step(address), *last = step + MOST_PROBES - 1;
+        for (; unlikely(load_acquire(step->key) != (address | depth << ADDRESS_BITS)); step++)
+            if (step == last)
+                return unwind(caller, address, depth, stack);
+        depth = step->next;
+        if (depth == NOWHERE)
+            break;
+        address = stack[depth - 1] & ADDRESS_MASK;
+    } while (address - papi_span.start < papi_span.size || is_ours(address));
+    return address;
+}
