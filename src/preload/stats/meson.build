@@ -15,5 +15,5 @@ preload_sources += logfile_sources + files(
   'slow.c',
   'stats.c',
   'thread.c',
-  'unwind.c',
+  with_stacks ? 'unwind.c' : 'caller_only.c',
 )
