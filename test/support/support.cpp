@@ -46,8 +46,13 @@ int memory_file(const std::string &content, int flags) {
 
 Arguments child_environment(const Environment &wanted) {
     // Which uncore PMUs PAPI finds depends on the host, and with some, 7.0 dies in a second init.
-    const Environment additions =
+    Environment additions =
         Environment{{"LIBPFM_DISABLED_PMUS", "unc,rapl,_l3,_nb,tx2_,hisi_sccl"}} + wanted;
+    // A test's directories go in front of those in which test/run may have put a newer libpfm4.
+    const auto search_path = additions.find("LD_LIBRARY_PATH");
+    const char *inherited = getenv("LD_LIBRARY_PATH");
+    if (inherited != nullptr && search_path != additions.end() && !search_path->second.empty())
+        search_path->second.append(":").append(inherited);
     Arguments entries;
     for (char **entry = environ; *entry != nullptr; ++entry) {
         const std::string text = *entry;
