@@ -83,4 +83,14 @@ struct DoctorCommand {
 };
 int execute(const DoctorCommand &command);
 
+struct QualifyCommand {
+    static constexpr int trouble_status = 2; // A node that does not qualify gives 1.
+
+    std::vector<std::string> program;
+    std::string format = "text";
+    std::chrono::nanoseconds time = std::chrono::seconds(45);
+    std::size_t runs = 5;
+};
+int execute(const QualifyCommand &command);
+
 } // namespace papifast

@@ -218,7 +218,7 @@ Exit status: 0, 1 for a regression under --fail-on-regression, 2 for trouble.)")
 void declare(CLI::App &app, DoctorCommand &command) {
     app.description("Check whether papifast works here, and by how much");
     add_text(app, "PROGRAM", command.program,
-             "Also check this program or library; it is never run");
+             "Also check this program or library, and try its PAPI");
     add_choice(app, "--format", command.format, "What to print", {"text", "json"});
     app.add_option("--papi", command.papi, "Self-test this libpapi, not the loader's")
         ->type_name("LIBRARY");
@@ -228,6 +228,36 @@ void declare(CLI::App &app, DoctorCommand &command) {
   papifast doctor --format json
 
 Exit status: 0 all is well, 1 a warning, 2 a failure, 3 doctor cannot tell.)");
+}
+
+void declare(CLI::App &app, QualifyCommand &command) {
+    app.description("Test this node's counters thoroughly, before a roll-out");
+    app.positionals_at_end();
+    app.add_option("PROGRAM", command.program, "Use its PAPI, and also verify and time it")
+        ->take_all();
+    add_choice(app, "--format", command.format, "What to print", {"text", "json"});
+    const auto set_time = [&command](const std::string &text) {
+        const auto time = parse_duration(text);
+        if (!time || *time > 24h)
+            throw CLI::ValidationError(
+                "--time",
+                fmt::format("'{}' is not a time of up to 24 h, such as 30s or 10m", text));
+        command.time = *time;
+    };
+    app.add_option_function<std::string>("--time", set_time,
+                                         "Repeat the checks for about this long")
+        ->type_name("T")
+        ->default_str("45s");
+    app.add_option("--runs", command.runs, "How often to time PROGRAM on each side")
+        ->type_name("N")
+        ->transform(as_decimal)
+        ->check(CLI::Range(1, 100'000).description(""))
+        ->capture_default_str();
+    app.footer(R"(Examples:
+  papifast qualify
+  papifast qualify --format json -- ./app input.dat > node.json
+
+Exit status: 0 the node qualifies, 1 it does not, 2 qualify cannot tell.)");
 }
 
 // CLI11 takes "[a,b]" for a list of two, and "++" for the end of a subcommand. A final NUL, which
@@ -267,6 +297,7 @@ public:
         add("collect", collect_);
         add("compare", compare_);
         add("doctor", doctor_);
+        add("qualify", qualify_);
         app_.footer("Example:\n  papifast run --stats logs -- ./app\n  papifast report logs\n\n"
                     "See 'papifast COMMAND --help', papifast(1) and papifast(7).");
     }
@@ -284,9 +315,9 @@ public:
         const int trouble_status = known ? found->second : 1;
         try {
             if (!known && name != "-h" && name != "--help" && name != "--version")
-                throw UsageError(fmt::format(
-                    "'{}' is not a command; use one of run, report, top, collect, compare, doctor",
-                    name));
+                throw UsageError(fmt::format("'{}' is not a command; use one of run, report, top, "
+                                             "collect, compare, doctor, qualify",
+                                             name));
             parse_and_execute(std::move(arguments));
             flush_output();
             return status_;
@@ -336,6 +367,7 @@ private:
     CollectCommand collect_;
     CompareCommand compare_;
     DoctorCommand doctor_;
+    QualifyCommand qualify_;
     std::map<std::string, int> trouble_statuses_;
     int status_ = 0;
 };

@@ -1,7 +1,6 @@
 // The command on each rig, and on machines that we can only describe.
 #include "doctor/machine.hpp"
 #include "findings.hpp"
-#include "guest/boot.hpp"
 
 #include <filesystem>
 
@@ -9,12 +8,6 @@ using namespace support;
 using papifast::doctor::Status;
 
 namespace {
-
-// `claim` is Python about the JSON `d`.
-void expect_json(const Outcome &outcome, const std::string &claim) {
-    const std::string program = "import json, sys; d = json.load(sys.stdin); assert " + claim;
-    EXPECT_TRUE(run({{"python3", "-c", program}, {}, outcome.out}).ok()) << claim << outcome.out;
-}
 
 TEST(Host, WithoutAPmuWarnsAndStillMeasures) {
     SKIP_WITHOUT(software_rig());
@@ -32,7 +25,7 @@ TEST(Host, WithoutAPmuWarnsAndStillMeasures) {
     expect_json(json, "all(f['value'] and (f['status'] == 'ok') != bool(f['fix']) "
                       "for f in d['findings'])");
     expect_json(json, "[s['speedup'] == s['stock_ns'] / s['papifast_ns'] > 0 "
-                      "for s in d['speed']] == [True] * 4");
+                      "for s in d['speed']] == [True] * 5");
 }
 
 TEST(Host, RealCountersPassTheSelfTest) {
@@ -82,6 +75,18 @@ TEST(Host, SurvivesAContainerThatDeniesPerfEvents) {
     }
 }
 
+TEST(Host, SendsTheReaderOnlyToFindingsThatFailed) {
+    const Outcome unknown_cpu = doctor({}, {{"LIBPFM_FORCE_PMU", "perf"}});
+    if (!finds(unknown_cpu, "ok", "perf_events") ||
+        !finds(unknown_cpu, "ok", "perf_event_paranoid"))
+        GTEST_SKIP() << "this host denies perf events";
+    EXPECT_TRUE(finds(unknown_cpu, "failure", "papi"));
+    EXPECT_TRUE(explains(unknown_cpu, "Fix: Use a PAPI whose libpfm4 knows this CPU."));
+    EXPECT_FALSE(explains(unknown_cpu, "above"));
+    EXPECT_TRUE(explains(run({{build_path("test/doctor/sandbox"), "deny", tool_path(), "doctor"}}),
+                         "Fix: Mend perf_events, above."));
+}
+
 TEST(Host, StartsWithoutPapi) {
     EXPECT_FALSE(contains(run({{"readelf", "-d", tool_path()}}).out, "libpapi.so"));
     const Outcome outcome = doctor({"--papi", "/nonexistent/libpapi.so"});
@@ -125,59 +130,6 @@ TEST(SimulatedPmu, WithoutRdpmcFallsToTheSyscallTier) {
     EXPECT_TRUE(finds(outcome, "warning", "tier", "syscall, for PAPI_TOT_INS"));
 }
 
-void build_doctor(guest::Boot &boot) {
-    // As one unit, so that the C++ library's headers are read once.
-    const TempDir scratch;
-    std::string unit;
-    for (const std::string name :
-         {"doctor/capture", "doctor/dependencies", "doctor/diagnosis", "doctor/elf_file",
-          "doctor/machine", "doctor/program", "doctor/self_test", "input/settings", "render/format",
-          "sidecar/launch", "../../test/doctor/guest_main"})
-        unit += "#include \"" + name + ".cpp\"\n";
-    write_file(scratch / "doctor.cpp", unit);
-    boot.compile("papifast",
-                 {"-std=c++20", "-O0", "-DFMT_HEADER_ONLY", "-I" + source_path("src/tool"),
-                  "-I" + build_path("src/tool"), "-I" + source_path("src/preload"),
-                  scratch / "doctor.cpp", source_path("src/preload/config/parse.c"),
-                  "-l:libstdc++.so.6", "-shared-libgcc", "-l:libelf.so.1"});
-    boot.compile("papifast-selftest", {source_path("src/tool/doctor/selftest.c")});
-    // As in a build directory.
-    boot.prepare(
-        "mkdir -p tool/doctor preload; mv papifast tool; mv papifast-selftest tool/doctor");
-    boot.prepare("cp $PRELOAD preload");
-}
-
-TEST(Guest, IsRightWithUserAccessOnAndOff) {
-    guest::Boot boot(12);
-    SKIP_WITHOUT(boot);
-    if (!on_path("aarch64-linux-gnu-g++"))
-        GTEST_SKIP() << "install g++-aarch64-linux-gnu";
-    build_doctor(boot);
-    boot.add("on", "as-user tool/papifast papi_cost");
-    boot.add("off", "sysctl -w kernel.perf_user_access=0; as-user tool/papifast");
-    boot.add("paranoid", "sysctl -w kernel.perf_event_paranoid=3; as-user tool/papifast");
-    boot.add("no_papi", "rm /usr/lib/*/libpapi.so*; tool/papifast papi_cost");
-
-    const Outcome on = boot.outcome("on");
-    EXPECT_EQ(on.status, 0) << on;
-    EXPECT_TRUE(finds(on, "ok", "libpfm4", "arm_ac57"));
-    EXPECT_TRUE(finds(on, "ok", "tier", "user"));
-    EXPECT_TRUE(finds(on, "ok", "reads", "reads checked, 0 disagreements"));
-    EXPECT_TRUE(finds(on, "ok", "workload", "instructions of 6000000"));
-    EXPECT_TRUE(finds(on, "ok", "program_papi", "libpapi.so.7.0"));
-
-    const Outcome off = boot.outcome("off");
-    EXPECT_EQ(off.status, 1) << off;
-    EXPECT_TRUE(finds(off, "warning", "perf_user_access", "0"));
-    EXPECT_TRUE(contains(off.out, "Fix: sysctl -w kernel.perf_user_access=1")) << off;
-    EXPECT_TRUE(finds(off, "warning", "tier", "syscall"));
-    EXPECT_TRUE(finds(off, "ok", "workload"));
-
-    EXPECT_TRUE(finds(boot.outcome("paranoid"), "failure", "perf_event_paranoid", "3"));
-    EXPECT_TRUE(finds(boot.outcome("no_papi"), "failure", "papi", "not found"));
-    EXPECT_TRUE(finds(boot.outcome("no_papi"), "failure", "program_papi", "not found"));
-}
-
 // Machines that we do not have, as the files that their kernels show.
 TEST(Machine, ReadsTheKernelsSwitches) {
     const std::string pmus = "sys/bus/event_source/devices/";
@@ -192,6 +144,11 @@ TEST(Machine, ReadsTheKernelsSwitches) {
         {{{pmus + "cpu/rdpmc", "2"}}, "rdpmc", Status::ok, "2", ""},
         {{{pmus + "cpu/rdpmc", "0"}}, "rdpmc", Status::warning, "0", "cpu/rdpmc"},
         {{{pmus + "cpu/type", "4"}}, "rdpmc", Status::note, "root only", "cpu/rdpmc"},
+        {{{pmus + "cpu_core/cpus", "0-7"}, {pmus + "cpu_atom/cpus", "8-15"}},
+         "rdpmc",
+         Status::note,
+         "root only",
+         "cpu_atom/rdpmc"},
         {{{pmus + "cpu_core/cpus", "0-7"}, {pmus + "cpu_atom/cpus", "8-15"}},
          "hybrid",
          Status::note,

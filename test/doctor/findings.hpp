@@ -1,9 +1,10 @@
-// Runs doctor, and looks for findings in its text.
+// Runs doctor, and looks for findings in its text, or in qualify's.
 #pragma once
 
 #include "support/support.hpp"
 
 #include <gtest/gtest.h>
+#include <sstream>
 
 namespace support {
 
@@ -22,6 +23,21 @@ inline testing::AssertionResult finds(const Outcome &outcome, std::string status
         if (line.starts_with(start) && contains(line.substr(start.size()), part))
             return testing::AssertionSuccess();
     return testing::AssertionFailure() << outcome.out << outcome.err;
+}
+
+// Whether the text has these words, wherever its lines break.
+inline testing::AssertionResult explains(const Outcome &outcome, const std::string &words) {
+    std::istringstream stream(outcome.out);
+    std::string text;
+    for (std::string word; stream >> word;)
+        text += word + " ";
+    return testing::AssertionResult(contains(text, words)) << outcome.out << outcome.err;
+}
+
+// `claim` is Python about the JSON `d`.
+inline void expect_json(const Outcome &outcome, const std::string &claim) {
+    const std::string program = "import json, sys; d = json.load(sys.stdin); assert " + claim;
+    EXPECT_TRUE(run({{"python3", "-c", program}, {}, outcome.out}).ok()) << claim << outcome;
 }
 
 } // namespace support

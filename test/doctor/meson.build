@@ -1,19 +1,33 @@
 doctor_test = executable(
   'doctor_test',
   'doctor_test.cpp',
+  'guest_test.cpp',
   'program_test.cpp',
+  'qualify_test.cpp',
   dependencies: [test_support, tool_dependency],
   override_options: test_options,
 )
-doctor_targets = [papifast_tool, papifast_library, doctor_helper, executable('sandbox', 'sandbox.c')]
+doctor_targets = [
+  papifast_tool,
+  papifast_library,
+  doctor_helper,
+  executable('app', 'app.c', dependencies: papi),
+  executable('monitor', 'monitor.c'),
+  executable('sandbox', 'sandbox.c'),
+  shared_module('miscount', 'miscount.c', dependencies: cc.find_library('dl', required: false)),
+]
 
-foreach name, filter : {'doctor': '-Guest.*', 'guest-doctor': 'Guest.*'}
+foreach name, filter : {
+  'doctor': '-Arm64.*:X86.*',
+  'guest-doctor-arm64': 'Arm64.*',
+  'guest-doctor-x86': 'X86.*',
+}
   test(
     name,
     doctor_test,
     args: '--gtest_filter=' + filter,
     protocol: 'gtest',
-    suite: filter == 'Guest.*' ? ['guest'] : [],
+    suite: name.startswith('guest') ? ['guest'] : [],
     depends: doctor_targets + rig_targets,
     timeout: 1500,
   )

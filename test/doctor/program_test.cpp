@@ -16,7 +16,12 @@ namespace {
 
 class Program : public testing::Test {
 protected:
+    // doctor tries the program's PAPI, so that must be able to count.
+    static const Rig &rig() {
+        return simulated_rig().unavailable.empty() ? simulated_rig() : software_rig();
+    }
     void SetUp() override {
+        SKIP_WITHOUT(rig());
         write_file(dir / "main.c", "#include <stdio.h>\nint use(void);\n"
                                    "int main(void) { fopen(\"ran\", \"w\"); return use(); }\n");
         write_file(dir / "use.c",
@@ -29,8 +34,8 @@ protected:
     }
     // Without a PAPI to load, the self-test takes no time.
     Outcome examine(const std::string &name, const Environment &environment = {}) {
-        return run(
-            {{tool_path(), "doctor", "--papi=/nonexistent", name}, environment, "", dir.path()});
+        const Arguments arguments{tool_path(), "doctor", "--papi=/nonexistent", name};
+        return run({arguments, rig().stock + environment, "", dir.path()});
     }
 
     TempDir dir;
@@ -101,11 +106,35 @@ TEST_F(Program, GetsThePapiThatTheLoaderWouldLoad) {
     EXPECT_TRUE(finds(examine("indirect-enable"), "failure", "linking", "libtool.so"));
 }
 
-TEST_F(Program, WithASharedPapiGetsTheWholeFastPath) {
+TEST_F(Program, WithASharedPapiIsToldWhatHappenedToIt) {
     shell("cc -s -o app main.c use.c -lpapi");
-    EXPECT_TRUE(contains(examine("app").out, "A shared PAPI: its entry points are redirected"));
-    EXPECT_TRUE(
-        finds(examine("app", {{"PAPIFAST_PATCH", "off"}}), "note", "program_papi", "/libpapi.so."));
+    const Outcome outcome = examine("app");
+    EXPECT_TRUE(explains(outcome, &rig() == &simulated_rig() ? "tier user." : "tier syscall"));
+    EXPECT_TRUE(explains(outcome, "reached through its entries"));
+    const Outcome unpatched = examine("app", {{"PAPIFAST_PATCH", "off"}});
+    EXPECT_TRUE(finds(unpatched, "note", "program_papi", "/libpapi.so."));
+    EXPECT_TRUE(explains(unpatched, "reached through the exports alone"));
+}
+
+TEST_F(Program, WithARenamedPapiHasNoLibpapiA) {
+    shell(R"(sed 's/libpapi\.so\./libwxyz.so./' `cc -print-file-name=libpapi.so` >libwxyz.so
+             ln -s libwxyz.so `readelf -d libwxyz.so | sed -n 's/.*soname: \[\(.*\)]/\1/p'`
+             cc -o app main.c use.c -L. -lwxyz -Wl,-rpath,'$ORIGIN')");
+    const Outcome outcome = doctor({dir / "app"}, rig().stock);
+    EXPECT_TRUE(finds(outcome, "ok", "program_papi", "/libwxyz.so"));
+    EXPECT_TRUE(finds(outcome, "ok", "papi", "/libwxyz.so")); // The self-test's too.
+    EXPECT_FALSE(explains(outcome, "libpapi.a"));
+}
+
+TEST_F(Program, WhosePapiCannotCountFailsThoughTheSystemsCan) {
+    // This copy looks for a file of the kernel's in the wrong place.
+    shell(R"(papi=$(cc -print-file-name=libpapi.so)
+             soname=$(readelf -d "$papi" | sed -n 's/.*soname: \[\(.*\)]/\1/p')
+             sed 's,kernel/perf_event_paranoid,kernel/perf_event_paranoix,' "$papi" >$soname
+             cc -o app main.c use.c -lpapi -Wl,-rpath,'$ORIGIN')");
+    const Outcome outcome = examine("app");
+    EXPECT_TRUE(finds(outcome, "failure", "program_papi", dir.path()));
+    EXPECT_TRUE(explains(outcome, "It cannot count even without papifast"));
 }
 
 TEST_F(Program, WithLibpapiANeedsItsSymbols) {
@@ -114,8 +143,10 @@ TEST_F(Program, WithLibpapiANeedsItsSymbols) {
           "strip -o stripped app; strip --strip-debug -o lean app");
     for (const std::string name : {"app", "exporting", "lean"})
         EXPECT_TRUE(finds(examine(name), "ok", "program_papi", "libpapi.a in /")) << name;
-    EXPECT_TRUE(
-        finds(examine("app", {{"PAPIFAST_PATCH", "0"}}), "warning", "program_papi", "libpapi.a"));
+    const Outcome unpatched = examine("app", {{"PAPIFAST_PATCH", "0"}});
+    EXPECT_TRUE(finds(unpatched, "warning", "program_papi", "libpapi.a"));
+    EXPECT_TRUE(explains(unpatched, "It was not reached"));
+    EXPECT_FALSE(std::filesystem::exists(dir / "ran"));
     const Outcome stripped = examine("stripped");
     EXPECT_TRUE(finds(stripped, "failure", "program_papi", "/stripped, stripped"));
     EXPECT_TRUE(contains(stripped.out, "Fix: Keep the symbols")) << stripped;
@@ -128,8 +159,9 @@ TEST_F(Program, WithPapiInsideALibraryDependsOnItsSymbols) {
           "hidden.so;"
           "strip -o closed.so hidden.so; echo 'int main(void) { return 0; }' >empty.c;"
           "cc -static -o static empty.c papi.c");
-    EXPECT_TRUE(finds(examine("open.so"), "ok", "program_papi", "open.so"));
-    EXPECT_TRUE(finds(examine("hidden.so"), "ok", "program_papi", "libpapi.a in"));
+    EXPECT_TRUE(finds(examine("open.so"), "note", "program_papi", "open.so"));
+    EXPECT_TRUE(explains(examine("open.so"), "It was not tried: it has no PAPI_library_init."));
+    EXPECT_TRUE(finds(examine("hidden.so"), "note", "program_papi", "libpapi.a in"));
     EXPECT_TRUE(finds(examine("closed.so"), "failure", "program_papi", "closed.so, stripped"));
     EXPECT_TRUE(finds(examine("static"), "failure", "program_papi", "libpapi.a in"));
 }
@@ -200,7 +232,7 @@ TEST_F(Program, ThatIsCorruptGivesFindingsOrAnError) {
             corrupt[random() % (flip < 3 ? 1024 : image.size())] = static_cast<char>(random());
         write_file(dir / "app", corrupt);
         try {
-            judged += papifast::doctor::check_program(dir / "app").size() > 1;
+            judged += papifast::doctor::check_program(dir / "app").findings.size() > 1;
         } catch (const std::runtime_error &) {
             refused++;
         }

@@ -33,14 +33,15 @@ private:
 } // namespace
 
 Captured capture(Launch launch) {
+    std::signal(SIGCHLD, SIG_DFL); // A daemon may leave it ignored, which hides exit statuses.
     const rlimit no_core{0, 0};
     setrlimit(RLIMIT_CORE, &no_core);
     const Stream output;
     const Stream errors;
-    launch.output = output.descriptor();
+    if (launch.output < 0)
+        launch.output = output.descriptor();
     launch.error = errors.descriptor();
     launch.dies_with_parent = true;
-    launch.time_limit_seconds = 60;
     const int status = wait_for(spawn(launch));
     return {status, output.text(), errors.text()};
 }

@@ -5,13 +5,15 @@
 
 namespace papifast::doctor {
 
+constexpr unsigned patience_seconds = 60; // For a helper that hangs.
+
 struct Captured {
     int wait_status;
     std::string output;
     std::string errors;
 };
 
-// A helper that faults leaves no core, and one that hangs is ended after a minute.
+// A helper that faults leaves no core. Output that `launch` sends elsewhere is not kept.
 Captured capture(Launch launch);
 
 } // namespace papifast::doctor

@@ -33,6 +33,13 @@ void add_listed(Dependencies &found, const std::string &line) {
 
 } // namespace
 
+std::string own_loader() {
+    const auto self = read_elf("/proc/self/exe");
+    if (!self)
+        throw std::runtime_error("cannot find the dynamic loader: /proc/self/exe is unreadable");
+    return self->interpreter;
+}
+
 Dependencies find_dependencies(const ElfFile &program, bool secure) {
     Dependencies found;
     // Even to list, the loader runs the auditors that a program names; some versions of it
@@ -41,12 +48,9 @@ Dependencies find_dependencies(const ElfFile &program, bool secure) {
         found.listed = program.needed.empty();
         return found;
     }
-    // Our own loader, since the one that the program names could be any code.
-    const auto self = read_elf("/proc/self/exe");
-    if (!self)
-        throw std::runtime_error("cannot find the dynamic loader: /proc/self/exe is unreadable");
-    const auto [status, output, errors] =
-        capture({{self->interpreter, program.path}, for_listing(secure)});
+    Launch launch{{own_loader(), program.path}, for_listing(secure)};
+    launch.time_limit_seconds = patience_seconds;
+    const auto [status, output, errors] = capture(launch);
     std::istringstream lines(output);
     for (std::string line; std::getline(lines, line);)
         add_listed(found, line);

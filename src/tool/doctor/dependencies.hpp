@@ -12,6 +12,9 @@ struct Dependencies {
     bool listed = false; // Whether the two lists are whole.
 };
 
+// The one to use, since the loader that a program names could be any code.
+std::string own_loader();
+
 // `secure` is for a set-user-ID program or the like, which ignores LD_LIBRARY_PATH.
 Dependencies find_dependencies(const ElfFile &program, bool secure);
 

@@ -1,12 +1,21 @@
 #include "doctor/diagnosis.hpp"
 
 #include "doctor/machine.hpp"
-#include "doctor/program.hpp"
 
 #include <algorithm>
-#include <csignal>
 
 namespace papifast::doctor {
+namespace {
+
+// Away from the program's start-up, a PAPI that is part of it may not load or run.
+std::string why_not_try(const Papi &papi, const Trial &probed) {
+    if (probed.has("no_papi"))
+        return probed.text("no_papi");
+    const bool crashed = !probed.failure.empty() && !probed.has("error");
+    return crashed && !papi.functions.empty() ? "apart from the program, it " + probed.failure : "";
+}
+
+} // namespace
 
 Meaning meaning(Status status) {
     switch (status) {
@@ -28,16 +37,30 @@ Meaning Diagnosis::overall() const {
     return meaning(worst);
 }
 
-Diagnosis diagnose(const std::optional<std::string> &program, const std::string &papi) {
-    std::signal(SIGCHLD, SIG_DFL); // A daemon may leave it ignored, which hides exit statuses.
-    // First, so that a mistyped name is refused at once.
-    const Findings of_program = program ? check_program(*program) : Findings();
-    const Trial probed = probe(papi);
-    Diagnosis diagnosis{{{"machine", "Machine", check_machine(probed)}},
-                        run_self_test(probed, papi)};
-    diagnosis.sections.push_back({"self_test", "Self-test", diagnosis.test.findings});
-    if (program)
-        diagnosis.sections.push_back({"program", "Program", of_program});
+Diagnosis diagnose(const std::optional<Program> &program, const std::string &libpapi) {
+    Papi papi;
+    if (!libpapi.empty())
+        papi.libraries = {libpapi};
+    const std::optional<Papi> own = program ? program->papi : std::nullopt;
+    const Trial own_probed = own ? probe(*own) : Trial();
+    const std::string excuse = own ? why_not_try(*own, own_probed) : "";
+    const bool tests_own = own && excuse.empty() && libpapi.empty();
+    if (tests_own)
+        papi = *own;
+
+    const Trial probed = tests_own ? own_probed : probe(papi);
+    const Findings machine = check_machine(probed);
+    const SelfTest test = run_self_test(probed, papi, machine);
+    Diagnosis diagnosis{
+        {{"machine", "Machine", machine}, {"self_test", "Self-test", test.findings}}, papi, test};
+    if (!program)
+        return diagnosis;
+    Findings findings = program->findings;
+    if (own && !excuse.empty())
+        findings.push_back(not_tried(own->name, excuse));
+    else if (own && !test.library.empty())
+        findings.push_back(try_program_papi(*own, test.library, test.tier == "user"));
+    diagnosis.sections.push_back({"program", "Program", findings});
     return diagnosis;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "doctor/finding.hpp"
+#include "doctor/program.hpp"
 #include "doctor/self_test.hpp"
 
 namespace papifast::doctor {
@@ -22,12 +23,13 @@ struct Section {
 
 struct Diagnosis {
     std::vector<Section> sections;
+    Papi papi; // The self-test's.
     SelfTest test;
 
     [[nodiscard]] Meaning overall() const;
 };
 
-// `papi` is as for the self-test. Throws if the program cannot be read.
-Diagnosis diagnose(const std::optional<std::string> &program, const std::string &papi);
+// The self-test loads `libpapi`; if that is empty, the program's own PAPI or else the loader's.
+Diagnosis diagnose(const std::optional<Program> &program, const std::string &libpapi);
 
 } // namespace papifast::doctor

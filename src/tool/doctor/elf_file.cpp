@@ -100,8 +100,11 @@ private:
                 names_size = next.d_un.d_val;
         }
         names = names.substr(0, names_size);
-        file.names_papi = names.find(std::string_view("PAPI_start", sizeof "PAPI_start")) !=
-                          std::string_view::npos;
+        const auto has_name = [names](const std::string &name) {
+            return names.find(name + '\0') != std::string_view::npos;
+        };
+        file.exports_papi = has_name("PAPI_start") && has_name("PAPI_list_events");
+        file.starts_in_libc = has_name("__libc_start_main");
 
         bool executable = false;
         for (const GElf_Dyn &entry : entries) {
@@ -123,21 +126,21 @@ private:
     std::vector<GElf_Phdr> segments_;
 };
 
-bool symtab_has_papi(Elf *elf) {
+void list_papi_functions(Elf *elf, ElfFile &file) {
     for (Elf_Scn *section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
         GElf_Shdr header;
-        if (gelf_getshdr(section, &header) == nullptr || header.sh_type != SHT_SYMTAB)
+        if (gelf_getshdr(section, &header) == nullptr ||
+            (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
             continue;
         Elf_Data *symbols = elf_getdata(section, nullptr);
         GElf_Sym symbol;
         for (int index = 0; gelf_getsym(symbols, index, &symbol) != nullptr; index++) {
             const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
-            if (symbol.st_shndx != SHN_UNDEF && name != nullptr &&
-                std::strcmp(name, "PAPI_start") == 0)
-                return true;
+            if (symbol.st_shndx != SHN_UNDEF && GELF_ST_TYPE(symbol.st_info) == STT_FUNC &&
+                name != nullptr && std::string_view(name).starts_with("PAPI_"))
+                file.papi_functions[name] = symbol.st_value;
         }
     }
-    return false;
 }
 
 std::optional<ElfFile> read_open_file(int descriptor, const std::string &path) {
@@ -152,8 +155,9 @@ std::optional<ElfFile> read_open_file(int descriptor, const std::string &path) {
         return std::nullopt;
     ElfFile file{path, architecture_of(header)};
     reader.describe(file, header.e_type == ET_EXEC);
-    // In a file without PAPI's code, the name is an import.
-    file.names_papi = file.contains_papi && (file.names_papi || symtab_has_papi(elf.get()));
+    file.exports_papi &= file.contains_papi; // Otherwise those names are imports.
+    if (file.contains_papi)
+        list_papi_functions(elf.get(), file);
     return file;
 }
 

@@ -1,6 +1,8 @@
 // What an ELF file asks of the dynamic loader. The file is only read.
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,10 +16,13 @@ struct ElfFile {
     std::string interpreter = {};
     std::string soname = {};
     std::vector<std::string> needed = {};
-    bool has_auditors = false;  // DT_AUDIT or DT_DEPAUDIT
-    bool contains_papi = false; // PAPI's own code is in this file...
-    bool names_papi = false;    // ...and a symbol table says where its functions are.
+    bool has_auditors = false;   // DT_AUDIT or DT_DEPAUDIT
+    bool starts_in_libc = false; // It imports __libc_start_main.
+    bool contains_papi = false;  // PAPI's own code is in this file...
+    bool exports_papi = false;   // ...and the loader can find its functions.
+    std::map<std::string, std::uint64_t> papi_functions = {}; // By any of its symbol tables.
 
+    [[nodiscard]] bool is_library() const { return !is_static && interpreter.empty(); }
     [[nodiscard]] bool uses_musl() const {
         return interpreter.find("ld-musl") != std::string::npos;
     }

@@ -20,4 +20,8 @@ struct Finding {
 
 using Findings = std::vector<Finding>;
 
+// The fix for a fault of papifast's own.
+constexpr const char *report_it =
+    "Do not preload papifast on this machine, and report this output as a bug.";
+
 } // namespace papifast::doctor

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "doctor/finding.hpp"
-#include "doctor/self_test.hpp"
+#include "doctor/trial.hpp"
 
 namespace papifast::doctor {
 

@@ -1,10 +1,12 @@
 #include "doctor/program.hpp"
 
 #include "doctor/dependencies.hpp"
+#include "doctor/messages.hpp"
 #include "input/settings.hpp"
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -120,76 +122,118 @@ bool links_papifast_first(const ElfFile &program) {
     return false;
 }
 
-Finding check_shared_papi(const ElfFile &library, const std::string &path) {
-    const std::string_view prefix = "libpapi.so.";
-    if (library.soname.starts_with(prefix)) {
-        const long major = std::strtol(&library.soname[prefix.size()], nullptr, 10);
-        if (major < 5 || major > 7)
-            return {papi_id, Status::warning, path, "papifast knows PAPI 5 to 7.",
-                    "Test this one with --papi, or use one of those."};
+// Each after those that it needs, and found where the program would find it, as by its RPATH.
+void add_with_needs(std::vector<std::string> &paths, const ElfFile &file,
+                    std::vector<ElfFile> &unused) {
+    for (const std::string &name : file.needed) {
+        const auto found = std::find_if(unused.begin(), unused.end(), [&](const ElfFile &library) {
+            return library.soname == name;
+        });
+        if (found == unused.end())
+            continue;
+        const ElfFile needed = *found;
+        unused.erase(found);
+        add_with_needs(paths, needed, unused);
     }
-    if (setting_is_off("PAPIFAST_PATCH"))
-        return {papi_id, Status::note, path,
-                "A shared PAPI. With PAPIFAST_PATCH off, linked calls are accelerated, but those "
-                "through a dlopen handle gain little or nothing.",
-                "unset PAPIFAST_PATCH"};
-    return {papi_id, Status::ok, path,
-            "A shared PAPI: its entry points are redirected, so every call gets the whole fast "
-            "path, however it is reached."};
+    paths.push_back(file.path);
 }
 
-Finding check_linked_in_papi(const ElfFile &file, const std::string &path) {
-    const std::string value = "libpapi.a in " + path;
-    if (!file.names_papi)
-        return {papi_id, Status::failure, value + ", stripped",
-                "Without symbols its PAPI cannot be found, so it runs as stock.",
-                "Keep the symbols (strip --strip-debug does), or link against libpapi.so."};
-    if (setting_is_off("PAPIFAST_PATCH"))
-        return {papi_id, Status::warning, value,
-                "With PAPIFAST_PATCH off, it gains little or nothing.",
-                "unset PAPIFAST_PATCH, or link against libpapi.so."};
-    return {papi_id, Status::ok, value, "It is found by its symbols, redirected and accelerated."};
+// Whatever its name, a library that exports PAPI is a shared PAPI.
+bool is_shared_papi(const ElfFile &file) {
+    return file.is_library() && file.exports_papi;
 }
 
-Finding check_papi_copy(const ElfFile &file, bool preloadable) {
-    const std::string path = std::filesystem::canonical(file.path);
-    const bool shared = file.names_papi && file.soname.starts_with("libpapi.so");
+Papi as_papi(const ElfFile &file, std::vector<ElfFile> libraries) {
+    Papi papi;
+    papi.name = std::filesystem::canonical(file.path);
+    if (!is_shared_papi(file)) {
+        papi.name = "libpapi.a in " + papi.name;
+        papi.functions = file.papi_functions;
+    }
+    if (file.is_library())
+        add_with_needs(papi.libraries, file, libraries);
+    else
+        papi.program = file.path;
+    return papi;
+}
+
+// Nothing if it can be tried.
+std::optional<Finding> obstacle(const ElfFile &file, const std::string &name, bool preloadable) {
     if (!preloadable)
-        return {papi_id, Status::failure, shared ? path : "libpapi.a in " + path,
-                "The preload does not enter this program, so it runs as stock.",
-                "Mend the failure above."};
-    return shared ? check_shared_papi(file, path) : check_linked_in_papi(file, path);
+        return Finding{papi_id, Status::failure, name,
+                       "The preload does not enter this program, so it runs as stock.",
+                       "Mend the failure above."};
+    if (!file.exports_papi && !file.papi_functions.contains("PAPI_start"))
+        return Finding{papi_id, Status::failure, name + ", stripped",
+                       "Without symbols its PAPI cannot be found, so it runs as stock.",
+                       "Keep the symbols (strip --strip-debug does), or link against libpapi.so."};
+    if (!file.is_library() && (!file.starts_in_libc || file.has_auditors))
+        return not_tried(name, "that would run the program or its auditor");
+    return std::nullopt;
 }
 
-Findings check_papi_use(const ElfFile &program, const Dependencies &dependencies,
-                        bool preloadable) {
-    Findings findings;
+void add_papi_copy(Program &result, const ElfFile &file, const Dependencies &dependencies,
+                   bool preloadable) {
+    const Papi papi = as_papi(file, dependencies.libraries);
+    if (const auto finding = obstacle(file, papi.name, preloadable))
+        result.findings.push_back(*finding);
+    else if (result.papi)
+        result.findings.push_back(not_tried(papi.name, "papifast serves one PAPI in a process"));
+    else
+        result.papi = papi;
+}
+
+void add_papi_use(Program &result, const ElfFile &program, const Dependencies &dependencies,
+                  bool preloadable) {
+    Findings &findings = result.findings;
+    const std::size_t before = findings.size();
     if (program.contains_papi)
-        findings.push_back(check_papi_copy(program, preloadable));
+        add_papi_copy(result, program, dependencies, preloadable);
     for (const ElfFile &library : dependencies.libraries)
         if (library.contains_papi)
-            findings.push_back(check_papi_copy(library, preloadable));
+            add_papi_copy(result, library, dependencies, preloadable);
     for (const std::string &name : dependencies.missing)
         if (name.find("libpapi.so") != std::string::npos)
             findings.push_back({papi_id, Status::failure, name + " not found", "",
                                 "Load PAPI's module, or add its directory to LD_LIBRARY_PATH."});
-    if (findings.empty() && dependencies.listed && preloadable)
+    if (findings.size() == before && !result.papi && dependencies.listed && preloadable)
         findings.push_back({papi_id, Status::note, "none linked",
-                            "A PAPI that it loads later, with a plugin or a tool, is accelerated.",
+                            "It may load a PAPI later, with a plugin or a tool.",
                             "Run doctor on that plugin, or the program with PAPIFAST_VERBOSE=1."});
-    return findings;
+}
+
+// What the library said of the set and of this PAPI, and whether the counts were right.
+Finding judge_trial(const Papi &papi, const Trial &trial, bool user_tier_is_possible) {
+    const Messages said(trial.messages);
+    const SetMessage set = said.last_set();
+    const std::string detail =
+        fmt::format("Tried with {}: tier {}{}. It was {}.", trial.text("events"), set.tier,
+                    set.tier == "user" ? "" : ", since " + set.reason,
+                    said.how_reached.empty() ? "not found by papifast" : said.how_reached);
+    const char *patch_fix = setting_is_off("PAPIFAST_PATCH") ? "unset PAPIFAST_PATCH" : nullptr;
+    if (set.tier == "forward")
+        return {papi_id, patch_fix ? Status::warning : Status::failure, papi.name, detail,
+                patch_fix ? patch_fix : "Use another PAPI; papifast(7) explains the reason."};
+    if (set.tier != "user" && user_tier_is_possible)
+        return {papi_id, Status::warning, papi.name, detail,
+                "Use the self-test's PAPI, which reaches the user tier."};
+    if (!said.how_reached.starts_with("reached through its entries"))
+        return {papi_id, Status::note, papi.name, detail,
+                patch_fix ? patch_fix : "See \"Ways to reach PAPI\" in papifast(7)."};
+    return {papi_id, Status::ok, papi.name, detail};
 }
 
 } // namespace
 
-Findings check_program(const std::string &name) {
+Program check_program(const std::string &name) {
     const std::string path = locate_program(name);
     const auto program = read_elf(path);
     if (!program)
-        return {check_script(path)};
-    Findings findings{{"program", Status::ok, path}, check_architecture(*program)};
+        return {{check_script(path)}};
+    Program result{{{"program", Status::ok, path}, check_architecture(*program)}};
+    Findings &findings = result.findings;
     if (findings.back().status != Status::ok)
-        return findings; // This machine's libraries say nothing about it.
+        return result; // This machine's libraries say nothing about it.
 
     const Finding privileges = check_privileges(path);
     const Dependencies dependencies = find_dependencies(*program, privileges.status != Status::ok);
@@ -200,9 +244,30 @@ Findings check_program(const std::string &name) {
                            privileges.value + ", but linked with papifast"};
     const bool preloadable =
         !program->is_static && !program->uses_musl() && findings.back().status == Status::ok;
-    for (const Finding &finding : check_papi_use(*program, dependencies, preloadable))
-        findings.push_back(finding);
-    return findings;
+    add_papi_use(result, *program, dependencies, preloadable);
+    return result;
+}
+
+Finding not_tried(const std::string &papi_name, const std::string &why) {
+    return {papi_id, Status::note, papi_name, fmt::format("It was not tried: {}.", why),
+            "Run the program with PAPIFAST_VERBOSE=1."};
+}
+
+Finding try_program_papi(const Papi &papi, const std::string &library, bool user_tier_is_possible) {
+    Environment environment = with_papifast(library, "fast");
+    if (setting_is_off("PAPIFAST_PATCH"))
+        environment.set("PAPIFAST_PATCH", "off");
+    const Trial fast = run_helper("calls", papi, environment);
+    if (fast.is_right())
+        return judge_trial(papi, fast, user_tier_is_possible);
+    const Trial stock = run_helper("calls", papi, without_papifast());
+    if (!stock.failure.empty())
+        return {papi_id, Status::failure, papi.name,
+                "It cannot count even without papifast: " + stock.failure,
+                "Check it with its own papi_component_avail, or use another PAPI."};
+    if (fast.failure.empty() && !stock.is_right()) // The workload's finding blames the counter.
+        return judge_trial(papi, fast, user_tier_is_possible);
+    return {papi_id, Status::failure, papi.name, "Only with papifast: " + fast.fault(), report_it};
 }
 
 } // namespace papifast::doctor

@@ -1,11 +1,23 @@
-// Whether the preload can reach a program's PAPI. The program is read, never run.
+// Whether the preload can reach a program's PAPI, and what happens when it does.
 #pragma once
 
 #include "doctor/finding.hpp"
+#include "doctor/trial.hpp"
+
+#include <optional>
 
 namespace papifast::doctor {
 
-// A name without a slash is looked up in PATH. Throws if there is no such program to read.
-Findings check_program(const std::string &name);
+struct Program {
+    Findings findings;
+    std::optional<Papi> papi = {}; // The one to try. It has no finding yet.
+};
+
+// Only reads. A name without a slash is looked up in PATH. Throws if there is no such program.
+Program check_program(const std::string &name);
+
+// Counts known work with the program's PAPI under `library`, and says how that went.
+Finding try_program_papi(const Papi &papi, const std::string &library, bool user_tier_is_possible);
+Finding not_tried(const std::string &papi_name, const std::string &why);
 
 } // namespace papifast::doctor

@@ -1,23 +1,11 @@
-// Runs papifast-selftest, without and with the library, and judges what it says.
+// Counts known work without and with the library, and times each call.
 #pragma once
 
 #include "doctor/finding.hpp"
-
-#include <map>
-#include <optional>
+#include "doctor/messages.hpp"
+#include "doctor/trial.hpp"
 
 namespace papifast::doctor {
-
-// One run of the helper.
-struct Trial {
-    std::map<std::string, std::string> facts;
-    std::string messages; // Its standard error.
-    std::string failure;  // Empty if it finished.
-
-    [[nodiscard]] bool has(const std::string &name) const { return facts.contains(name); }
-    [[nodiscard]] std::string text(const std::string &name) const;
-    [[nodiscard]] double number(const std::string &name) const;
-};
 
 struct Speed {
     std::string call;
@@ -27,13 +15,19 @@ struct Speed {
 
 struct SelfTest {
     Findings findings;
+    std::string library; // Empty if it is unusable.
     std::optional<std::string> tier;
     std::vector<Speed> speeds;
+    bool counts_instructions = false; // Rightly, without or with the library.
+    bool reads_disagree = false;
 };
 
-// `papi` is a libpapi to load; empty for the one on the loader's path.
+// The failure for messages that tell of one.
+Finding disagreement(const std::string &id, const Messages &said);
+
 // Asks the kernel, libpfm4 and PAPI what they offer.
-Trial probe(const std::string &papi);
-SelfTest run_self_test(const Trial &probed, const std::string &papi);
+Trial probe(const Papi &papi);
+// A failure here points to the findings about the machine that explain it.
+SelfTest run_self_test(const Trial &probed, const Papi &papi, const Findings &machine);
 
 } // namespace papifast::doctor

@@ -1,0 +1,75 @@
+#include "qualify/record.hpp"
+
+#include "doctor/elf_file.hpp"
+#include "qualify/program_runs.hpp"
+
+#include <fmt/format.h>
+
+namespace papifast::qualify {
+namespace {
+
+using namespace doctor;
+
+// A launcher, a script or a plugin's host shows its PAPI only by running.
+void adopt_loaded_papi(Program &program, const std::string &path) {
+    if (program.papi || !read_elf(path))
+        return;
+    program.papi = check_program(path).papi;
+    if (program.papi)
+        std::erase_if(program.findings, [](const Finding &finding) {
+            return finding.id == "program_papi" && finding.status == Status::note;
+        });
+}
+
+} // namespace
+
+std::string Record::papi() const {
+    for (const Finding &finding : diagnosis.test.findings)
+        if (finding.id == "papi")
+            return finding.value;
+    return "unknown";
+}
+
+Record examine(const Request &request, void (*tell)(std::string_view)) {
+    const std::vector<std::string> &command = request.command;
+    std::optional<Program> program;
+    if (!command.empty())
+        program = check_program(command.front());
+    const std::size_t steps = 1 + count_checks() + (program ? 2 : 0);
+    std::size_t step = 0;
+    const Announce announce = [&](const std::string &name) {
+        tell(fmt::format("step {} of {}: {}", ++step, steps, name));
+    };
+    Record record{describe_node(), command, {}, {}};
+
+    std::optional<Verified> verified;
+    if (program) {
+        announce("the program, under verify");
+        verified = verify_program(command, locate_library());
+        adopt_loaded_papi(*program, verified->said.papi_path);
+    }
+    announce("the machine, and each call's cost");
+    Diagnosis &diagnosis = record.diagnosis = diagnose(program, "");
+    raise_the_bar(diagnosis);
+
+    Checks checks;
+    if (diagnosis.test.counts_instructions) {
+        checks = run_checks(diagnosis, request.time, announce);
+        diagnosis.sections.push_back({"counts", "Counts of known work", checks.findings});
+    } else {
+        tell("the other steps need a counter of instructions that works");
+    }
+    if (verified) {
+        checks.reads_disagree |= verified->said.disagreed();
+        if (verified->finished && diagnosis.test.counts_instructions) {
+            announce("the program's run times");
+            verified->findings.push_back(time_program(command, diagnosis.test.library, request.runs,
+                                                      checks.needs_real_stop));
+        }
+        diagnosis.sections.push_back({"program_runs", "Runs of the program", verified->findings});
+    }
+    record.verdict = conclude(diagnosis, checks);
+    return record;
+}
+
+} // namespace papifast::qualify
