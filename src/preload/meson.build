@@ -5,19 +5,16 @@ foreach header, package : {'papi.h': 'libpapi-dev', 'perfmon/pfmlib.h': 'libpfm4
 endforeach
 
 preload_sources = files(
-  'api/by_kernel.c',
   'api/entries.c',
   'api/exports.c',
-  'api/general.c',
+  'api/leased.c',
+  'api/locked.c',
   'api/recorded.c',
+  'api/routes.c',
   'api/routing.c',
   'api/serving.c',
-  'api/slow.c',
   'api/startup.c',
   'api/thunks.c',
-  'api/timed.c',
-  'api/unleased.c',
-  'api/unpaired.c',
   'base/lock.c',
   'base/message.c',
   'base/system.c',
@@ -29,30 +26,30 @@ preload_sources = files(
   'kernel/multiplexed.c',
   'kernel/pages.c',
   'kernel/pinned.c',
+  'kernel/probes.c',
   'kernel/trust.c',
-  'sets/backlog.c',
   'sets/binding.c',
   'sets/describe.c',
   'sets/formula.c',
   'sets/lifetime.c',
-  'sets/master.c',
   'sets/plan.c',
   'sets/set.c',
   'sets/start.c',
+  'sets/visits.c',
+  'views/backlog.c',
   'views/clocks.c',
   'views/control.c',
   'views/decoy.c',
   'views/descriptors.c',
-  'views/forwarded.c',
   'views/hooks.c',
   'views/ioctls.c',
   'views/lease.c',
   'views/life.c',
+  'views/on_lease.c',
   'views/open.c',
   'views/owner.c',
   'views/parking.c',
   'views/reads.c',
-  'views/unparked.c',
   'views/view.c',
 )
 preload_arch = get_option('generic') ? 'generic' : host_machine.cpu_family()
@@ -77,7 +74,7 @@ preload_c_args += cc.get_supported_arguments(
   # On arm64 the guard would make the dynamic loader a second dependency.
   '-fno-stack-protector',
   # Its checked calls are missing from musl, whose programs must still start.
-  '-U_FORTIFY_SOURCE',
+  '-Wp,-U_FORTIFY_SOURCE', # RPM defines it with -Wp, which comes after a plain -U.
   # Through the global offset table, a call could come back by the program's redirected import.
   '-fplt',
   # Every instruction of a region's edge is counted, so there is no frame chain.
@@ -86,7 +83,7 @@ preload_c_args += cc.get_supported_arguments(
   '-fno-tree-loop-distribute-patterns',
   '-fno-tree-vectorize',
   # On arm64 each atomic operation would be a call.
-  '-mno-outline-atomics',
+  host_machine.cpu_family() == 'aarch64' ? '-mno-outline-atomics' : [],
 )
 preload_link_args = [
   '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',

@@ -128,7 +128,7 @@ TEST_F(Kernel, NeverReadsBlindly) {
 TEST_F(Kernel, ARefusedMappingCostsOneSetOnly) {
     const Report fast = same_and_fast("few_pages", verbose + Environment{{"SIMPMU_PAGES", "3"}});
     EXPECT_TRUE(announces(fast, "syscall", "mmap")) << fast;
-    EXPECT_EQ(fast["fast_counter_read"], 1);
+    EXPECT_EQ(fast["fast_counter_read"], 0); // PAPI is never to read a counter itself.
 }
 
 TEST_F(Kernel, SoftwareEventsAreReadByTheKernelAndNeverMapped) {
@@ -163,26 +163,13 @@ TEST_F(Costs, ShortLivedOpensAskNoMoreOfTheKernel) {
     }
 }
 
-TEST_F(Costs, AnAddTestsOnlyTheWholeSet) {
-    const auto [stock, fast] = compare(scenario("growing_set"), simulator());
-    EXPECT_GE(stock["fourth.ioctls"], 8);
-    EXPECT_EQ(fast["fourth.ioctls"], 2);
-}
-
-TEST_F(Costs, TheOpenOfALeaderBeginsItsTest) {
-    const auto [stock, fast] = compare(scenario("first_event"), simulator());
-    EXPECT_EQ(stock["add.ioctls"], 2);
-    EXPECT_EQ(fast["add.ioctls"], 1);
-}
-
-TEST_F(Costs, ASampledEventRestartsWithoutAResetAndIsTestedOnce) {
-    for (const char *rdpmc : {"0", "1"}) {
-        const auto [stock, fast] =
-            compare(scenario("lone_sampled_event"), simulator().with({{"SIMPMU_RDPMC", rdpmc}}));
-        EXPECT_EQ(stock["regions.ioctls"], 30);
-        EXPECT_EQ(fast["regions.ioctls"], 20);
-        EXPECT_EQ(stock["switch.ioctls"], 7);
-        EXPECT_EQ(fast["switch.ioctls"], 3);
+TEST_F(Costs, AddsAndSampledSetsMakePapisOwnRequests) {
+    for (const auto &[name, part] : Environment{{"growing_set", "fourth.ioctls"},
+                                                {"first_event", "add.ioctls"},
+                                                {"lone_sampled_event", "switch.ioctls"}}) {
+        const auto [stock, fast] = compare(scenario(name), simulator());
+        EXPECT_GT(stock[part], 0) << name;
+        EXPECT_EQ(fast[part], stock[part]) << name;
     }
 }
 
@@ -360,15 +347,15 @@ TEST_F(Forwarded, AHotSetIsSwitchedThereAndBack) {
     }
 }
 
-// Start and stop stay real.
-TEST_F(HotPath, SetsWithAnOverflowHandlerReadInUserSpace) {
+TEST_F(Forwarded, SetsWithAnOverflowHandlerOrAProfile) {
     for (const char *name : {"overflow", "profile", "software_overflow"}) {
         SCOPED_TRACE(name);
-        const Report fast = compare_fast(scenario(name), simulator().with(verbose)).fast;
-        EXPECT_EQ(fast["forwarded.ioctls"], 2);
-        EXPECT_EQ(fast["forwarded.kernel"], 2);
-        EXPECT_EQ(fast["busy_counters"], 0);
-        EXPECT_FALSE(announces(fast, "forward")) << testing::PrintToString(messages(fast));
+        const auto [stock, fast] = compare_fast(scenario(name), simulator().with(verbose));
+        EXPECT_TRUE(announces(fast, "forward", "overflow")) << fast;
+        // A timer's overflows leave the events as they are, so the hooks still answer PAPI.
+        const bool by_timer = name == std::string("software_overflow");
+        EXPECT_EQ(fast["forwarded.kernel"], by_timer ? 0 : stock["forwarded.kernel"]);
+        EXPECT_EQ(fast["busy_counters"], by_timer ? 2 : 0);
     }
 }
 

@@ -18,7 +18,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { RECORD = -1, REHEARSE = -2, MOST_PRINTED = 2, SECONDS_TO_HANG = 60 };
@@ -29,8 +28,7 @@ static const struct shape {
     bool two_sets;        /* In turn: the call is on the first, after a region of the second. */
     enum set_name victim; /* Of the intrusion. */
     bool multiplexed, inherited;
-    bool new;  /* It has never been started. */
-    bool cold; /* The same, after sets like it have died young. */
+    bool new; /* It has never been started. */
 } shapes[] =
     {
         {.name = "one", .events = 1},
@@ -40,12 +38,11 @@ static const struct shape {
         {.name = "switch-to", .events = 2, .two_sets = true},
         {.name = "switch-from", .events = 2, .two_sets = true, .victim = SECOND},
         {.name = "new", .events = 2, .new = true},
-        {.name = "cold", .events = 2, .new = true, .cold = true},
         {.name = "inherited", .events = 2, .inherited = true},
 },
   *shape;
 
-enum manner { CALLS, CALLS_RIVAL, FORKS, JUMPS };
+enum manner { CALLS, CALLS_RIVAL, CALLS_AFTER_OPTION, FORKS, JUMPS };
 
 /* The owner intrudes on itself from a signal handler. After a jump, the actor is the first to
  * call. */
@@ -66,6 +63,7 @@ static const struct intrusion {
         {"rival-start", CALLS_RIVAL, OTHER, START},
         {"rival-stop", CALLS_RIVAL, OTHER, STOP},
         {"handler-read", CALLS, OWNER, READ},
+        {"option-handler-read", CALLS_AFTER_OPTION, OWNER, READ},
         {"handler-reset", CALLS, OWNER, RESET},
         {"fork", FORKS, OTHER, READ},
         {"handler-fork", FORKS, OWNER, READ},
@@ -129,14 +127,6 @@ int sched_yield(void) {
     turns.other_waits = trial.waited = true;
     sem_post(&turns.owner_may_run);
     await(&turns.other_may_run);
-    return 0;
-}
-
-/* papifast takes another path after sets that died young, so here all do or none. */
-int clock_gettime(clockid_t clock, struct timespec *time) {
-    static time_t seconds;
-    (void)clock;
-    *time = (struct timespec){.tv_sec = shape && shape->cold ? 1 : ++seconds};
     return 0;
 }
 
@@ -256,6 +246,11 @@ static void fork_and_read(void) {
     trial.failed |= status != 0;
 }
 
+/* It names no set, so papifast takes every lease back. The next read is granted a new one. */
+static void set_an_option(void) {
+    MUST(PAPI_set_opt(PAPI_DEF_ITIMER_NS, &(PAPI_option_t){.itimer.ns = 10000000}));
+}
+
 static void intrude(void) {
     trial.arrived = true;
     if (intrusion->manner == JUMPS)
@@ -264,6 +259,8 @@ static void intrude(void) {
     turns.step = add_step(intrusion->actor, intrusion->action,
                           intrusion->manner == CALLS_RIVAL ? RIVAL : shape->victim);
     turns.owner_is_stopped = true;
+    if (intrusion->manner == CALLS_AFTER_OPTION)
+        on_other_thread(set_an_option);
     as(intrusion->actor, intrusion->manner == FORKS ? fork_and_read : perform);
     if (!turns.other_waits)
         do_work();
@@ -304,8 +301,7 @@ static void make_stepped_call(void) {
 }
 
 static void warm_up(void) {
-    enum { ROUNDS = 3, ROUNDS_AFTER_INTRUSION = 20 };
-    int rounds = shape->new ? 0 : history->length ? ROUNDS_AFTER_INTRUSION : ROUNDS;
+    int rounds = shape->new ? 0 : 3;
     for (int round = 0; round < rounds; round++) {
         for (int set = FIRST; set <= (int)history->touched_last; set++) {
             MUST(PAPI_start(sets[set]));
@@ -315,8 +311,6 @@ static void warm_up(void) {
 }
 
 static void before_the_call(void) {
-    for (int life = 0; shape->cold && life < 2; life++)
-        measure_one_unit((long long[MOST_EVENTS]){0});
     sets[FIRST] = filled(create_set());
     if (shape->two_sets)
         sets[SECOND] = filled(create_set());
@@ -403,7 +397,7 @@ static void *own_sets(void *unused) {
     return unused;
 }
 
-/* Each has a new owner, since papifast stops favouring a thread that is often intruded on. */
+/* Each has a new owner, so that no trial depends on another. */
 static void run_trial(int instruction) {
     trial.instruction = instruction;
     trial.arrived = trial.waited = trial.failed = false;

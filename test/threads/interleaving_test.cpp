@@ -12,7 +12,7 @@ const Arguments every_call = {"start", "stop", "read", "accum", "reset"};
 const Arguments other_thread = {"read", "accum", "reset", "stop", "start", "state", "rival-start"};
 const Arguments looks = {"read", "state", "rival-start"};
 const Arguments edits = {"edit"};
-const Arguments handlers = {"handler-read", "handler-reset"};
+const Arguments handlers = {"handler-read", "option-handler-read", "handler-reset"};
 const Arguments jumps = {"jump", "jump-alone"};
 const Arguments forks = {"fork", "handler-fork"};
 
@@ -112,7 +112,6 @@ Plan through_the_kernel(const std::string &shape, const Environment &settings = 
             .most = 60,
             .only_plausible = true};
 }
-const Plan cold = through_the_kernel("cold");
 const Plan forwarded = through_the_kernel("inherited");
 const Plan multiplexed_syscall_tier = through_the_kernel("multiplexed", {{"SIMPMU_RDPMC", "0"}});
 
@@ -185,7 +184,7 @@ TEST_F(Interleaving, JumpsOutOfHotCalls) {
 }
 
 TEST_F(Interleaving, CallsThroughTheKernel) {
-    for (const Plan &plan : {cold, forwarded, multiplexed_syscall_tier}) {
+    for (const Plan &plan : {forwarded, multiplexed_syscall_tier}) {
         SCOPED_TRACE(plan.shape);
         interleave(plan, {"read", "state", "handler-read", "handler-reset"});
         interleave(plan, jumps);
@@ -221,7 +220,6 @@ TEST_F(Interleaving, RealStopsAndTheStartsAfterThem) {
     }
 }
 
-// Its first reset takes its page away.
 TEST_F(Interleaving, ALoneEventInTheSyscallTier) {
     Plan plan = sampled(syscall_tier, 60);
     plan.shape = "one";

@@ -11,7 +11,7 @@ if host_machine.cpu_family() == 'x86_64'
     'interleave',
     ['interleave.c', 'model.c', 'stepper.c'],
     dependencies: [harness, papi],
-    export_dynamic: true, # For its sched_yield and clock_gettime.
+    export_dynamic: true, # For its sched_yield.
   )
 endif
 

@@ -10,12 +10,11 @@ enum entry_class {
     STATE,
     TOUCHES, /* Its set's master is brought up to date... */
     EDITS,   /* ...and the set is looked at anew at its next start. */
-    ADDS,    /* The same, for one more event. */
     ATTACHES,
     SETS_OPTION,
-    RATE,    /* Starts and stops a set of this thread, perhaps in inlined code. */
-    CREATES, /* From here on, the result changes our records. */
+    RATE, /* Starts and stops a set of this thread, perhaps in inlined code. */
     DESTROYS,
+    CREATES, /* From here on, the result changes our records. */
     INITIALISES,
     REGISTERS,
     UNREGISTERS,

@@ -1,9 +1,9 @@
 /* What the library exports. */
 #include "api/hot.h"
 #include "api/recorded.h"
+#include "api/routes.h"
 #include "api/routing.h"
 #include "api/serving.h"
-#include "api/unpaired.h"
 #include "attach/scope.h"
 #include "config/settings.h"
 #include "stats/stats.h"
@@ -32,7 +32,7 @@ static bool is_for_served(const void *caller, struct papi_calls *other) {
         if (is_hot_##name(lease_behind(gate), UNPACK arguments))                                   \
             return hot_##name(lease_behind(gate), UNPACK arguments);                               \
         forget_origin(set);                                                                        \
-        return gate ? unpaired_##name(lease_behind(gate), UNPACK arguments)                        \
+        return gate ? routes_##name(lease_behind(gate), UNPACK arguments)                          \
                     : routed_##name(UNPACK arguments, CALLER);                                     \
     }
 #include "attach/calls.def"

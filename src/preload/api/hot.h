@@ -2,22 +2,25 @@
  *
  * Each compares the set's number with the lease's key, reads every counter once, and subtracts or
  * moves the baselines. An edge of a region first waits for earlier instructions. Whatever is out of
- * the ordinary goes to general.c before anything has changed. Nothing here makes a system call,
+ * the ordinary goes to leased.c before anything has changed. Nothing here makes a system call,
  * takes a lock, allocates, or enters PAPI. views/lease.h says why that is safe among threads. */
 #pragma once
 
-#include "api/general.h"
-#include "api/unrolled.h"
+#include "api/leased.h"
 #include "sets/set.h"
+
+/* The pragma unrolls a constant count early enough to keep the counts in registers. */
+#define EACH_EVENT(count) _Pragma("GCC unroll 7") for (unsigned event = 0; event < (count); event++)
 
 /* Each baseline comes before its counter, or a signal handler's reset could make a count negative.
  * A pair's are loaded together. */
 ALWAYS_INLINE bool read_counts(struct lease *lease, unsigned count, size_t flip, uint64_t *totals,
                                uint64_t *counts) {
-    const uint64_t *baselines = lease_baselines(lease, count, flip);
+    const uint64_t *baselines = lease_baselines(lease, lease->view, count, flip);
     control_page *const *pages = count <= PAIR ? lease->pages : lease->view->group.pages;
     control_page *pair[PAIR] = {pages[0], pages[1]};
-    uint64_t pair_baselines[PAIR] = {baselines[0], baselines[1]}, spare_bits = lease->spare_bits;
+    uint64_t pair_baselines[PAIR] = {baselines[0], baselines[1]};
+    uint64_t spare_bits = arch_hot_spare_bits(lease->manner.spare_bits);
     EACH_EVENT(count) {
         uint64_t baseline = event < PAIR ? pair_baselines[event] : baselines[event];
         if (unlikely(!page_try_total(event < PAIR ? pair[event] : pages[event], spare_bits,
@@ -34,7 +37,7 @@ ALWAYS_INLINE bool read_totals(struct lease *lease, unsigned count, uint64_t *to
 }
 
 ALWAYS_INLINE void store_words(uint64_t *words, unsigned count, const uint64_t *from) {
-    EACH_EVENT(count) words[event] = from[event];
+    EACH_EVENT(count) store_relaxed(words[event], from[event]);
 }
 
 ALWAYS_INLINE void give(const struct lease *lease, unsigned count, enum shape shape,
@@ -49,13 +52,13 @@ ALWAYS_INLINE void give(const struct lease *lease, unsigned count, enum shape sh
 
 ALWAYS_INLINE int counters_start(struct lease *lease, unsigned count, int set, uint64_t key) {
     uint64_t totals[GROUP_CAPACITY];
-    uint64_t *baselines = lease_baselines(lease, count, lease->flip);
+    uint64_t *baselines = lease_baselines(lease, lease->view, count, lease->flip);
     arch_fence();
     if (!read_totals(lease, count, totals))
-        return general_start(set, key);
+        return leased_start(set, key);
     store_words(baselines, count, totals);
-    lease_commit_start(lease, key);
-    return lease_holds(lease) ? PAPI_OK : general_late_start(set);
+    lease_commit_key(lease, key);
+    return lease_is_undisturbed(lease) ? PAPI_OK : leased_finish_start(set);
 }
 
 ALWAYS_INLINE int counters_stop(struct lease *lease, unsigned count, enum shape shape, int set,
@@ -63,13 +66,13 @@ ALWAYS_INLINE int counters_stop(struct lease *lease, unsigned count, enum shape 
     uint64_t totals[GROUP_CAPACITY], counts[GROUP_CAPACITY];
     arch_fence();
     if (!read_counts(lease, count, lease->flip, totals, counts))
-        return general_stop(set, values);
+        return leased_stop(set, values);
     struct view *view = lease->view;
     uint64_t *stop = count <= PAIR ? view->inline_words : view->leased.stop;
     store_words(stop, count, counts);
-    lease_commit_stop(lease, view, key);
-    if (!lease_holds(lease) || unlikely(lease->manner.after_stop))
-        return general_after_stop(set, values);
+    lease_commit_key(lease, key | KEY_STOPPED);
+    if (!lease_is_undisturbed(lease) || unlikely(lease->manner.after_stop))
+        return leased_finish_stop(set, values);
     if (likely(values))
         give(lease, count, shape, EFFECT_READ, counts, values);
     return PAPI_OK;
@@ -79,7 +82,7 @@ ALWAYS_INLINE int counters_read(struct lease *lease, unsigned count, enum shape 
                                 long long *values) {
     uint64_t totals[GROUP_CAPACITY], counts[GROUP_CAPACITY];
     if (!read_counts(lease, count, lease->flip, totals, counts) || !lease_holds(lease))
-        return general_read(set, values);
+        return leased_read(set, values);
     give(lease, count, shape, EFFECT_READ, counts, values);
     return PAPI_OK;
 }
@@ -89,16 +92,16 @@ ALWAYS_INLINE int counters_accum(struct lease *lease, unsigned count, enum shape
     uint64_t totals[GROUP_CAPACITY], counts[GROUP_CAPACITY];
     size_t flip = lease->flip;
     arch_fence();
-    uint64_t *next = lease_baselines(lease, count, flip ^ FLIP);
+    uint64_t *next = lease_baselines(lease, lease->view, count, flip ^ FLIP);
     if (!read_counts(lease, count, flip, totals, counts)) {
         forget_origin(set);
-        return general_accum(set, arch_opaque(values));
+        return leased_accum(set, arch_opaque(values));
     }
     store_words(next, count, totals);
-    lease_commit_reset(lease, flip);
-    if (!lease_holds(lease)) {
+    lease_commit_flip(lease, flip);
+    if (!lease_is_undisturbed(lease)) {
         forget_origin(set);
-        return general_late_accum(set, arch_opaque(values));
+        return leased_finish_accum(set, arch_opaque(values));
     }
     give(lease, count, shape, EFFECT_ACCUM, counts, values);
     return PAPI_OK;
@@ -108,15 +111,15 @@ ALWAYS_INLINE int counters_reset(struct lease *lease, unsigned count, int set) {
     uint64_t totals[GROUP_CAPACITY];
     size_t flip = lease->flip;
     arch_fence();
-    uint64_t *next = lease_baselines(lease, count, flip ^ FLIP);
+    uint64_t *next = lease_baselines(lease, lease->view, count, flip ^ FLIP);
     if (!read_totals(lease, count, totals))
-        return general_reset(set);
+        return leased_reset(set);
     store_words(next, count, totals);
-    lease_commit_reset(lease, flip);
-    return lease_holds(lease) ? PAPI_OK : general_late_reset(set);
+    lease_commit_flip(lease, flip);
+    return lease_is_undisturbed(lease) ? PAPI_OK : leased_finish_reset(set);
 }
 
-/* Whether a call is on the leased pair, and that call. unpaired.c takes all the others. */
+/* Whether a call is on the leased pair, and that call. routes.h takes all the others. */
 
 #define RUNNING_PAIR(lease, set) likely(load_relaxed((lease)->key) == (uint32_t)(set))
 
@@ -134,7 +137,7 @@ ALWAYS_INLINE bool is_hot_stop(const struct lease *lease, int set, const long lo
 }
 
 ALWAYS_INLINE int hot_stop(struct lease *lease, int set, long long *values) {
-    return counters_stop(lease, PAIR, SHAPE_COUNTERS, set, values, (uint32_t)set);
+    return counters_stop(lease, PAIR, SHAPE_COUNTS, set, values, (uint32_t)set);
 }
 
 ALWAYS_INLINE bool is_hot_read(const struct lease *lease, int set, const long long *values) {
@@ -142,7 +145,7 @@ ALWAYS_INLINE bool is_hot_read(const struct lease *lease, int set, const long lo
 }
 
 ALWAYS_INLINE int hot_read(struct lease *lease, int set, long long *values) {
-    return counters_read(lease, PAIR, SHAPE_COUNTERS, set, values);
+    return counters_read(lease, PAIR, SHAPE_COUNTS, set, values);
 }
 
 ALWAYS_INLINE bool is_hot_read_ts(const struct lease *lease, int set, const long long *values,
@@ -166,7 +169,7 @@ ALWAYS_INLINE bool is_hot_accum(const struct lease *lease, int set, const long l
 }
 
 ALWAYS_INLINE int hot_accum(struct lease *lease, int set, long long *values) {
-    return counters_accum(lease, PAIR, SHAPE_COUNTERS, set, values);
+    return counters_accum(lease, PAIR, SHAPE_COUNTS, set, values);
 }
 
 ALWAYS_INLINE bool is_hot_reset(const struct lease *lease, int set) {

@@ -1,7 +1,7 @@
 #include "api/recorded.h"
 
 #include "api/hot.h"
-#include "api/unpaired.h"
+#include "api/routes.h"
 #include "config/settings.h"
 #include "stats/overhead.h"
 #include "stats/regions.h"
@@ -19,7 +19,7 @@ struct request {
     NOINLINE static int serve_##name parameters {                                                  \
         return is_hot_##name(&thread.lease, UNPACK arguments)                                      \
                    ? hot_##name(&thread.lease, UNPACK arguments)                                   \
-                   : unpaired_##name(&thread.lease, UNPACK arguments);                             \
+                   : routes_##name(&thread.lease, UNPACK arguments);                               \
     }
 #include "attach/calls.def"
 
@@ -73,9 +73,7 @@ ALWAYS_INLINE struct tally *tally_of_running(int number) {
     if (unlikely(!set || set->tally.epoch != stats_epoch() || !set->tally.running))
         return NULL;
     /* The set may have been changed by calls that went round the library. */
-    int count = likely(leased && thread.lease.manner.plan != PLAN_NONE)
-                    ? set->plan.count
-                    : served.papi.own.num_events(number);
+    int count = likely(leased) ? set->plan.count : served.papi.own.num_events(number);
     return likely(count == set->tally.count) ? &set->tally : NULL;
 }
 
@@ -134,8 +132,7 @@ ALWAYS_INLINE int record(enum stats_mode mode, struct request request, void *cal
     if (stops && tally && !request.values)
         request.values = scratch;
 
-    bool is_forwarded =
-        !leases(request.set) && unleased_passes_on(set_find(request.set), &thread.lease);
+    bool is_forwarded = !leases(request.set) && locked_passes_on(set_find(request.set));
     struct stats_watch watch =
         stats_will_time(mode) ? watch_schedule(request.set) : (struct stats_watch){0};
     struct stats_probe probe = stats_enter(mode);

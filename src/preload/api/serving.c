@@ -7,12 +7,11 @@
 #include "base/message.h"
 #include "base/system.h"
 #include "config/settings.h"
-#include "sets/backlog.h"
 #include "sets/describe.h"
 #include "sets/lifetime.h"
+#include "sets/visits.h"
 #include "stats/stats.h"
 #include "views/clocks.h"
-#include "views/decoy.h"
 #include "views/hooks.h"
 #include "views/ioctls.h"
 #include "views/life.h"
@@ -56,9 +55,9 @@ static void begin(void) {
     served.library = library;
     settings_warn();
     if (!serving.begun && !serving_stands_aside()) {
-        ioctls_observe_starts(describe_unnumbered);
+        ioctls_observe_starts(describe_unseen_start);
         life_begin();
-        backlog_watch_forks();
+        visits_watch_forks();
     }
     store_release(serving.begun, true);
     lock_release(&hold);
@@ -83,9 +82,8 @@ static const char *why_forward(const struct papi *papi) {
         return "this PAPI is older than 5.1, or parts of it were stripped or left out of the link";
     /* PAPI 5.6 has no way back from its user-space read, so it would take a decoy's zero for a
      * count. Like older versions, it does not tell its own before it is initialised. */
-    if (papi->version < 0)
-        decoy_hide_user_reads();
-    else if (PAPI_VERSION_MAJOR(papi->version) == 5 && PAPI_VERSION_MINOR(papi->version) == 6)
+    if (papi->version >= 0 && PAPI_VERSION_MAJOR(papi->version) == 5 &&
+        PAPI_VERSION_MINOR(papi->version) == 6)
         return "PAPI 5.6 was initialised before papifast found it; preload it too";
     return hooked_would_cover(&papi->object)
                ? NULL

@@ -3,7 +3,7 @@
 #include "api/entries.h"
 #include "api/hot.h"
 #include "api/recorded.h"
-#include "api/unpaired.h"
+#include "api/routes.h"
 #include "base/named_function.h"
 #include "views/hooks.h"
 
@@ -15,7 +15,7 @@
         if (is_hot_##name(lease_behind(gate), UNPACK arguments))                                   \
             return hot_##name(lease_behind(gate), UNPACK arguments);                               \
         forget_origin(set);                                                                        \
-        return gate ? unpaired_##name(lease_behind(gate), UNPACK arguments)                        \
+        return gate ? routes_##name(lease_behind(gate), UNPACK arguments)                          \
                     : recorded_##name(UNPACK arguments, CALLER);                                   \
     }
 #include "attach/calls.def"

@@ -31,6 +31,13 @@
 /* Orders memory accesses against the kernel and signal handlers, which run on the same CPU. */
 #define compiler_barrier() __asm__ volatile("" ::: "memory")
 
+/* ThreadSanitizer does not take fences. */
+#ifdef __SANITIZE_THREAD__
+#define thread_fence(order) compiler_barrier()
+#else
+#define thread_fence(order) __atomic_thread_fence(order)
+#endif
+
 /* The same as load_relaxed after a barrier, which makes a plain load do. GCC spends an instruction
  * on widening any other load of a byte. */
 #ifdef __SANITIZE_THREAD__

@@ -1,4 +1,5 @@
-/* A lock for short sections, which no siglongjmp, cancellation or fork leaves held. */
+/* A lock that is only ever held with signals blocked, so that nobody waits for a thread that a
+ * signal has interrupted. No cancellation or fork leaves it held. */
 #pragma once
 
 #include "base/undo.h"
@@ -8,21 +9,19 @@
 
 struct lock {
     uint64_t holder;
+    bool yields; /* Its holder gives it up for as long as it has another, and so cannot deadlock. */
 };
 
 struct hold {
-    struct lock *lock; /* NULL when nested. */
+    struct lock *lock, *outer;
+    uint64_t signals; /* That were blocked before, if there is no outer lock. */
     struct undo undo;
 };
 
-/* Every take is followed by a release. False for a signal handler whose own thread has the lock:
- * it does not wait, and finds the section half done. */
+/* Every take is followed by a release. Only a thread's outermost lock costs system calls. False
+ * for one that has this lock already, which does not wait. */
 bool lock_take(struct lock *lock, struct hold *hold);
 void lock_release(struct hold *hold);
-
-static inline bool hold_is_nested(const struct hold *hold) {
-    return !hold->lock;
-}
 
 /* Frees every lock, in a child whose parent's threads held them. */
 void lock_after_fork(void);

@@ -12,6 +12,11 @@
 #include <time.h>
 #include <unistd.h>
 
+/* Old headers lack it. */
+#if !defined(SYS_membarrier) && defined(__x86_64__)
+#define SYS_membarrier 324
+#endif
+
 size_t system_page_size(void) {
     return (size_t)getpagesize();
 }
@@ -63,13 +68,26 @@ void system_block_signals(sigset_t *before) {
     sigprocmask(SIG_BLOCK, &asynchronous, before);
 }
 
-/* Without membarrier, time has to do: no store stays in a CPU's buffer for a scheduler tick. */
-void system_fence_all_threads(void) {
-    enum { EXPEDITED = 1 << 3, REGISTER = 1 << 4, TICK_NS = 10000000 };
+enum { MEMBARRIER_EXPEDITED = 1 << 3, MEMBARRIER_REGISTER = 1 << 4 };
+static bool fence_works;
+
+void system_prepare_fence(void) {
     int saved_errno = errno;
-    if (syscall(SYS_membarrier, EXPEDITED, 0, 0) != 0 &&
-        (syscall(SYS_membarrier, REGISTER, 0, 0) != 0 ||
-         syscall(SYS_membarrier, EXPEDITED, 0, 0) != 0)) {
+    store_relaxed(fence_works, syscall(SYS_membarrier, MEMBARRIER_REGISTER, 0, 0) == 0);
+    errno = saved_errno;
+}
+
+bool system_fence_is_quick(void) {
+    return load_relaxed(fence_works);
+}
+
+/* If membarrier has been denied since, time has to do: no store stays in a CPU's buffer for a
+ * scheduler tick. */
+void system_fence_all_threads(void) {
+    enum { TICK_NS = 10000000 };
+    int saved_errno = errno;
+    if (syscall(SYS_membarrier, MEMBARRIER_EXPEDITED, 0, 0) != 0) {
+        store_relaxed(fence_works, false);
         __sync_synchronize();
         struct timespec left = {.tv_nsec = TICK_NS};
         while (syscall(SYS_nanosleep, &left, &left) != 0 && errno == EINTR)

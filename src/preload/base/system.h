@@ -14,7 +14,10 @@ bool system_single_threaded(void);
 /* Blocks all but the signals of faults, which would kill if they were blocked. */
 void system_block_signals(sigset_t *before);
 
-/* Returns once every thread of the process has passed a full memory barrier. */
+/* Makes every thread of the process pass a full memory barrier. Preparing for that takes
+ * milliseconds once the process has threads, so it is done early. */
+void system_prepare_fence(void);
+bool system_fence_is_quick(void);
 void system_fence_all_threads(void);
 
 /* How many names in a small directory start with one of the prefixes, which end with NULL. */

@@ -13,21 +13,26 @@ static inline uint8_t page_spare_bits(control_page *page) {
 }
 
 ALWAYS_INLINE bool page_is_on_counter(control_page *page) {
-    return arch_page_head(page).index != 0;
+    return !arch_page_head(page).is_off;
 }
 
+/* After a barrier a plain load does, and unlike a volatile one it can be an operand. */
+#define PAGE_FIELD(page, field) load_afresh(((const struct control_fields *)(page))->field)
+
 ALWAYS_INLINE uint64_t page_add_counter(control_page *page, uint32_t index, uint64_t spare_bits) {
-    return (uint64_t)page->offset + (uint64_t)arch_read_counter(index, spare_bits);
+    uint64_t counter = (uint64_t)arch_read_counter(index, spare_bits);
+    return counter + (uint64_t)PAGE_FIELD(page, offset);
 }
 
 /* One attempt at the total that read() would give. It fails when the event is not on a counter
  * that we may read, or when the kernel moved it meanwhile. */
 ALWAYS_INLINE bool page_try_total(control_page *page, uint64_t spare_bits, uint64_t *total) {
     struct page_head head = arch_page_head(page);
-    if (unlikely(!head.index))
+    if (unlikely(head.is_off))
         return false;
     *total = page_add_counter(page, head.index, spare_bits);
-    return likely(page->lock == head.sequence);
+    forget_origin(*total);
+    return likely(PAGE_FIELD(page, lock) == head.sequence);
 }
 
 ALWAYS_INLINE uint64_t page_ns_since_update(control_page *page) {

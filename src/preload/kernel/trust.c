@@ -3,6 +3,7 @@
 #include "base/message.h"
 #include "base/system.h"
 #include "config/settings.h"
+#include "stats/stats.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -34,21 +35,16 @@ ALWAYS_INLINE bool user_reads_are_denied(void) {
     return known & 1;
 }
 
-const char *trust_why_no_user_reads(void) {
+enum papifast_reason trust_why_no_user_reads(void) {
     if (settings.mode == MODE_SYSCALL)
-        return "PAPIFAST_MODE=syscall";
+        return PAPIFAST_REASON_MODE_SYSCALL;
     if (load_relaxed(trust.lost))
-        return "a user-space read disagreed with the kernel";
+        return PAPIFAST_REASON_DISAGREED;
     if (user_reads_are_denied())
-        return "user-space reads are denied; " ARCH_USER_ACCESS_ADVICE;
+        return PAPIFAST_REASON_READS_DENIED;
     if (load_relaxed(trust.cores_differ) && !arch_counter_on_every_core(1))
-        return "a user-space read would fault after a move to another kind of core";
-    return NULL;
-}
-
-bool trust_lets_papi_read(void) {
-    user_reads_are_denied(); /* Also finds the kinds of core. */
-    return settings.mode != MODE_SYSCALL && !load_relaxed(trust.cores_differ);
+        return PAPIFAST_REASON_CORES_DIFFER;
+    return PAPIFAST_REASON_NONE;
 }
 
 static uint64_t *place_of(uint64_t list_hash) {
@@ -63,30 +59,26 @@ void trust_note_earned(uint64_t list_hash) {
     store_relaxed(*place_of(list_hash), list_hash | 1);
 }
 
-static void disagree(const struct encoding *event, uint64_t before, uint64_t user, uint64_t after) {
+bool trust_count(bool agreed) {
     bool verifying = settings.mode == MODE_VERIFY;
-    if (!verifying)
-        store_relaxed(trust.lost, true);
-    if (__atomic_add_fetch(&disagreements, 1, __ATOMIC_RELAXED) >
-        (verifying ? DISAGREEMENTS_SHOWN : 1))
-        return;
-    message("%sevent type %u config %#" PRIx64 " read %" PRIu64
-            " in user space, between the kernel's %" PRIu64 " and %" PRIu64
-            "; %sset PAPIFAST_MODE=syscall on this machine",
-            verifying ? "verify: " : "", event->type, event->config, user, before, after,
-            verifying ? "" : "this process now reads through the kernel; ");
+    __atomic_add_fetch(&reads, 1, __ATOMIC_RELAXED);
+    if (verifying && settings.stats)
+        stats_note_verify(1, !agreed);
+    return !agreed && __atomic_add_fetch(&disagreements, 1, __ATOMIC_RELAXED) <=
+                          (verifying ? DISAGREEMENTS_SHOWN : 1);
 }
 
-bool trust_judge(const struct encoding *events, unsigned count, const uint64_t *before,
-                 const uint64_t *user, const uint64_t *after) {
-    __atomic_add_fetch(&reads, 1, __ATOMIC_RELAXED);
-    for (unsigned i = 0; i < count; i++) {
-        if (user[i] - before[i] > after[i] - before[i]) {
-            disagree(&events[i], before[i], user[i], after[i]);
-            return false;
-        }
-    }
-    return true;
+bool trust_judge(const struct encoding *event, uint64_t before, uint64_t user, uint64_t after) {
+    bool verifying = settings.mode == MODE_VERIFY, agreed = user - before <= after - before;
+    if (!agreed && !verifying)
+        store_relaxed(trust.lost, true);
+    if (trust_count(agreed))
+        message("%sevent type %u config %#" PRIx64 " read %" PRIu64
+                " in user space, between the kernel's %" PRIu64 " and %" PRIu64
+                "; %sset PAPIFAST_MODE=syscall on this machine",
+                verifying ? "verify: " : "", event->type, event->config, user, before, after,
+                verifying ? "" : "this process now reads through the kernel; ");
+    return agreed;
 }
 
 void trust_report(void) {

@@ -1,241 +1,181 @@
 #include "sets/binding.h"
 
 #include "config/settings.h"
-#include "kernel/multiplexed.h"
-#include "sets/backlog.h"
+#include "sets/visits.h"
+#include "views/backlog.h"
 #include "views/control.h"
+#include "views/descriptors.h"
 #include "views/parking.h"
 
-void binding_make(struct set *set, struct view *view) {
-    store_relaxed(set->view, view);
-    store_release(set->epoch, view->epoch);
-    set->switchable = false;
-    store_relaxed(set->sampling, view->group.sampling_events != 0);
-}
-
-static enum shape shape_of(const struct set *set, enum plan_kind plan) {
-    const struct group *group = &set->view->group;
-    if (plan != PLAN_NONE && group_is_plain(group))
-        return plan == PLAN_IDENTITY    ? SHAPE_COUNTERS
-               : set->plan.has_formulas ? SHAPE_FORMULAS
-                                        : SHAPE_SUMS;
-    if (plan != PLAN_NONE && multiplexed_is_plain(group))
-        return SHAPE_TIMED;
-    return group_reads_as_one_in_kernel(group) ? SHAPE_KERNEL : SHAPE_ANY;
-}
-
-/* A start or stop that runs through PAPI under a lease makes no visit, so the set's master must
- * have no backlog for as long as the lease lasts. */
-static bool may_tell_papi(struct set *set) {
-    struct master *master = set->master, *own = master_of(thread.owner);
-    if (own && own->backlog)
-        return false;
-    return !master || master == own || load_relaxed(master->keeps_papi_current);
-}
-
-/* Where no stop ever parks, a new lease for each start would cost more than is saved, unless
- * user-space reads spare that start its RESET. */
-static enum after_stop way_to_stop(const struct set *set) {
-    const struct group *group = &set->view->group;
-    if (set_is_sampled(set))
-        return AFTER_STOP_DISABLE;
-    if (settings.stop == STOP_LAZY)
-        return parking_is_allowed(set->view) ? 0 : AFTER_STOP_DISABLE;
-    bool resets = group->kind->each_event_leads || !group_is_readable(group);
-    return AFTER_STOP_DISABLE | (resets ? AFTER_STOP_STAY : 0);
-}
-
-bool binding_lease(struct set *set, const struct hold *hold) {
-    struct view *view = set->view;
-    const struct group *group = &view->group;
-    if (!view_is_mine(view) || !served_may_skip_papi() || view->owner->leased ||
-        !lease_is_available(view->owner, hold))
-        return false;
-    enum plan_kind plan = plan_for(&set->plan, view);
-    enum shape shape = shape_of(set, plan);
-    bool behind = set->behind || (plan != PLAN_NONE && backlog_may_begin(set));
-    if (!behind && !may_tell_papi(set))
-        return false;
-    if (behind)
-        backlog_add(set);
-
-    bool paired = shape == SHAPE_COUNTERS && group->count == PAIR;
-    set->terms = (struct lease_terms){
-        .view = view,
-        .set = set,
-        .key = (uint32_t)set->number | (paired ? 0 : KEY_UNPAIRED),
-        .manner = {.variant = VARIANT(shape, group->count),
-                   .after_stop = way_to_stop(set) | (behind ? 0 : AFTER_STOP_TELL_PAPI),
-                   .plan = plan}};
-    /* Such a start fails unless the group has its counters, as PAPI's reopening would. */
-    set->switchable = set->settled && !set->terms.manner.after_stop &&
-                      group->kind == &pinned_kind &&
-                      (group_is_readable(group) || !group->has_hardware);
-    lease_grant(&set->terms);
-    return true;
-}
-
 /* NULL, with no lock, unless the set is bound. */
-static struct view *hold_bound_view(struct set *set, struct hold *hold) {
-    struct view *view = set && load_relaxed(set->epoch) ? load_relaxed(set->view) : NULL;
+static struct view *hold_bound_view(const struct set *set, struct hold *hold) {
+    struct view *view = set_view(set);
     if (!view)
         return NULL;
     lock_take(&view->owner->lock, hold);
-    if (!set_is_bound(set, view)) {
-        lock_release(hold);
-        return NULL;
-    }
-    lease_clear_view(view);
-    return view;
+    if (set_view(set) == view)
+        return view;
+    lock_release(hold);
+    return NULL;
 }
 
-/* A signal handler may be in the middle of a call on the current view, so no other running one
- * takes the lease from it. */
-static bool renew_running(struct set *set, const struct hold *hold) {
-    const struct view *view = set->view, *current = view->owner->current;
-    return view->state == VIEW_RUNNING &&
-           (!current || current == view || current->state != VIEW_RUNNING) &&
-           binding_lease(set, hold);
+static struct lease_terms terms_for(struct set *set, struct view *view) {
+    const struct group *group = &view->group;
+    unsigned steps =
+        group_suits_hot_path(group) ? STEPS_FOR(set->plan.shape, group->count) : STEPS_LEASED;
+    unsigned after_stop = settings.stop == STOP_REAL ? AFTER_STOP_DISABLE
+                          : parking_is_allowed(view) ? 0
+                                                     : AFTER_STOP_UNPARK;
+    after_stop |= visits_allow_backlog(set) ? 0 : AFTER_STOP_TELL_PAPI;
+    return (struct lease_terms){
+        .key = (uint32_t)set->number | (steps == STEPS_FOR(SHAPE_COUNTS, PAIR) ? 0 : KEY_UNPAIRED),
+        .set = set,
+        .manner = {.after_stop = (uint8_t)after_stop, .steps = (uint16_t)steps},
+        /* Such a start fails unless the group has its counters, as PAPI's reopening would. */
+        .may_move_here = load_relaxed(set->reopened) && !(after_stop & AFTER_STOP_LOCK) &&
+                         group->kind == &pinned_kind &&
+                         (group_is_readable(group) || !group->has_hardware)};
 }
 
-static void renew(struct set *set, const struct hold *hold) {
-    if (renew_running(set, hold) || !set->behind)
-        return;
-    struct set *current = backlog_current(set->master);
-    /* If the lease points elsewhere, this is a signal handler in the middle of its move. */
-    if (current && current->view == thread.lease.view &&
-        (current->view->state == VIEW_RUNNING || view_is_parked(current->view)))
-        binding_lease(current, hold);
+/* A set that PAPI knows to be running must be the first of its backlog. */
+static void lease(struct set *set, struct view *view) {
+    if (!view->behind)
+        backlog_replay(view->owner);
+    struct lease_terms terms = terms_for(set, view);
+    backlog_add(view);
+    lease_grant(view, &terms);
 }
 
-bool binding_renew(struct set *set) {
+void binding_begin(struct set *set, struct view *view) {
     struct hold hold;
-    if (!hold_bound_view(set, &hold))
-        return false;
-    bool leased = renew_running(set, &hold);
+    if (!view_is_mine(view))
+        return;
+    int saved_errno = errno;
+    lock_take(&view->owner->lock, &hold);
+    lease_end(view->owner);
+    if (set && lease_may_renew(view) && served_may_skip_papi() &&
+        plan_prepare(&set->plan, set->number, view)) {
+        store_relaxed(view->set, set);
+        store_release(set->view, view);
+        lease(set, view);
+    }
+    lease_offer_to_hooks(view);
     lock_release(&hold);
-    return leased;
+    errno = saved_errno;
 }
 
-NOINLINE static void give_latest(const struct set *set, enum effect effect, long long *values) {
-    uint64_t counts[GROUP_CAPACITY];
-    view_counts(set->view, set->view->latest, counts);
-    plan_give(&set->plan, effect, counts, values);
-}
-
-static bool count_running(struct set *set, enum effect effect, long long *values,
-                          const struct hold *hold) {
-    struct view *view = set->view;
-    if (effect == EFFECT_RESET ? control_reset(view) != 0 : control_read(view) != READ_DONE)
+/* A set that follows another is one that PAPI would reopen: it would find the same events, times of
+ * 0, and counters for all. */
+static bool start_after(const struct view *current, const struct set *set, struct view *view) {
+    if (view != current && !load_relaxed(set->reopened))
         return false;
-    if (effect != EFFECT_RESET)
-        give_latest(set, effect, values);
-    if (effect == EFFECT_ACCUM)
-        control_rebase(view);
-    if (effect != EFFECT_READ)
-        lease_note_reset(view, hold);
-    return true;
-}
-
-/* PAPI zeroes a stopped set's values, not its counts, of which a formula could make anything. */
-static bool count_stopped(struct set *set, enum effect effect, long long *values) {
-    if (!backlog_has_stop(set))
+    for (unsigned word = view->group.count; view != current && word < view->group.width; word++)
+        view->stop[word] = 0;
+    if (control_start(view) != 0)
         return false;
-    if (!backlog_is_zeroed(set))
-        give_latest(set, effect, values);
-    else if (effect == EFFECT_READ)
-        __builtin_memset(values, 0, (size_t)set->plan.count * sizeof *values);
-    if (effect != EFFECT_READ)
-        backlog_note_zeroed(set);
-    return true;
+    if (view == current || control_has_counters(view))
+        return true;
+    control_stop(view);
+    return false;
 }
 
+/* A backlog whose current set has stopped shows that PAPI would allow any start. */
+struct view *binding_start(struct set *set) {
+    struct hold hold;
+    struct view *view = set_view(set);
+    if (!view || !view_is_mine(view) || !load_relaxed(view->owner->backlog) ||
+        !(view = hold_bound_view(set, &hold)))
+        return NULL;
+    int saved_errno = errno;
+    lease_end(view->owner);
+    const struct view *current = view->owner->current;
+    bool started = view_is_mine(view) && view->state == VIEW_STOPPED && current &&
+                   current->state == VIEW_STOPPED &&
+                   !(current->terms.manner.after_stop & AFTER_STOP_TELL_PAPI) &&
+                   visits_allow_backlog(set) && start_after(current, set, view);
+    if (started) {
+        backlog_add(view);
+        lease(set, view);
+    }
+    lock_release(&hold);
+    errno = saved_errno;
+    return started ? view : NULL;
+}
+
+/* A stopped set's values are known here only while PAPI is behind on it. */
+static bool count(struct set *set, struct view *view, enum effect effect, long long *results) {
+    if (effect != EFFECT_READ && view->lease)
+        lease_take_back(view->owner);
+    if (!(effect == EFFECT_READ && view->behind) && view->state != VIEW_RUNNING)
+        return false;
+    if (effect == EFFECT_RESET)
+        return control_reset(view) == 0;
+    uint64_t words[view->group.width];
+    if (lease_observe(view, words) != READ_DONE)
+        return false;
+    plan_give_words(&set->plan, view, EFFECT_READ, words, results);
+    return effect == EFFECT_READ || control_rebase(view, words) == 0;
+}
+
+/* The program's memory may fault, so it is written without the lock. */
 bool binding_count(struct set *set, enum effect effect, long long *values) {
     struct hold hold;
-    struct view *view = served_may_skip_papi() ? hold_bound_view(set, &hold) : NULL;
+    struct view *view = hold_bound_view(set, &hold);
     if (!view)
         return false;
-    int saved_errno = errno;
-    bool done = plan_for(&set->plan, view) != PLAN_NONE &&
-                (view->state == VIEW_RUNNING ? count_running(set, effect, values, &hold)
-                                             : count_stopped(set, effect, values));
-    if (done)
-        renew(set, &hold);
-    errno = saved_errno;
+    int saved_errno = errno, length = set->plan.count;
+    long long results[length];
+    bool done = count(set, view, effect, results);
+    if (done && lease_may_renew(view))
+        lease(set, view);
     lock_release(&hold);
+    errno = saved_errno;
+    for (int i = 0; done && effect != EFFECT_RESET && i < length; i++)
+        give_value(&values[i], effect, (uint64_t)results[i]);
     return done;
 }
 
-bool binding_stop(struct set *set, uint64_t *counts) {
+bool binding_state(struct set *set, int *state) {
     struct hold hold;
-    struct view *view = hold_bound_view(set, &hold);
-    if (!view)
+    struct view *view = set_view(set);
+    if (!view || !load_acquire(view->behind) || !(view = hold_bound_view(set, &hold)))
         return false;
-    int saved_errno = errno;
-    lease_take_back(view->owner);
-    bool stopped = view->state == VIEW_RUNNING && control_read(view) == READ_DONE;
-    if (stopped) {
-        control_stop(view);
-        view_counts(view, view->latest, counts);
-    }
-    errno = saved_errno;
+    bool known = view->behind, running = lease_shows_running(view);
     lock_release(&hold);
-    return stopped;
+    if (known)
+        *state = load_relaxed(set->options) | (running ? PAPI_RUNNING : PAPI_STOPPED);
+    return known;
 }
 
-void binding_adopt(int number, struct view *view) {
-    struct set *set =
-        view_is_mine(view) && served_may_skip_papi() ? set_find_or_make(number) : NULL;
-    if (!set)
-        return;
-    struct hold hold;
-    lease_hold_view(view, &hold);
-    if (view->state == VIEW_RUNNING && !hold_is_nested(&hold)) {
-        if (!view->cold)
-            plan_prepare(&set->plan, number, view, false);
-        else
-            plan_forget(&set->plan);
-        binding_make(set, view);
-        renew_running(set, &hold);
-    }
-    lock_release(&hold);
-}
-
-void binding_seek_plan(struct set *set) {
+/* The kernel never puts a dropped group back, so every later stop and cleanup would fail too. */
+void binding_recover(struct set *set) {
     struct hold hold;
     struct view *view = hold_bound_view(set, &hold);
     if (!view)
         return;
-    control_note_use(view, &hold);
+    int saved_errno = errno;
+    lease_end(view->owner);
+    if (view->state == VIEW_RUNNING && !control_has_counters(view) && parking_clear(view->owner)) {
+        backlog_replay(view->owner);
+        view->needs_room = true;
+        view->stop[0] |= STOP_IS_ZEROED;
+        control_stop(view);
+        backlog_add(view);
+        backlog_replay(view->owner);
+    }
     lock_release(&hold);
-    binding_adopt(set->number, view);
+    errno = saved_errno;
 }
 
-static void unbind(struct set *set) {
-    store_relaxed(set->epoch, 0);
-    plan_forget(&set->plan);
-}
-
-NOINLINE static void end_under_lock(struct set *set, bool even_running) {
+void binding_end(struct set *set, bool is_gone) {
     struct hold hold;
     struct view *view = hold_bound_view(set, &hold);
-    if (view && even_running)
-        lease_take_back(view->owner);
-    if (!view || even_running || view->state != VIEW_RUNNING)
-        unbind(set);
-    if (view)
-        lock_release(&hold);
-}
-
-/* Only the owner grants a lease, so it needs no lock to know that there is none. */
-ALWAYS_INLINE bool rests_unleased(const struct view *view) {
-    return owner_is_self(view->owner) && !load_acquire(view->owner->leased) &&
-           load_relaxed(view->state) != VIEW_RUNNING;
-}
-
-void binding_end(struct set *set, bool even_running) {
-    if (load_acquire(set->epoch) && !rests_unleased(load_relaxed(set->view)))
-        end_under_lock(set, even_running);
-    else
-        unbind(set);
+    if (!view)
+        return;
+    lease_take_back(view->owner);
+    backlog_remove(view);
+    store_relaxed(view->set, NULL);
+    if (is_gone)
+        descriptor_forward(view->group.fds[0], PAPIFAST_REASON_CLOSING);
+    lock_release(&hold);
 }

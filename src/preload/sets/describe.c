@@ -2,7 +2,7 @@
 
 #include "base/message.h"
 #include "base/system.h"
-#include "sets/master.h"
+#include "sets/lifetime.h"
 #include "stats/stats.h"
 
 #include <inttypes.h>
@@ -58,8 +58,6 @@ static struct verdict judge(const struct view *view, enum papifast_reason forwar
     if (!view)
         return (struct verdict){PAPIFAST_TIER_FORWARD, forward_reason};
     enum papifast_reason reason = why_syscall(view);
-    if (!reason && view->cold)
-        reason = PAPIFAST_REASON_SHORT_LIVED;
     if (reason)
         return (struct verdict){PAPIFAST_TIER_SYSCALL, reason};
     return (struct verdict){PAPIFAST_TIER_USER, PAPIFAST_REASON_READABLE};
@@ -102,7 +100,7 @@ static void print_once(struct names *names, struct verdict verdict) {
 
 static void name_codes(struct names *names, const int *codes) {
     for (unsigned i = 0; i < names->count; i++) {
-        bool may_ask = codes[i] & PAPI_PRESET_MASK || master_is_known();
+        bool may_ask = codes[i] & PAPI_PRESET_MASK || lifetime_thread_is_known();
         if (!may_ask || served.papi.own.event_code_to_name(codes[i], names->text[i]) != PAPI_OK)
             snprintf(names->text[i], NAME_ROOM, "%#x", (unsigned)codes[i]);
         names->pointers[i] = names->text[i];

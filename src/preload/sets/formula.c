@@ -96,8 +96,7 @@ static bool compile_from(struct formula *formula, const PAPI_event_info_t *info)
 /* After a second PAPI_library_init, an equal entry is renewed instead of added again. */
 static const struct formula *keep(const struct formula *formula) {
     struct hold hold;
-    if (!lock_take(&cache.lock, &hold))
-        return NULL;
+    lock_take(&cache.lock, &hold);
     unsigned place = 0;
     // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): its padding is zero
     while (place < cache.count && memcmp(&cache.formulas[place], formula, sizeof *formula) != 0)

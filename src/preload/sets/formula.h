@@ -29,7 +29,7 @@ struct formula {
     } steps[FORMULA_STEPS];
 };
 
-/* Formulas are cached and never freed. Compiling one allocates, so signal handlers may not.
+/* Formulas are cached and never freed. Compiling one allocates, so a lock's holder may not.
  * NULL for an event that is not understood. */
 const struct formula *formula_find(int event_code, bool may_compile);
 

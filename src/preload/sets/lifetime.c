@@ -1,105 +1,84 @@
 #include "sets/lifetime.h"
 
-#include "sets/backlog.h"
 #include "sets/binding.h"
+#include "sets/visits.h"
+#include "views/life.h"
 #include "views/parking.h"
-
-static void lose_master(struct set *set) {
-    struct master *master = set->master;
-    store_relaxed(set->master, NULL);
-    if (master)
-        owner_release(master->owner);
-}
-
-static void forget(struct set *set) {
-    binding_end(set, true);
-    lose_master(set);
-    if (set->stray)
-        backlog_count_stray(false);
-    set->stray = set->examined = set->settled = false;
-    store_relaxed(set->options, 0);
-    set->reopens = 0;
-    set_end_forwarding(set);
-}
-
-void lifetime_note_created(int number) {
-    struct master *master = master_self();
-    master_note_known(master, true);
-    struct set *set = served.sees_every_call ? set_find_or_make(number) : set_find(number);
-    if (set)
-        forget(set);
-    if (!served.sees_every_call)
-        return;
-    if (set && master) {
-        owner_retain(master->owner);
-        store_relaxed(set->master, master);
-    } else {
-        backlog_visit_all(); /* For good, since calls on this set would make no visit. */
-    }
-}
-
-void lifetime_note_destroyed(int number) {
-    struct set *set = set_find(number);
-    if (set)
-        forget(set);
-}
 
 void lifetime_note_edit(struct set *set) {
     if (!set)
         return;
-    binding_end(set, false);
-    set->examined = set->settled = false;
-    set->reopens = 0;
-    set_end_forwarding(set);
+    store_relaxed(set->reopened, false);
+    store_relaxed(set->forward_reason, PAPIFAST_REASON_NONE);
 }
 
-void lifetime_note_attach(int number) {
-    struct set *set = set_find(number);
-    if (!set || !set->master)
+static void end_attachment(struct set *set) {
+    if (load_relaxed(set->attached) && __atomic_exchange_n(&set->attached, false, __ATOMIC_RELAXED))
+        visits_prolong(false);
+}
+
+static void forget(struct set *set) {
+    binding_end(set, true);
+    end_attachment(set);
+    lifetime_note_edit(set);
+    store_relaxed(set->master, NULL);
+}
+
+void lifetime_note_created(int number) {
+    struct set *set = served.sees_every_call ? set_find_or_make(number) : set_find(number);
+    lifetime_note_registered();
+    if (set)
+        forget(set);
+    if (!served.sees_every_call)
         return;
-    backlog_count_stray(true);
-    lose_master(set);
-    set->stray = true;
-}
-
-static void forget_running_sets(void) {
-    struct hold hold;
-    if (!thread.owner)
-        return;
-    lock_take(&thread.owner->lock, &hold);
-    lease_take_back(thread.owner);
-    parking_forget_running(thread.owner);
-    lock_release(&hold);
-}
-
-static void for_each_set_of(const struct master *master, void (*visit)(struct set *)) {
-    for (int number = 0; number < table_end(SETS); number++) {
-        struct set *set = set_find(number);
-        if (set && (!master || load_relaxed(set->master) == master))
-            visit(set);
+    struct owner *master = life_owner();
+    if (set && master) {
+        set->master_life = master->life;
+        store_relaxed(set->master, master);
+    } else {
+        visit_all(); /* For good, since calls on this set would make no visit. */
     }
+}
+
+/* PAPI destroys any set that is empty. */
+void lifetime_note_destroying(struct set *set) {
+    if (set && load_relaxed(set->attached) && served.papi.own.num_events(set->number) == 0)
+        end_attachment(set);
+}
+
+void lifetime_note_attach(struct set *set) {
+    if (!set || !load_relaxed(set->master))
+        return;
+    visits_prolong(true);
+    store_relaxed(set->attached, true);
+    store_relaxed(set->master, NULL);
+}
+
+void lifetime_note_registered(void) {
+    thread.known_in = load_relaxed(served.generation) + 1;
+}
+
+bool lifetime_thread_is_known(void) {
+    return thread.known_in == load_relaxed(served.generation) + 1;
 }
 
 void lifetime_note_unregistered(void) {
-    struct master *master = master_of(thread.owner);
-    if (master) {
-        backlog_discard(master);
-        for_each_set_of(master, forget);
-        master_note_known(master, false);
+    thread.known_in = 0;
+    if (!thread.owner)
+        return;
+    thread.owner->life++;
+    for (int number = 0; number < table_end(SETS); number++) {
+        struct set *set = set_find(number);
+        struct view *view = set_view(set);
+        if (view && (view_is_mine(view) || owner_is_self(load_relaxed(set->master))))
+            binding_end(set, false);
     }
-    /* Without masters on record, the lease's set is the one that is sure to be asked about. */
-    if (!served.sees_every_call && thread.lease.set)
-        binding_end(thread.lease.set, true);
     parking_yield(thread.owner);
 }
 
 void lifetime_forget_all(void) {
-    for (struct owner *owner = owner_first(); owner; owner = owner->next) {
-        struct master *master = master_of(owner);
-        if (master)
-            backlog_discard(master);
-    }
-    for_each_set_of(NULL, forget);
-    forget_running_sets();
+    for (int number = 0; number < table_end(SETS); number++)
+        if (set_find(number))
+            forget(set_find(number));
     __atomic_add_fetch(&served.generation, 1, __ATOMIC_RELAXED);
 }

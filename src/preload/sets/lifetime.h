@@ -4,15 +4,19 @@
 #include "sets/set.h"
 
 void lifetime_note_created(int number);
-void lifetime_note_destroyed(int number);
 
-/* Before the call. Accepts NULL. */
+/* Before the call, which may give the number to another thread. These accept NULL. */
 void lifetime_note_edit(struct set *set);
+void lifetime_note_destroying(struct set *set);
 
-/* During a visit to all masters. */
-void lifetime_note_attach(int number);
+/* During a visit to all. */
+void lifetime_note_attach(struct set *set);
 
-/* PAPI has freed this thread's sets, without closing their descriptors. */
+/* PAPI's calls about native events crash on a thread that it does not know. */
+void lifetime_note_registered(void);
+bool lifetime_thread_is_known(void);
+
+/* PAPI may have freed this thread's sets, without closing their descriptors. */
 void lifetime_note_unregistered(void);
 
 /* Set numbers and event codes no longer mean what they did. */

@@ -2,8 +2,9 @@
  * comes out. A derived value is compiled, and must then come out as PAPI's does. */
 #include "sets/plan.h"
 
-#include "base/system.h"
 #include "views/call.h"
+
+#include <string.h>
 
 enum { TRIALS = 2 };
 
@@ -27,8 +28,8 @@ static bool run_trials(const struct plan *plan, int set, struct view *view, stru
         for (int i = 0; i < plan->count; i++)
             trials[t].values[i] = -1;
         struct call call;
-        call_begin_quiet(&call, CALL_QUIET, view, (const uint64_t *)trials[t].counts);
-        answered = served.papi.own.read(set, trials[t].values) == PAPI_OK && call.quiet.was_read;
+        call_begin_quiet(&call, view, (const uint64_t *)trials[t].counts);
+        answered = served.papi.own.read(set, trials[t].values) == PAPI_OK && call.was_read;
         call_end(&call);
     }
     return answered;
@@ -71,7 +72,7 @@ static bool place_operand(const struct group *group, const struct formula_operan
 }
 
 static bool find_term(struct plan *plan, const struct group *group, int position,
-                      const struct trial *trials, struct event_use *use, bool may_compile) {
+                      const struct trial *trials, struct event_use *use) {
     struct term *term = &plan->terms[position];
     *term = (struct term){0};
     for (unsigned event = 0; event < group->count; event++) {
@@ -81,74 +82,78 @@ static bool find_term(struct plan *plan, const struct group *group, int position
             return true;
         }
     }
-    term->formula = formula_find(plan->codes[position], may_compile);
-    for (unsigned i = 0; term->formula && i < term->formula->operand_count; i++)
+    if (!(term->formula = formula_find(plan->codes[position], false))) {
+        plan->wanted = plan->codes[position];
+        return false;
+    }
+    for (unsigned i = 0; i < term->formula->operand_count; i++)
         if (!place_operand(group, &term->formula->operands[i], use, &term->events[i]))
             return false;
-    if (!term->formula)
-        return false;
     enum formula_kind kind = term->formula->kind;
     if (term->formula->operand_count == 2 && (kind == FORMULA_ADD || kind == FORMULA_SUBTRACT)) {
         term->formula = NULL;
         term->factor = kind == FORMULA_ADD ? 1 : -1;
     }
-    plan->has_formulas |= term->formula != NULL;
     return agrees_with_papi(plan, position, trials);
 }
 
-NOINLINE static enum plan_kind find_terms(struct plan *plan, const struct view *view,
-                                          const struct trial *trials, bool may_compile) {
+NOINLINE static bool find_terms(struct plan *plan, const struct group *group,
+                                const struct trial *trials) {
     struct event_use use = {0};
-    bool identity = plan->count == (int)view->group.count;
+    plan->shape = plan->count == (int)group->count ? SHAPE_COUNTS : SHAPE_SUMS;
     for (int i = 0; i < plan->count; i++) {
-        if (!find_term(plan, &view->group, i, trials, &use, may_compile))
-            return PLAN_NONE;
+        if (!find_term(plan, group, i, trials, &use))
+            return false;
         const struct term *term = &plan->terms[i];
-        identity = identity && !term->formula && !term->factor && term->first == i;
+        if (term->formula)
+            plan->shape = SHAPE_FORMULAS;
+        else if (plan->shape == SHAPE_COUNTS && (term->factor || term->first != i))
+            plan->shape = SHAPE_SUMS;
     }
-    return identity ? PLAN_IDENTITY : PLAN_TERMS;
+    return true;
 }
 
-static enum plan_kind build(struct plan *plan, int set, struct view *view, bool may_compile) {
-    plan->count = GROUP_CAPACITY + 1;
-    plan->has_formulas = false;
-    if (served.papi.own.list_events(set, plan->codes, &plan->count) != PAPI_OK || plan->count < 1 ||
-        plan->count > GROUP_CAPACITY)
-        return PLAN_NONE;
+static bool build(struct plan *plan, int set, struct view *view) {
     /* No more, as they lie above PAPI's deepest frame. */
     int64_t counts[TRIALS][view->group.count];
     long long values[TRIALS][plan->count];
     struct trial trials[TRIALS] = {{counts[0], values[0]}, {counts[1], values[1]}};
-    return run_trials(plan, set, view, trials) ? find_terms(plan, view, trials, may_compile)
-                                               : PLAN_NONE;
+    __atomic_add_fetch(&plan->trials, 1, __ATOMIC_SEQ_CST);
+    return run_trials(plan, set, view, trials) && find_terms(plan, &view->group, trials);
 }
 
-void plan_prepare(struct plan *plan, int set, struct view *view, bool may_compile) {
-    if (plan_is_of(plan, view) &&
-        (plan->kind != PLAN_NONE || plan->could_compile || !may_compile) &&
-        plan_still_holds(plan, set))
-        return;
-    plan_forget(plan);
-    /* A handler that read the set past the wrappers would be given the made-up counts. Nothing
-     * does so with a stopped sampling view, which exists only where every call is seen. */
-    bool blocks = !view->group.sampling_events || view->group.enabled;
-    int saved_errno = errno;
-    sigset_t before;
-    if (blocks)
-        system_block_signals(&before);
-    plan->kind = build(plan, set, view, may_compile);
-    plan->could_compile = may_compile;
-    store_release(plan->view_serial, view->serial);
-    if (blocks)
-        sigprocmask(SIG_SETMASK, &before, NULL);
-    errno = saved_errno;
+/* PAPI reopens nothing when it adds or removes an event whose native events the set shares. So only
+ * the list itself shows that a plan still holds. */
+bool plan_prepare(struct plan *plan, int set, struct view *view) {
+    int codes[GROUP_CAPACITY + 1], count = COUNT_OF(codes);
+    plan->wanted = 0;
+    if (served.papi.own.list_events(set, codes, &count) != PAPI_OK || count < 1 ||
+        count > GROUP_CAPACITY)
+        return false;
+    size_t bytes = (size_t)count * sizeof *codes;
+    if (plan->view_serial != view->serial || count != plan->count ||
+        memcmp(codes, plan->codes, bytes) != 0) {
+        plan->count = count;
+        memcpy(plan->codes, codes, bytes);
+        plan->view_serial = build(plan, set, view) ? view->serial : 0;
+    }
+    return plan->view_serial;
 }
 
 void plan_give(const struct plan *plan, enum effect effect, const uint64_t *counts,
                long long *values) {
-    if (effect == EFFECT_READ && plan->kind == PLAN_IDENTITY)
-        for (int i = 0, count = plan->count; i < count; i++)
-            values[i] = (long long)counts[i];
-    else if (effect != EFFECT_RESET)
+    if (plan->shape != SHAPE_COUNTS)
         plan_give_terms(plan, true, effect, counts, values);
+    else
+        for (int i = 0, count = plan->count; i < count; i++)
+            give_value(&values[i], effect, counts[i]);
+}
+
+void plan_give_words(const struct plan *plan, const struct view *view, enum effect effect,
+                     const uint64_t *words, long long *values) {
+    uint64_t counts[view->group.count];
+    if (likely(view_counts(view, words, counts)))
+        plan_give(plan, effect, counts, values);
+    else if (effect == EFFECT_READ)
+        memset(values, 0, (size_t)plan->count * sizeof *values);
 }

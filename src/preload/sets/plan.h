@@ -5,12 +5,25 @@
 #include "sets/formula.h"
 #include "views/lease.h"
 
+/* What becomes of the counts. */
+enum effect { EFFECT_READ, EFFECT_ACCUM, EFFECT_RESET };
+
+/* The values are the counts in order; or each is a count, a sum or a difference; or anything. */
+enum shape { SHAPE_COUNTS, SHAPE_SUMS, SHAPE_FORMULAS };
+
+/* A lease's `steps`: the hot path, compiled for a shape and a number of counters, with 0 for any
+ * number; or else the leased route. */
+enum { MOST_UNROLLED = 7, STEPS_LEASED = SHAPE_FORMULAS * (MOST_UNROLLED + 1) + 1 };
+#define STEPS_FOR(shape, count)                                                                    \
+    ((shape) * (MOST_UNROLLED + 1) +                                                               \
+     ((shape) == SHAPE_FORMULAS || (int)(count) > MOST_UNROLLED ? 0 : (count)))
+
 struct plan {
     uint64_t view_serial; /* The rest is about this view; 0 for none. */
-    enum plan_kind kind;
-    bool could_compile;
-    bool has_formulas;
-    int count; /* Of values; one more than fits stands for any larger number. */
+    enum shape shape;
+    int count;       /* Of values. */
+    int wanted;      /* The event whose formula the last attempt lacked, or 0. */
+    unsigned trials; /* Changes before made-up counts pass through PAPI's buffer for the set. */
     struct term {
         const struct formula *formula;
         union {
@@ -21,39 +34,11 @@ struct plan {
             };
         };
     } terms[GROUP_CAPACITY];
-    int codes[GROUP_CAPACITY + 1];
+    int codes[GROUP_CAPACITY];
 };
 
-/* For a set that PAPI has running on `view`. Signal-safe unless `may_compile`. */
-void plan_prepare(struct plan *plan, int set, struct view *view, bool may_compile);
-
-static inline void plan_forget(struct plan *plan) {
-    store_relaxed(plan->view_serial, 0);
-}
-
-static inline bool plan_is_of(const struct plan *plan, const struct view *view) {
-    return load_acquire(plan->view_serial) == view->serial;
-}
-
-static inline enum plan_kind plan_for(const struct plan *plan, const struct view *view) {
-    return plan_is_of(plan, view) ? plan->kind : PLAN_NONE;
-}
-
-/* PAPI reopens nothing when it adds or removes an event whose native events the set shares. Where
- * that call may have gone unseen, only the list itself shows that a plan still holds. */
-ALWAYS_INLINE bool plan_still_holds(const struct plan *plan, int set) {
-    int codes[GROUP_CAPACITY + 1];
-    int count = GROUP_CAPACITY + 1;
-    if (served.sees_every_call)
-        return true;
-    if (unlikely(served.papi.own.list_events(set, codes, &count) != PAPI_OK ||
-                 count != plan->count))
-        return false;
-    for (int i = 0; i < count; i++)
-        if (codes[i] != plan->codes[i])
-            return false;
-    return true;
-}
+/* For a set that PAPI has running on `view`, whose lock is held. False if there is no plan. */
+bool plan_prepare(struct plan *plan, int set, struct view *view);
 
 ALWAYS_INLINE int64_t term_value(const struct term *term, bool has_formulas,
                                  const int64_t *counts) {
@@ -80,3 +65,7 @@ ALWAYS_INLINE void plan_give_terms(const struct plan *plan, bool has_formulas, e
 /* Stores the set's values, or for an accum adds them. */
 void plan_give(const struct plan *plan, enum effect effect, const uint64_t *counts,
                long long *values);
+
+/* The same, from a view's reading less its baseline. */
+void plan_give_words(const struct plan *plan, const struct view *view, enum effect effect,
+                     const uint64_t *words, long long *values);

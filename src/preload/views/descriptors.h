@@ -1,30 +1,20 @@
-/* From a descriptor's number to what we know of it. */
+/* From a descriptor's number to what we know of it. The thread that opens or closes it writes its
+ * entry, except that `view` is cleared under that view's lock. */
 #pragma once
 
 #include "base/table.h"
-#include "views/parking.h"
+#include "views/view.h"
 
 struct descriptor {
-    struct view *view;          /* NULL unless a view stands in for the event. */
-    const char *forward_reason; /* Set for an event of PAPI's that has none. */
+    struct view *view;                   /* NULL unless a view stands in for the event. */
+    enum papifast_reason forward_reason; /* Set for an event of PAPI's that has none. */
     uint8_t event;
-    bool wants_decoy, is_hardware;
-    bool untested;       /* PAPI will enable this leader once, to see that the newest event fits. */
-    bool opened_enabled; /* That ENABLE has been made. */
+    bool is_generic; /* One of the kernel's generic hardware events. */
+    bool untested;   /* PAPI will enable this leader once, to see that the newest event fits. */
 
     /* For the first event of a forwarded set that takes counters from a thread of this process. */
     bool competes, counted_as_running;
     struct owner *counted; /* NULL if it is not known which thread. */
-
-    /* See forwarded.h. All zero without one. */
-    struct chain {
-        struct descriptor *first, *next, *next_read;
-        const struct set *started_by; /* For the first, while it runs. */
-        int fd;
-        unsigned reply_bytes;
-        uint8_t room; /* For more replies, in words. This and the rest are for the first. */
-        bool reads_as_one, each_leads, is_inherited, counts_kernel;
-    } chain;
 };
 
 extern INTERNAL struct table descriptors;
@@ -37,7 +27,7 @@ ALWAYS_INLINE struct descriptor *descriptor_find(int fd) {
 
 ALWAYS_INLINE struct view *descriptor_view(int fd) {
     struct descriptor *entry = descriptor_find(fd);
-    return entry ? load_relaxed(entry->view) : NULL;
+    return entry ? load_acquire(entry->view) : NULL;
 }
 
 /* NULL unless PAPI opened it. */
@@ -46,49 +36,15 @@ ALWAYS_INLINE struct descriptor *descriptor_known(int fd) {
     return entry && (load_relaxed(entry->view) || entry->forward_reason) ? entry : NULL;
 }
 
-static inline const char *descriptor_forward_reason(int fd) {
-    const struct descriptor *entry = descriptor_find(fd);
-    return entry && entry->forward_reason ? entry->forward_reason
-                                          : "it was opened before papifast found this PAPI";
-}
-
-/* Takes the lock of the descriptor's view, and its lease back. NULL, with no lock, if it has
- * none. */
+/* Takes the lock of the descriptor's view. NULL, with no lock, if it has none. */
 struct view *descriptor_hold_view(int fd, struct hold *hold);
 
-/* Ends the view of a descriptor, if it has one: all its events are forwarded, for `reason`. */
-void descriptor_forward(int fd, const char *reason);
+/* Ends the view of a descriptor, if it has one: all its events are forwarded, for `reason`. This
+ * is the one place where a view leaves its lease, its backlog, the counters and its set. */
+void descriptor_forward(int fd, enum papifast_reason reason);
 
-/* The same in place of a start, which is made for real. Returns what ioctl does. */
-int descriptor_start_forwarded(int fd, const char *reason);
+/* Before a forwarded set's ENABLE, which frees the parked counters, and its DISABLE. */
+void descriptor_note_running(struct descriptor *entry, bool running);
 
-/* Before a forwarded set's ENABLE, which frees the parked counters. Accepts NULL. */
-ALWAYS_INLINE void descriptor_note_running(struct descriptor *entry) {
-    bool competes = entry && entry->competes;
-    if (competes && !entry->counted_as_running) {
-        entry->counted_as_running = true;
-        parking_count_forwarded(entry->counted, true);
-    }
-    parking_yield(competes && entry->counted ? entry->counted : thread.owner);
-}
-
-ALWAYS_INLINE void descriptor_note_stopped(struct descriptor *entry) {
-    store_relaxed(entry->chain.started_by, NULL);
-    if (entry->counted_as_running) {
-        entry->counted_as_running = false;
-        parking_count_forwarded(entry->counted, false);
-    }
-}
-
-/* Ends the chain that it is in, if any. */
-void descriptor_unchain(const struct descriptor *entry);
-
-/* For a known descriptor that is closed. */
-void descriptor_forget(int fd, struct descriptor *entry);
-
-/* For a number that PAPI may have had, and that was closed behind its back. */
-ALWAYS_INLINE void descriptor_note_reused(int fd) {
-    struct descriptor *entry = descriptor_known(fd);
-    if (unlikely(entry))
-        descriptor_forget(fd, entry);
-}
+/* For a number that is closed, or that has been closed behind PAPI's back. */
+void descriptor_note_reused(int fd);

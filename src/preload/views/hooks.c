@@ -4,7 +4,7 @@
 #include "views/call.h"
 #include "views/clocks.h"
 #include "views/decoy.h"
-#include "views/forwarded.h"
+#include "views/descriptors.h"
 #include "views/ioctls.h"
 #include "views/life.h"
 #include "views/open.h"
@@ -74,17 +74,13 @@ static long shared_syscall(SYSCALL_PARAMETERS) {
 
 static int shared_ioctl(int fd, unsigned long request, unsigned long argument) {
     const struct descriptor *entry = descriptor_find(fd);
-    bool is_awaited =
-        entry && (request == PERF_EVENT_IOC_DISABLE || request == PERF_EVENT_IOC_RESET) &&
-        (entry->counted_as_running || entry->chain.started_by || forwarded_is_muted(entry));
+    bool is_awaited = entry && entry->counted_as_running && request == PERF_EVENT_IOC_DISABLE;
     return is_awaited || is_for_papi(fd) ? hooked_ioctl(fd, request, argument)
                                          : ioctl(fd, request, argument);
 }
 
 static ssize_t shared_read(int fd, void *buffer, size_t bytes) {
-    return forwarded_reply(&thread.edge, fd, bytes) || is_for_papi(fd)
-               ? hooked_read(fd, buffer, bytes)
-               : read(fd, buffer, bytes);
+    return is_for_papi(fd) ? hooked_read(fd, buffer, bytes) : read(fd, buffer, bytes);
 }
 
 static ssize_t shared_read_chk(int fd, void *buffer, size_t bytes, size_t capacity) {

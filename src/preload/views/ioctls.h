@@ -3,8 +3,8 @@
 
 #include "views/view.h"
 
-/* Called before a start that no wrapper saw, with its view or the reason that it has none. */
-typedef void start_observer(const struct view *view, const char *forward_reason);
+/* Called for a start that no wrapper saw, with its view or the reason that it has none. */
+typedef void start_observer(const struct view *view, enum papifast_reason forward_reason);
 
 void ioctls_observe_starts(start_observer *observer);
 

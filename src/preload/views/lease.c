@@ -1,253 +1,156 @@
 #include "views/lease.h"
 
 #include "base/system.h"
-#include "kernel/multiplexed.h"
-#include "kernel/pages.h"
 
-/* Another thread's call costs a barrier on every CPU, so a lease waits until those pause. */
-enum { CALLS_TO_SETTLE = 32 };
+#include <string.h>
 
-static void copy_words(uint64_t *to, const uint64_t *from, unsigned count) {
-    for (unsigned word = 0; word < count; word++)
-        store_relaxed(to[word], load_relaxed(from[word]));
-}
-
-/* See lease_note_reset, which changes both sides. */
-static void copy_baselines(struct view *view, uint64_t *to, const uint64_t *from) {
-    unsigned resets;
-    do {
-        resets = load_relaxed(view->owner->nested_resets);
-        compiler_barrier();
-        copy_words(to, from, view->group.width);
-        compiler_barrier();
-    } while (resets != load_relaxed(view->owner->nested_resets));
-}
-
-static void take_stop(struct view *view) {
-    if (!load_relaxed(view->leased.news))
-        return;
-    copy_words(view->latest, view->leased.stop, view->group.width);
-    view->stops++;
-    compiler_barrier();
-    store_relaxed(view->leased.news, 0);
-}
-
-/* Each step can be repeated, by a signal handler in the middle or by the next caller after a
- * jump. */
-static void copy_out(struct owner *owner, struct lease *lease) {
-    struct lease_mark mark = {.running = load_acquire(lease->running)};
-    mark.flip = load_acquire(lease->flip);
-    struct view *view = load_acquire(lease->view), *left = load_relaxed(lease->left);
-    bool only_moved = !mark.running && left && !(load_relaxed(view->leased.news) & STOP_IS_LAST);
-    /* A repeat would find the news gone. */
-    if (!owner->knows_current)
-        owner->current = only_moved ? left : view;
-    compiler_barrier();
-    owner->knows_current = true;
-    /* One that runs beside the lease has left its last stop behind. */
-    for (struct view *other = owner->enabled; other; other = other->next)
-        if (other != view && (other == owner->granted || other->state != VIEW_RUNNING))
-            take_stop(other);
-    if (mark.running)
-        copy_baselines(view, view->baseline, lease_baselines(lease, view->group.width, mark.flip));
+static void copy_out(struct view *view, uint64_t key, size_t flip) {
+    unsigned width = view->group.width;
+    bool running = key == view->terms.key;
+    if (running)
+        copy_words(view->baseline, lease_baselines(view->lease, view, width, flip), width);
     else
-        take_stop(view);
-    if (owner->granted != view)
-        store_relaxed(owner->granted->state, VIEW_STOPPED);
-    store_relaxed(view->state, mark.running ? VIEW_RUNNING : VIEW_STOPPED);
-    owner->taken = mark;
-}
-
-NOINLINE static void revoke_lease(struct owner *owner, bool foreign) {
-    struct lease *lease = &owner->thread->lease;
-    store_relaxed(lease->revoked, true);
-    if (foreign)
-        system_fence_all_threads();
-    compiler_barrier();
-    store_relaxed(lease->key, KEY_NONE);
-    copy_out(owner, lease);
-    compiler_barrier();
-    store_release(owner->leased, false);
+        copy_words(view->stop, view->leased.stop, width);
+    store_relaxed(view->state, running ? VIEW_RUNNING : VIEW_STOPPED);
+    if (view->behind && (uint32_t)key == (uint32_t)view->terms.key)
+        view->owner->current = view;
+    store_relaxed(view->lease, NULL);
 }
 
 void lease_take_back(struct owner *owner) {
-    bool foreign = !owner_is_self(owner);
-    if (foreign)
-        owner->unrest = CALLS_TO_SETTLE;
-    else
-        store_relaxed(thread.lease.key, KEY_NONE); /* A late call may have stored one. */
-    if (owner->leased)
-        revoke_lease(owner, foreign);
-}
-
-void lease_clear_view(struct view *view) {
-    if (view->state != VIEW_RUNNING || view == view->owner->granted)
-        lease_take_back(view->owner);
-}
-
-void lease_hold_view(struct view *view, struct hold *hold) {
-    lock_take(&view->owner->lock, hold);
-    lease_clear_view(view);
-}
-
-void lease_note_reset(struct view *view, const struct hold *hold) {
-    struct lease *lease = &thread.lease;
-    if (!hold_is_nested(hold) || !view_is_mine(view) || lease->view != view)
+    if (!owner->leased)
         return;
-    copy_words(lease_baselines(lease, view->group.width, lease->flip), view->baseline,
-               view->group.width);
-    store_relaxed(view->owner->nested_resets, view->owner->nested_resets + 1);
+    struct lease *lease = &owner->thread->lease;
+    bool fences_itself = lease->alarm & ALARM_UNFENCED;
+    store_relaxed(lease->alarm, ALARM_REVOKED);
+    if (!owner_is_self(owner) && !fences_itself)
+        system_fence_all_threads();
+    else if (!owner_is_self(owner))
+        thread_fence(__ATOMIC_SEQ_CST);
+    owner->taken_key = load_acquire(lease->key);
+    owner->taken_flip = load_acquire(lease->flip);
+    for (struct view *view = owner->enabled; view; view = view->next)
+        if (view->lease)
+            copy_out(view, owner->taken_key, owner->taken_flip);
+    owner->leased = false;
 }
 
-static bool marks_agree(const struct owner *owner) {
-    return owner->taken.flip == thread.lease.flip && owner->taken.running == thread.lease.running;
+void lease_end(struct owner *owner) {
+    lease_take_back(owner);
+    if (owner_is_self(owner))
+        store_relaxed(thread.lease.key, KEY_NONE);
 }
 
-/* Where the marks differ, this is a signal handler between a late commit and its question. */
-bool lease_is_available(struct owner *owner, const struct hold *hold) {
-    if (!owner_is_self(owner) || hold_is_nested(hold) || !owner->thread)
-        return false;
-    owner->unrest -= owner->unrest > 0;
-    return !owner->unrest && (owner->leased || marks_agree(owner));
+static void cover_parked_views(const struct owner *owner) {
+    for (struct view *view = owner->enabled; view; view = view->next) {
+        if (view->state == VIEW_STOPPED && view->behind && view->terms.may_move_here) {
+            copy_words(view->leased.stop, view->stop, view->group.width);
+            store_relaxed(view->lease, &thread.lease);
+        }
+    }
 }
 
-void lease_grant(const struct lease_terms *terms) {
-    struct view *view = terms->view;
-    struct owner *owner = view->owner;
+void lease_grant(struct view *view, const struct lease_terms *terms) {
     struct lease *lease = &thread.lease;
-    bool running = view->state == VIEW_RUNNING;
-    CHECK(view_is_mine(view) && view_has_started(view) && !owner->leased);
+    unsigned count = view->group.count, width = view->group.width;
+    CHECK(view_is_mine(view) && view->state == VIEW_RUNNING && !view->owner->leased);
     view_check(view);
+    view->terms = *terms;
+    view->terms.manner.spare_bits = view->group.spare_bits;
+    store_relaxed(view->lease, lease);
+    if (terms->set && !(terms->manner.after_stop & AFTER_STOP_LOCK) && !load_relaxed(trust.lost))
+        cover_parked_views(view->owner);
 
-    store_relaxed(lease->left, NULL);
-    lease_take_terms(lease, terms);
-    owner->taken.running = running;
-    store_relaxed(lease->running, running);
-    unsigned width = view->group.width;
-    if (running)
-        copy_baselines(view, lease_baselines(lease, width, lease->flip), view->baseline);
-    else
-        copy_words(view->leased.stop, view->latest, width);
-    /* A reset moves only the totals, so both copies need the times. */
-    if (running && width > view->group.count)
-        copy_words(lease_baselines(lease, width, lease->flip ^ FLIP), view->baseline, width);
-    owner->granted = owner->current = view;
-    owner->knows_current = false;
-    store_relaxed(lease->revoked, false);
-    compiler_barrier();
-    owner->leased = true;
-    compiler_barrier();
-    bool tells = terms->manner.after_stop & AFTER_STOP_TELL_PAPI;
-    store_relaxed(lease->key,
-                  terms->key | (running ? 0 : KEY_STOPPED | (tells ? KEY_TELL_PAPI : 0)));
+    /* Both copies need the times. The other's totals may be those of an interrupted reset. */
+    copy_words(lease_baselines(lease, view, width, lease->flip), view->baseline, width);
+    copy_words(lease_baselines(lease, view, width, lease->flip ^ FLIP) + count,
+               view->baseline + count, width - count);
+    lease_turn_to(lease, view);
+    store_relaxed(lease->resets, lease->resets + 1);
+    store_relaxed(lease->alarm, system_fence_is_quick() ? 0 : ALARM_UNFENCED);
+    store_relaxed(lease->key, terms->key);
+    view->owner->leased = true;
 }
 
-bool lease_commit_was_taken(void) {
-    struct lease *lease = &thread.lease;
-    struct owner *owner = lease->view->owner;
+static bool commit_was_taken(const struct owner *owner) {
+    return owner->taken_key == thread.lease.key && owner->taken_flip == thread.lease.flip;
+}
+
+bool lease_may_renew(const struct view *view) {
+    const struct owner *owner = view->owner;
+    return view_is_mine(view) && owner->thread && !owner->leased && view->state == VIEW_RUNNING &&
+           (thread.lease.key == KEY_NONE || (thread.lease.key == view->terms.key &&
+                                             thread.lease.view == view && commit_was_taken(owner)));
+}
+
+void lease_offer_to_hooks(struct view *view) {
+    if (!view->set && lease_may_renew(view))
+        lease_grant(view, &(struct lease_terms){.key = KEY_NO_SET});
+}
+
+bool lease_holds_after_barrier(void) {
+    thread_fence(__ATOMIC_SEQ_CST);
+    return lease_holds(&thread.lease);
+}
+
+bool lease_late_commit_stands(void) {
+    if (lease_holds_after_barrier())
+        return true;
+    struct owner *owner = thread.lease.view->owner;
     struct hold hold;
-    store_relaxed(lease->key, KEY_NONE);
     lock_take(&owner->lock, &hold);
-    lease_take_back(owner); /* In case that its revoker jumped out. */
-    bool taken = marks_agree(owner);
-    owner->taken = (struct lease_mark){lease->flip, lease->running};
-    store_relaxed(lease->view->leased.news, 0);
+    lease_take_back(owner);
+    bool taken = commit_was_taken(owner);
+    lease_end(owner);
     lock_release(&hold);
     return taken;
 }
 
-ALWAYS_INLINE bool keep_errno_unless(bool done, int saved_errno) {
-    if (unlikely(!done))
-        errno = saved_errno;
-    return done;
-}
-
-/* The totals start from 0, and the times go on from where they stopped. */
-ALWAYS_INLINE bool resume(struct lease *lease, uint64_t running_key, bool ends_with_reset) {
-    struct view *view = lease->view;
-    struct group *group = &view->group;
-    uint64_t *baseline = lease_baselines(lease, group->width, lease->flip);
-    int saved_errno = errno;
-    arch_fence();
-    if (!keep_errno_unless(group->kind->resume(group, baseline), saved_errno))
-        return false;
-    /* A reset moves only the totals, so both copies get the times. */
-    for (unsigned word = group->count; word < group->width; word++)
-        view->leased.baselines[0][word] = view->leased.baselines[1][word] =
-            baseline[word] - view->leased.stop[word];
-    if (ends_with_reset && !keep_errno_unless(lease_reset_for_real(lease, group), saved_errno))
-        return false;
-    lease_commit_start(lease, running_key);
+/* A stop's words change only while the view runs. So two equal copies, with a stopped key between
+ * them, are those of one stop. */
+static bool copy_leased_stop(const struct view *view, uint64_t *words) {
+    size_t width = view->group.width;
+    uint64_t again[width];
+    do {
+        copy_words(words, view->leased.stop, width);
+        thread_fence(__ATOMIC_ACQUIRE);
+        if (lease_shows_running(view))
+            return false;
+        copy_words(again, view->leased.stop, width);
+    } while (memcmp(words, again, sizeof again) != 0);
     return true;
 }
 
-/* An ioctl cannot be taken back, so a call that makes one holds the lock, which is cheap beside
- * it. A multiplexed group's reset keeps the reading of its times out of the region. */
-NOINLINE static bool start_in_kernel(struct lease *lease, uint64_t running_key) {
-    const struct group *group = &lease->view->group;
-    bool resets = group->kind->each_event_leads && group_may_be_reset_running(group);
-    struct hold hold;
-    lock_take(&lease->view->owner->lock, &hold);
-    bool started = lease_holds(lease) && resume(lease, running_key, resets);
-    lock_release(&hold);
-    return started && lease_commit_stands(lease);
-}
+/* The owner may start and stop many times during one system call, so this never reads again. The
+ * totals come first: if a region has begun since, its counts were 0 during this call. */
+enum read_result lease_observe(const struct view *view, uint64_t *words) {
+    const struct group *group = &view->group;
+    struct lease *lease = view->lease;
+    uint16_t resets = lease ? load_acquire(lease->resets) : 0;
+    bool same_region = lease_shows_running(view);
+    if (!lease && !same_region) {
+        copy_words(words, view->stop, group->width);
+        return READ_DONE;
+    }
+    uint64_t reading[group->width];
+    enum read_result result =
+        same_region ? group_read(group, view_is_mine(view) ? READ_AS_OWNER : 0, reading)
+                    : READ_DONE;
+    if (result != READ_DONE)
+        return result;
 
-NOINLINE static bool start_by_reading(struct lease *lease, uint64_t running_key) {
-    bool started = resume(lease, running_key, false) && lease_commit_stands(lease);
-    lease_trim(lease, (int)running_key);
-    return started;
-}
-
-NOINLINE static bool start_without_clock(struct lease *lease, uint64_t running_key) {
-    struct view *view = lease->view;
-    size_t current = lease->flip / FLIP;
-    int saved_errno = errno;
-    arch_fence();
-    if (!keep_errno_unless(multiplexed_resume_without_clock(&view->group, view->leased.stop,
-                                                            view->leased.baselines[current],
-                                                            view->leased.baselines[!current]),
-                           saved_errno))
-        return false;
-    lease_commit_start(lease, running_key);
-    return lease_commit_stands(lease);
-}
-
-bool lease_start(uint64_t running_key) {
-    struct lease *lease = &thread.lease;
-    const struct group *group = &lease->view->group;
-    if (!group_resumes_by_reading(group))
-        return start_in_kernel(lease, running_key);
-    return multiplexed_lacks_clock(group) ? start_without_clock(lease, running_key)
-                                          : start_by_reading(lease, running_key);
-}
-
-bool lease_stop(struct lease *lease, uint64_t running_key) {
-    struct view *view = lease->view;
-    struct group *group = &view->group;
-    uint64_t reading[READING_CAPACITY];
-    unsigned resets = load_afresh(group->resets);
-    size_t flip = load_afresh(lease->flip);
-    group_witness(group);
-    arch_fence();
-    if (group->kind->read(group, READ_AS_OWNER, reading) != READ_DONE)
-        return false;
-    const uint64_t *baseline = lease_baselines(lease, group->width, flip);
-    for (unsigned word = 0; word < group->width; word++)
-        store_relaxed(view->leased.stop[word], reading[word] - baseline[word]);
-    if (load_afresh(group->resets) != resets)
-        return false;
-    lease_commit_stop(lease, view, running_key);
-    return lease_commit_stands(lease);
-}
-
-bool lease_reset_in_kernel(struct lease *lease) {
-    struct view *view = lease->view;
-    struct hold hold;
-    bool done = lock_take(&view->owner->lock, &hold) && lease_holds(lease);
-    if (likely(done))
-        pages_before_reset(&view->group);
-    done = done && lease_reset_for_real(lease, &view->group) && lease_holds(lease);
-    lock_release(&hold);
-    return done;
+    const uint64_t *baseline =
+        lease ? lease_baselines(lease, view, group->width, load_acquire(lease->flip))
+              : view->baseline;
+    for (unsigned word = 0; same_region && word < group->width; word++) {
+        words[word] = reading[word] - load_relaxed(baseline[word]);
+        same_region = word >= group->count || (int64_t)words[word] >= 0;
+    }
+    thread_fence(__ATOMIC_ACQUIRE);
+    uint64_t stop[group->width];
+    if (lease && copy_leased_stop(view, stop))
+        copy_words(words, stop, group->width);
+    else if (!same_region || (lease && load_acquire(lease->resets) != resets))
+        memset(words, 0, sizeof reading);
+    return READ_DONE;
 }

@@ -5,7 +5,9 @@
 #include "base/system.h"
 #include "config/settings.h"
 #include "kernel/pages.h"
+#include "kernel/probes.h"
 #include "stats/stats.h"
+#include "views/backlog.h"
 #include "views/descriptors.h"
 #include "views/lease.h"
 #include "views/parking.h"
@@ -20,8 +22,8 @@ static bool begun;
 static bool gates_open[GATES];
 static pthread_key_t exit_key;
 static bool has_exit_key;
-static pid_t
-    process; /* The last to have begun, or to have begun to recover; 0 in fork's handler. */
+static pid_t process;
+static bool forked_with_handlers;
 
 pid_t life_tid(void) {
     if (unlikely(!thread.tid))
@@ -52,13 +54,14 @@ static void on_thread_exit(void *unused) {
         return;
     struct hold hold;
     lock_take(&owner->lock, &hold);
-    lease_take_back(owner);
-    parking_clear(owner, NULL);
+    backlog_replay(owner);
+    parking_clear(owner);
+    lease_end(owner);
     view_free_retired(owner);
     owner->thread = NULL;
     store_relaxed(owner->tid, 0);
-    lock_release(&hold);
     thread.owner = NULL;
+    lock_release(&hold);
     owner_release(owner);
 }
 
@@ -97,19 +100,21 @@ static void share(struct view *view) {
     store_relaxed(view->group.shared, true);
 }
 
+static void clear_parked(struct owner *owner) {
+    parking_clear(owner);
+}
+
 /* Through the child's copy of the descriptors, parked counters would outlive an exec, and crowd out
  * any set of their thread that the child starts. */
 static void before_fork(void) {
     life_notice_fork();
-    for (struct owner *owner = owner_first(); owner; owner = owner->next)
-        parking_yield(owner);
+    owner_for_each(clear_parked);
     for_each_view(share);
 }
 
 /* The events still count the parent's threads, and the kernel has not copied their pages. */
 static void disown(struct view *view) {
     view->inherited = view->group.shared = true;
-    view_renew_epoch(view);
     pages_forget(&view->group);
 }
 
@@ -121,7 +126,6 @@ static void take_back_in_child(struct owner *owner) {
     thread.owner = own;
     owner->enabled = NULL;
     owner->running_forwarded = 0;
-    owner->cpu_clock = (struct cpu_clock){0};
     owner->tid = owner == own ? life_tid() : 0;
     if (owner == own || !owner->thread)
         return;
@@ -130,15 +134,18 @@ static void take_back_in_child(struct owner *owner) {
     owner->thread = NULL;
 }
 
-static void recover(bool parent_knows) {
-    if (!parent_knows)
+static void recover(void) {
+    if (!forked_with_handlers)
         __atomic_add_fetch(group_clones, 1, __ATOMIC_SEQ_CST);
+    forked_with_handlers = false;
+    store_relaxed(process, getpid());
     lock_after_fork();
     thread.tid = 0;
     for (struct owner *owner = owner_first(); owner; owner = owner->next)
         take_back_in_child(owner);
+    thread.lease.key = KEY_NONE;
     for_each_view(disown);
-    pages_after_fork();
+    probe_after_fork();
     trust_after_fork();
     if (settings.stats)
         stats_after_fork();
@@ -153,10 +160,8 @@ void life_recover_from_fork(void) {
     int saved_errno = errno;
     sigset_t before;
     system_block_signals(&before);
-    pid_t pid = getpid();
-    pid_t earlier = __atomic_exchange_n(&process, pid, __ATOMIC_ACQUIRE);
-    if (earlier != pid)
-        recover(earlier == 0);
+    if (!__atomic_exchange_n(&unforked.claimed, true, __ATOMIC_ACQUIRE))
+        recover();
     while (!load_acquire(unforked.ready))
         sched_yield();
     sigprocmask(SIG_SETMASK, &before, NULL);
@@ -165,8 +170,8 @@ void life_recover_from_fork(void) {
 
 /* At once, because glibc goes on to reuse the other threads' stacks. */
 static void in_forked_child(void) {
-    process = 0;
-    unforked.ready = false;
+    forked_with_handlers = true;
+    unforked.ready = unforked.claimed = false;
     life_recover_from_fork();
 }
 
@@ -180,7 +185,9 @@ void life_begin(void) {
     has_exit_key =
         glibc.pthread_key_create && glibc.pthread_key_create(&exit_key, on_thread_exit) == 0;
     madvise(&unforked, sizeof unforked, WIPE_ON_FORK);
+    system_prepare_fence();
     at_fork(before_fork, NULL, in_forked_child);
+    unforked.claimed = true;
     store_release(unforked.ready, true);
     store_release(begun, true);
 }

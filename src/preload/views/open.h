@@ -13,10 +13,6 @@ struct open_request {
     unsigned long flags;
 };
 
-/* Whether an event that is being opened for sampling can have a view. PAPI maps such an event
- * itself, so a read that we did not see would miss its baseline. */
-bool open_may_sample(void);
-
 /* These return what the system calls would. */
 long hooked_open(const struct open_request *request);
 int hooked_close(int fd);

@@ -4,7 +4,7 @@
 
 #include <sys/mman.h>
 
-THREAD_LOCAL struct thread thread = {.lease.key = KEY_NONE};
+THREAD_LOCAL struct thread thread = {.lease.key = KEY_NONE, .multiplexed_set = -1};
 /* It comes last, so that the advice to wipe it splits its mapping only once. */
 __attribute__((section(".bss.wiped"))) struct unforked unforked;
 
@@ -12,6 +12,18 @@ static struct owner *owners;
 
 struct owner *owner_first(void) {
     return load_acquire(owners);
+}
+
+/* The outer lock only blocks signals once for all. */
+void owner_for_each(void (*visit)(struct owner *)) {
+    struct hold outer, hold;
+    lock_take(&(struct lock){0}, &outer);
+    for (struct owner *owner = owner_first(); owner; owner = owner->next) {
+        lock_take(&owner->lock, &hold);
+        visit(owner);
+        lock_release(&hold);
+    }
+    lock_release(&outer);
 }
 
 static struct owner *claim_unused(void) {
@@ -29,6 +41,7 @@ struct owner *owner_claim(void) {
     static unsigned records;
     struct owner *owner = claim_unused();
     if (!owner && (owner = system_allocate(sizeof *owner, PROT_READ | PROT_WRITE))) {
+        owner->lock.yields = true;
         owner->references = 1;
         owner->number = __atomic_fetch_add(&records, 1, __ATOMIC_RELAXED);
         owner->next = load_relaxed(owners);
@@ -36,15 +49,9 @@ struct owner *owner_claim(void) {
                                             __ATOMIC_RELAXED))
             ;
     }
-    if (!owner)
-        return NULL;
-    struct hold hold;
-    lock_take(&owner->lock, &hold);
-    store_relaxed(owner->life, owner->life + 1);
-    owner->taken = (struct lease_mark){thread.lease.flip, thread.lease.running};
-    owner->unrest = owner->running_forwarded = 0;
-    owner->last_open.attribute = 0;
-    owner->cpu_clock = (struct cpu_clock){0};
-    lock_release(&hold);
+    if (owner) {
+        __atomic_add_fetch(&owner->life, 1, __ATOMIC_RELAXED);
+        store_relaxed(owner->running_forwarded, 0);
+    }
     return owner;
 }

@@ -1,47 +1,35 @@
-/* A thread that events count. Its record outlives it for as long as anything refers to it, and is
- * never unmapped, so a stale pointer is safe to lock. */
+/* A thread that events count. Its record outlives it for as long as it has views, and is never
+ * unmapped, so a stale pointer is safe to lock. */
 #pragma once
 
 #include "base/lock.h"
 #include "views/thread.h"
 
 struct owner {
-    /* Guards the rest, and every view of this owner. */
+    /* Its holder writes what follows, and every view of this owner. */
     struct lock lock;
     struct thread *thread; /* NULL once it has exited, and in a child that it is not part of. */
     pid_t tid;
 
     bool leased;
-    struct view *granted; /* The view that the lease began with; it may have moved on. */
-    struct view *current; /* The one that it ended with. */
-    bool knows_current;
-    struct lease_mark {
-        uint8_t flip;
-        uint8_t running;
-    } taken;         /* The last commit that was taken back. */
-    unsigned unrest; /* Calls of its own to wait out, since another thread made one. */
-    unsigned nested_resets;
+    uint64_t taken_key; /* The last commit that was taken back. */
+    uint8_t taken_flip;
 
-    struct view *enabled;       /* Its running and parked views. */
-    unsigned running_forwarded; /* Forwarded sets that count it. */
+    struct view *enabled; /* Its running and parked views. */
+    struct view *backlog; /* See backlog.h. */
+    struct view *current; /* The one of those that was started last. */
 
     struct view *retired_views; /* Closed by other threads, perhaps in the middle of its call. */
     struct view *free_views, *fresh_views, *fresh_end;
     uint64_t serials;
-    uint8_t short_lives[16]; /* In a row, by hash of the event list. */
-    struct last_open {
-        uintptr_t attribute; /* Where PAPI keeps its perf_event_attr. */
-        int fd;
-    } last_open; /* If it was a multiplexed event, which the next may join. */
-    struct cpu_clock {
-        const struct view *view;
-        uint32_t sequence;
-        uint64_t wall_ns, cpu_ns, last_given_ns;
-    } cpu_clock;
 
-    unsigned references; /* The thread, its views and the sets that it created. */
-    unsigned number;     /* Of the record... */
-    unsigned life;       /* ...and of its use. */
+    /* Counts, which any thread changes atomically. */
+    unsigned references;        /* The thread and its views. */
+    unsigned running_forwarded; /* Forwarded sets that count it. */
+    unsigned visitors;          /* Other threads that are inside PAPI with a set that it created. */
+    unsigned life;              /* Changes when PAPI would take its thread for a new one. */
+
+    unsigned number; /* These two are constant. */
     struct owner *next;
 };
 
@@ -58,6 +46,9 @@ static inline void owner_release(struct owner *owner) {
 
 /* All records, in use or not, follow from this one. */
 struct owner *owner_first(void);
+
+/* Visits each record under its lock. */
+void owner_for_each(void (*visit)(struct owner *));
 
 ALWAYS_INLINE bool owner_is_self(const struct owner *owner) {
     return owner == thread.owner;

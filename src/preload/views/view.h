@@ -1,5 +1,4 @@
-/* What PAPI and the program see of a group: stopped or running, and counts since a baseline.
- * Callers hold the owner's lock, and have taken the lease back. */
+/* What PAPI and the program see of a group: stopped or running, and counts since a baseline. */
 #pragma once
 
 #include "kernel/group.h"
@@ -7,41 +6,52 @@
 
 enum view_state {
     VIEW_FREE,
-    VIEW_NEW,     /* It may still grow. */
+    VIEW_NEW,     /* It may still grow, and is its opener's alone. */
     VIEW_STOPPED, /* Parked, if its group is enabled. */
     VIEW_RUNNING,
 };
 
-enum stop_news { STOP_IS_NEW = 1, STOP_IS_LAST = 2 /* The lease has not moved here since. */ };
-
 enum { INLINE_WIDTH = 12, READINGS_IN_VIEW = 5 };
 
+/* In the first word of a stop: the set has been reset since. PAPI then zeroes its values and not
+ * its counts, of which a formula could make anything. */
+#define STOP_IS_ZEROED (UINT64_C(1) << 63)
+
+struct lease_terms {
+    uint64_t key;    /* While the set runs. */
+    struct set *set; /* NULL for KEY_NO_SET. */
+    struct lease_manner manner;
+    bool may_move_here; /* A start that follows another set's needs nothing of PAPI. */
+};
+
+/* The holder of the owner's lock writes all but `leased`. */
 struct view {
     struct owner *owner; /* Constant, even across a reuse. */
+    uint64_t serial;     /* Of this use of the record; 0 when it is free. */
+
+    /* These three are out of date while a lease covers it. */
     enum view_state state;
-    uint64_t serial; /* Of this use of the record; 0 when it is free. */
-    uint64_t epoch;  /* Changes unless a start is known to be of the same set as the last. */
-    unsigned stops;  /* That were made under a lease. */
-
     uint64_t *baseline; /* While it runs: the reading at which every count and time was 0. */
-    uint64_t *latest;   /* Reading minus baseline, when last read or reset. Stopped, it stays. */
+    uint64_t *stop;     /* The reading of its last stop, less the baseline. */
 
-    /* The lease's own copies, which only the owner writes. The lock's holder clears `news`. */
+    struct lease *lease;      /* That covers it, or NULL. */
+    struct lease_terms terms; /* Of its last lease. */
+    struct set *set;          /* That is bound to it, or NULL. */
+    bool behind;              /* It is in its owner's backlog. */
+
+    /* The lease's own copies, which only the owner's thread writes. */
     struct {
         uint64_t *baselines[2]; /* Unless they fit in the lease. */
         uint64_t *stop;
-        uint8_t news; /* enum stop_news */
+        uint32_t sequence; /* For group_may_be_off. */
     } leased;
 
-    bool inherited;  /* Opened before a fork, by the parent. */
-    bool restarted;  /* It has shown that parking pays. */
-    bool needs_room; /* It did not fit beside the parked ones. */
-    bool cold;       /* Expected to be closed before a mapping or a plan would pay. */
-    unsigned cold_uses;
-    unsigned
-        tested_count; /* Events whose totals are known from PAPI's test, until it is enabled. */
-    uint64_t first_start_ns;
-    struct view *next; /* Among the owner's enabled views, or its free ones. */
+    bool inherited;        /* Opened before a fork, by the parent. */
+    bool restarted;        /* It has shown that parking pays. */
+    bool needs_room;       /* It did not fit beside the parked ones. */
+    uint64_t fitted_among; /* A hash of the parked ones beside which it last did. */
+    struct view *next;     /* Among the owner's enabled views, or its free ones. */
+    struct view *next_behind;
     uint64_t *wide_words;
     struct group group;
     uint64_t inline_words[READINGS_IN_VIEW * INLINE_WIDTH];
@@ -53,34 +63,24 @@ struct view *view_create(struct owner *owner, const struct group_kind *kind);
 void view_destroy(struct view *view);
 void view_free_retired(struct owner *owner);
 
-/* PAPI reads a new pinned group, disabled, to see whether it fitted. */
-void view_note_tested(struct view *view, const uint64_t *reply, ssize_t length);
+/* Adds an event to a new view. False when there is no memory. */
+bool view_grow(struct view *view, int fd, const struct perf_event_attr *attribute);
 
-/* Ends its growth: a new view becomes a stopped one. False when there is no memory. */
-bool view_complete(struct view *view);
+/* Ends its growth: a new view becomes a stopped one. */
+void view_complete(struct view *view);
 
-/* A mapping costs about as much as this many calls through the kernel. */
-enum { USES_TO_WARM = 8 };
+/* For the owner, with the lease taken back: no call of its will look at the view's pages again. */
+void view_unmap(struct view *view);
 
-/* For the owner, without the lock: counts a call, unless that call would warm the view. */
-ALWAYS_INLINE bool view_stays_cold(struct view *view) {
-    bool stays = view->cold && view->cold_uses + 1 < USES_TO_WARM;
-    view->cold_uses += stays;
-    return stays;
-}
-
-/* Counts a call on a cold view; true when that has proved it hot. */
-bool view_warms(struct view *view);
-
-/* PAPI's counts for a reading minus its baseline. */
-static inline void view_counts(const struct view *view, const uint64_t *words, uint64_t *counts) {
-    view->group.kind->to_counts(&view->group, words, counts);
-}
+/* PAPI's counts for a reading less its baseline. False after STOP_IS_ZEROED. */
+bool view_counts(const struct view *view, const uint64_t *words, uint64_t *counts);
 
 void view_check(const struct view *view);
 
-static inline void view_renew_epoch(struct view *view) {
-    store_relaxed(view->epoch, (uint64_t)view->owner->number << 40 | ++view->owner->serials);
+/* One side of such a copy may be changing. */
+static inline void copy_words(uint64_t *to, const uint64_t *from, size_t count) {
+    for (size_t word = 0; word < count; word++)
+        store_relaxed(to[word], load_relaxed(from[word]));
 }
 
 ALWAYS_INLINE bool view_is_mine(const struct view *view) {
@@ -88,7 +88,7 @@ ALWAYS_INLINE bool view_is_mine(const struct view *view) {
 }
 
 static inline bool view_has_started(const struct view *view) {
-    return load_relaxed(view->state) >= VIEW_STOPPED;
+    return load_acquire(view->state) >= VIEW_STOPPED;
 }
 
 static inline bool view_is_parked(const struct view *view) {

@@ -18,8 +18,7 @@
 #include <x86intrin.h>
 
 enum { MAX_VIEWS = 8192 };
-/* The TSC outgrows 47 bits within a day, and the count would jump when its sign changed. */
-enum { WIDTH = 63 };
+enum { WIDTH = 48 };
 enum { ENABLED_NS = 1000000, MULTIPLEXED_RUNNING_NS = 600000, TIME_SHIFT = 10 };
 
 struct event {
@@ -107,7 +106,7 @@ static uint64_t published_running_ns(const struct event *event) {
     return event->multiplexed ? MULTIPLEXED_RUNNING_NS : ENABLED_NS;
 }
 
-/* Every offset is 0, so an event that is off its counter agrees with the dummy as it is. */
+/* An event that is off its counter has an offset of 0, and agrees with the dummy as it is. */
 static void agree_with_pages(const struct event *event, uint64_t *words, size_t count) {
     uint64_t ticks = __rdtsc(), elapsed = ticks >> TIME_SHIFT;
     bool on_counter = is_on_counter(event);
@@ -149,6 +148,9 @@ static void fill_page(struct perf_event_mmap_page *page, const struct event *eve
     page->cap_user_time = user_time;
     page->pmc_width = WIDTH;
     page->index = is_on_counter(event);
+    /* The rest of the TSC. A count jumps if its sign in this width changes, about once a day. */
+    page->offset =
+        page->index ? (int64_t)((__rdtsc() + (1ULL << (WIDTH - 1))) >> WIDTH << WIDTH) : 0;
     page->time_enabled = ENABLED_NS;
     page->time_running = published_running_ns(event);
     page->time_mult = user_time;

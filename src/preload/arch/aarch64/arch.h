@@ -9,11 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum {
-    ARCH_THREAD_POINTER_IS_DATA = true,
-    ARCH_READS_NEED_A_MAPPING = false,
-    ARCH_PAGE_HOLDS_LAST_TOTAL = true
-};
+enum { ARCH_THREAD_POINTER_IS_DATA = true, ARCH_READS_NEED_A_MAPPING = false };
 enum { ARCH_LARGEST_PAGE = 65536 };
 
 #define ARCH_VDSO_CLOCK "__kernel_clock_gettime"
@@ -50,8 +46,7 @@ ALWAYS_INLINE void arch_fence(void) {
     __asm__ volatile("isb" ::: "memory");
 }
 
-_Static_assert(offsetof(struct perf_event_mmap_page, lock) == 8 &&
-                   offsetof(struct perf_event_mmap_page, index) == 12,
+_Static_assert(offsetof(control_page, lock) == 8 && offsetof(control_page, index) == 12,
                "arch_page_head loads these as a pair");
 
 /* Compilers do not pair volatile loads. */
@@ -61,6 +56,7 @@ ALWAYS_INLINE struct page_head arch_page_head(control_page *page) {
                      : "=r"(head.sequence), "=r"(head.index)
                      : "r"(page)
                      : "memory");
+    head.is_off = !head.index;
     return head;
 }
 
@@ -74,6 +70,10 @@ ALWAYS_INLINE int64_t arch_read_counter(uint32_t index, uint64_t spare_bits) {
                      : "r"(arch_readers()[index]), "r"(spare_bits)
                      : "x17", "x30");
     return value;
+}
+
+ALWAYS_INLINE uint64_t arch_hot_spare_bits(uint64_t spare_bits) {
+    return spare_bits;
 }
 
 static inline uint64_t arch_user_access_bits(void) {

@@ -8,11 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum {
-    ARCH_THREAD_POINTER_IS_DATA = false,
-    ARCH_READS_NEED_A_MAPPING = false,
-    ARCH_PAGE_HOLDS_LAST_TOTAL = false
-};
+enum { ARCH_THREAD_POINTER_IS_DATA = false, ARCH_READS_NEED_A_MAPPING = false };
 enum { ARCH_LARGEST_PAGE = 262144 };
 
 #define ARCH_VDSO_CLOCK "__vdso_clock_gettime"
@@ -31,12 +27,16 @@ ALWAYS_INLINE void arch_fence(void) {
 }
 
 ALWAYS_INLINE struct page_head arch_page_head(control_page *page) {
-    return (struct page_head){page->lock, 0};
+    return (struct page_head){page->lock, 0, true};
 }
 
 ALWAYS_INLINE int64_t arch_read_counter(uint32_t index, uint64_t spare_bits) {
     (void)index, (void)spare_bits;
     __builtin_unreachable(); /* No page offers an index. */
+}
+
+ALWAYS_INLINE uint64_t arch_hot_spare_bits(uint64_t spare_bits) {
+    return spare_bits;
 }
 
 static inline uint64_t arch_user_access_bits(void) {

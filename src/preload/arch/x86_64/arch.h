@@ -8,16 +8,12 @@
 #include <stdint.h>
 #include <unistd.h>
 
-enum {
-    ARCH_THREAD_POINTER_IS_DATA = true,
-    ARCH_READS_NEED_A_MAPPING = true,
-    ARCH_PAGE_HOLDS_LAST_TOTAL = true
-};
+enum { ARCH_THREAD_POINTER_IS_DATA = true, ARCH_READS_NEED_A_MAPPING = true };
 enum { ARCH_LARGEST_PAGE = 4096 };
 
 #define ARCH_VDSO_CLOCK "__vdso_clock_gettime"
 #define ARCH_USER_ACCESS_ADVICE                                                                    \
-    "they need Linux 4.13 and a 1 in /sys/bus/event_source/devices/cpu/rdpmc"
+    "they need Linux 4.13 and a 1 in /sys/bus/event_source/devices/cpu*/rdpmc"
 
 ALWAYS_INLINE void *arch_opaque(void *address) {
     return address;
@@ -33,16 +29,27 @@ ALWAYS_INLINE void arch_fence(void) {
     __asm__ volatile("lfence" ::: "memory");
 }
 
+/* rdpmc takes the index less 1, and that subtraction is also the test. */
 ALWAYS_INLINE struct page_head arch_page_head(control_page *page) {
     compiler_barrier();
-    uint32_t sequence = page->lock;
-    return (struct page_head){sequence, page->index};
+    uint32_t sequence = page->lock, counter = page->index;
+    bool is_off;
+    __asm__("sub $1, %0" : "+c"(counter), "=@ccc"(is_off));
+    return (struct page_head){sequence, counter + 1, is_off};
 }
 
 ALWAYS_INLINE int64_t arch_read_counter(uint32_t index, uint64_t spare_bits) {
     uint64_t low, high;
     __asm__ volatile("rdpmc" : "=a"(low), "=d"(high) : "c"(index - 1));
+    if (__builtin_constant_p(spare_bits) && spare_bits == 16)
+        return (int64_t)(((uint64_t)(int16_t)high << 32) + low);
     return (int64_t)((high << 32 | low) << (spare_bits & 63)) >> (spare_bits & 63);
+}
+
+/* A shift by a variable needs rdpmc's own register, and all but some old CPUs count in 48 bits. */
+ALWAYS_INLINE uint64_t arch_hot_spare_bits(uint64_t spare_bits) {
+    (void)spare_bits;
+    return 16;
 }
 
 static inline uint64_t arch_user_access_bits(void) {

@@ -1,0 +1,127 @@
+#include "api/leased.h"
+
+#include "api/locked.h"
+#include "views/life.h"
+#include "views/on_lease.h"
+
+/* A hot call comes here when the kernel has moved a counter. */
+ALWAYS_INLINE void note_attempt(void) {
+    if (thread.lease.manner.steps != STEPS_LEASED)
+        trace |= TRACE_RETRIED;
+}
+
+/* A signal handler may have moved the lease since the key was compared. */
+ALWAYS_INLINE bool runs(int set) {
+    note_attempt();
+    return likely((load_relaxed(thread.lease.key) & ~KEY_UNPAIRED) == (uint32_t)set);
+}
+
+ALWAYS_INLINE int give(enum effect effect, const uint64_t *words, long long *values) {
+    plan_give_words(&thread.lease.set->plan, thread.lease.view, effect, words, values);
+    return PAPI_OK;
+}
+
+int leased_start(int set, uint64_t running_key) {
+    uint64_t key = load_relaxed(thread.lease.key);
+    note_attempt();
+    return key & KEY_STOPPED && key != KEY_NONE && thread.lease.view->terms.key == running_key &&
+                   on_lease_start(&thread.lease, running_key)
+               ? PAPI_OK
+               : locked_start(set);
+}
+
+int leased_finish_start(int set) {
+    return lease_late_commit_stands() ? PAPI_OK : locked_start(set);
+}
+
+int leased_finish_stop(int set, long long *values) {
+    struct view *view = thread.lease.view;
+    const struct plan *plan = &thread.lease.set->plan;
+    enum after_stop after_stop = thread.lease.manner.after_stop;
+    if (!lease_commit_stands(&thread.lease))
+        return locked_stop(set, values);
+    if (values)
+        plan_give_words(plan, view, EFFECT_READ, view->leased.stop, values);
+    if (after_stop)
+        on_lease_end_stop(view, after_stop);
+    return PAPI_OK;
+}
+
+int leased_stop(int set, long long *values) {
+    uint64_t key = load_relaxed(thread.lease.key);
+    if (!runs(set) || !on_lease_take_stop(&thread.lease))
+        return locked_stop(set, values);
+    lease_commit_key(&thread.lease, key | KEY_STOPPED);
+    return leased_finish_stop(set, values);
+}
+
+ALWAYS_INLINE int count(enum effect effect, int set, long long *values) {
+    if (runs(set)) {
+        uint64_t words[thread.lease.view->group.width];
+        if (effect == EFFECT_READ ? on_lease_read(&thread.lease, words)
+                                  : on_lease_accum(&thread.lease, words))
+            return give(effect, words, values);
+    }
+    return effect == EFFECT_READ ? locked_read(set, values) : locked_accum(set, values);
+}
+
+int leased_read(int set, long long *values) {
+    return count(EFFECT_READ, set, values);
+}
+
+int leased_accum(int set, long long *values) {
+    return count(EFFECT_ACCUM, set, values);
+}
+
+int leased_finish_accum(int set, long long *values) {
+    struct lease *lease = &thread.lease;
+    unsigned count = lease->view->group.count;
+    const uint64_t *now = lease_baselines(lease, lease->view, count, lease->flip);
+    const uint64_t *before = lease_baselines(lease, lease->view, count, lease->flip ^ FLIP);
+    uint64_t counts[count];
+    for (unsigned event = 0; event < count; event++)
+        counts[event] = now[event] - before[event];
+    return lease_late_commit_stands() ? give(EFFECT_ACCUM, counts, values)
+                                      : locked_accum(set, values);
+}
+
+int leased_reset(int set) {
+    return runs(set) && on_lease_reset(&thread.lease) ? PAPI_OK : locked_reset(set);
+}
+
+int leased_finish_reset(int set) {
+    return lease_late_commit_stands() ? PAPI_OK : locked_reset(set);
+}
+
+/* NULL unless the lease covers the set, and shows it stopped. */
+ALWAYS_INLINE struct view *stopped_view(const struct set *set) {
+    struct view *view = set_view(set);
+    return view && load_relaxed(view->lease) == &thread.lease && !on_lease_runs(view) ? view : NULL;
+}
+
+int leased_read_stopped(int number, long long *values) {
+    const struct set *set = set_find(number);
+    const struct view *view = stopped_view(set);
+    if (!view || !values || !lease_holds(&thread.lease))
+        return locked_read(number, values);
+    plan_give_words(&set->plan, view, EFFECT_READ, view->leased.stop, values);
+    return PAPI_OK;
+}
+
+int leased_reset_stopped(int number) {
+    struct view *view = stopped_view(set_find(number));
+    if (view)
+        store_relaxed(view->leased.stop[0], view->leased.stop[0] | STOP_IS_ZEROED);
+    return view && lease_holds_after_barrier() ? PAPI_OK : locked_reset(number);
+}
+
+int leased_state(int number, int *state) {
+    life_notice_fork();
+    const struct set *set = set_find(number);
+    const struct view *view = set_view(set);
+    if (!view || load_relaxed(view->lease) != &thread.lease || !state ||
+        !lease_holds(&thread.lease))
+        return locked_state(number, state);
+    *state = load_relaxed(set->options) | (on_lease_runs(view) ? PAPI_RUNNING : PAPI_STOPPED);
+    return PAPI_OK;
+}

@@ -1,0 +1,172 @@
+#include "views/on_lease.h"
+
+#include "views/backlog.h"
+#include "views/control.h"
+#include "views/parking.h"
+
+ALWAYS_INLINE uint64_t *baselines(struct lease *lease, size_t flip) {
+    return lease_baselines(lease, lease->view, lease->view->group.width, flip);
+}
+
+/* Unlike a read(), a RESET cannot take data from a descriptor that the program has reused. And one
+ * that comes after the lease has gone is only a later reset, since the baselines are 0. */
+ALWAYS_INLINE bool reset_for_real(struct lease *lease, const struct group *group) {
+    store_release(lease->resets, lease->resets + 1);
+    return group_control(group, PERF_EVENT_IOC_RESET) == 0;
+}
+
+/* The totals start from 0, and the times go on from where they stopped. They stand still by
+ * themselves while the group is disabled. */
+bool on_lease_start(struct lease *lease, uint64_t running_key) {
+    struct view *view = lease->view;
+    const struct group *group = &view->group;
+    bool readable = group_is_readable(group), disabled = lease->manner.after_stop;
+    bool takes_times = group->width > group->count && !disabled;
+    if (!lease_holds(lease))
+        return false;
+    /* A parked group that has visibly lost its counters may need others to make room. */
+    if (group_may_be_off(group, view->leased.sequence) &&
+        ((readable && !disabled) || group_control(group, PERF_EVENT_IOC_ENABLE) != 0))
+        return false;
+
+    uint64_t reading[group->width], *baseline = baselines(lease, lease->flip);
+    enum read_flags flags = READ_AS_OWNER | READ_UNASKED | (takes_times ? 0 : READ_TOTALS);
+    arch_fence();
+    if ((readable || takes_times) && group_read(group, flags, reading) != READ_DONE)
+        return false;
+    for (size_t event = 0; event < group->count; event++)
+        store_relaxed(baseline[event], readable ? reading[event] : 0);
+    for (size_t word = group->count; takes_times && word < group->width; word++) {
+        uint64_t time = reading[word] - view->leased.stop[word];
+        store_relaxed(view->leased.baselines[0][word], time);
+        store_relaxed(view->leased.baselines[1][word], time);
+    }
+    if (!readable && !reset_for_real(lease, group))
+        return false;
+    lease_commit_key(lease, running_key);
+    return lease_commit_stands(lease);
+}
+
+/* Fails if a signal handler's reset has come between the baseline and the reading. */
+ALWAYS_INLINE bool measure(struct lease *lease, enum read_flags flags, size_t flip,
+                           uint64_t *reading, uint64_t *words) {
+    const struct group *group = &lease->view->group;
+    uint16_t resets = load_afresh(lease->resets);
+    if (!lease_holds(lease) || group_read(group, READ_AS_OWNER | flags, reading) != READ_DONE)
+        return false;
+    const uint64_t *baseline = baselines(lease, flip);
+    uint64_t signs = 0;
+    size_t word = 0;
+    for (size_t count = group->count; word < count; word++)
+        signs |= words[word] = reading[word] - baseline[word];
+    for (size_t width = group->width; word < width; word++)
+        words[word] = reading[word] - baseline[word];
+    return (int64_t)signs >= 0 && load_afresh(lease->resets) == resets && lease_holds(lease);
+}
+
+bool on_lease_read(struct lease *lease, uint64_t *words) {
+    return measure(lease, READ_RATIOS, lease->flip, words, words);
+}
+
+/* If the read succeeds, the group was on its counters at the sequence number before it. */
+bool on_lease_take_stop(struct lease *lease) {
+    struct view *view = lease->view;
+    control_page *page = view->group.first_page;
+    uint64_t words[view->group.width];
+    view->leased.sequence = page ? page->lock : 0;
+    arch_fence();
+    if (!measure(lease, 0, lease->flip, words, words))
+        return false;
+    copy_words(view->leased.stop, words, view->group.width);
+    return true;
+}
+
+COLD static void reset_again(struct view *view) {
+    struct hold hold;
+    lock_take(&view->owner->lock, &hold);
+    lease_end(view->owner);
+    if (view->state == VIEW_RUNNING)
+        control_reset(view);
+    lock_release(&hold);
+}
+
+bool on_lease_accum(struct lease *lease, uint64_t *words) {
+    struct view *view = lease->view;
+    uint64_t reading[view->group.width];
+    uint16_t resets = load_afresh(lease->resets);
+    size_t flip = lease->flip;
+    arch_fence();
+    if (!measure(lease, READ_RATIOS, flip, reading, words))
+        return false;
+    copy_words(baselines(lease, flip ^ FLIP), reading, view->group.count);
+    lease_commit_flip(lease, flip);
+    if (!lease_commit_stands(lease))
+        return false;
+    /* A signal handler's real reset has made the new baselines history. */
+    if (unlikely(load_afresh(lease->resets) != resets))
+        reset_again(view);
+    return true;
+}
+
+static bool reset_by_reading(struct lease *lease, const struct group *group, size_t flip) {
+    uint64_t reading[group->width], *next = baselines(lease, flip ^ FLIP);
+    arch_fence();
+    if (group_read(group, READ_AS_OWNER | READ_UNASKED | READ_TOTALS, reading) != READ_DONE)
+        return false;
+    copy_words(next, reading, group->count);
+    lease_commit_flip(lease, flip);
+    return lease_commit_stands(lease);
+}
+
+COLD static bool is_still_running(struct view *view) {
+    struct hold hold;
+    lock_take(&view->owner->lock, &hold);
+    bool running = lease_shows_running(view);
+    lock_release(&hold);
+    return running;
+}
+
+bool on_lease_reset(struct lease *lease) {
+    struct view *view = lease->view;
+    const struct group *group = &view->group;
+    size_t flip = lease->flip;
+    if (!lease_holds(lease))
+        return false;
+    if (group_is_readable(group))
+        return reset_by_reading(lease, group, flip);
+
+    /* After an accum, the baselines and the totals would have to change at once. */
+    const uint64_t *baseline = baselines(lease, flip);
+    for (size_t event = 0; event < group->count; event++)
+        if (baseline[event])
+            return false;
+    if (!reset_for_real(lease, group) || load_afresh(lease->flip) != flip)
+        return false;
+    /* If another thread has stopped the set meanwhile, its values are still to be zeroed. */
+    return lease_holds(lease) || is_still_running(view);
+}
+
+void on_lease_begin_region(struct view *view) {
+    if (!on_lease_runs(view) || !on_lease_reset(&thread.lease))
+        reset_again(view);
+}
+
+/* Another thread may have started the set again meanwhile, even before our DISABLE. */
+void on_lease_end_stop(struct view *view, enum after_stop after_stop) {
+    int saved_errno = errno;
+    bool disabled = after_stop == AFTER_STOP_DISABLE && lease_holds(&thread.lease) &&
+                    group_control(&view->group, PERF_EVENT_IOC_DISABLE) == 0;
+    if (disabled && lease_holds_after_barrier())
+        return;
+    struct hold hold;
+    lock_take(&view->owner->lock, &hold);
+    lease_end(view->owner);
+    if (view->state == VIEW_RUNNING && disabled)
+        group_control(&view->group, PERF_EVENT_IOC_ENABLE);
+    else if (view_is_parked(view) && after_stop & (AFTER_STOP_DISABLE | AFTER_STOP_UNPARK))
+        parking_disable(view);
+    if (after_stop & AFTER_STOP_TELL_PAPI)
+        backlog_replay(view->owner);
+    lock_release(&hold);
+    errno = saved_errno;
+}

@@ -1,0 +1,27 @@
+/* What the owner does to a leased view of any kind, without the lock. After a failure the call is
+ * made again on the locked route: nothing has changed, but for an errno that it will set again. */
+#pragma once
+
+#include "views/lease.h"
+
+bool on_lease_start(struct lease *lease, uint64_t running_key);
+
+/* Each gives the reading less the baseline, which for a stop goes to the view's `leased.stop`. */
+bool on_lease_read(struct lease *lease, uint64_t *words);
+bool on_lease_accum(struct lease *lease, uint64_t *words);
+bool on_lease_take_stop(struct lease *lease);
+
+bool on_lease_reset(struct lease *lease);
+
+/* The last step of a start that took the lock, which keeps its work out of the region. It takes the
+ * lock again if the lease is not on the view. */
+void on_lease_begin_region(struct view *view);
+
+/* Does what a committed stop has left to do: see enum after_stop. */
+void on_lease_end_stop(struct view *view, enum after_stop after_stop);
+
+/* Whether this thread's lease is on the view, and shows it running. */
+ALWAYS_INLINE bool on_lease_runs(const struct view *view) {
+    return thread.lease.view == view && load_relaxed(view->lease) == &thread.lease &&
+           load_relaxed(thread.lease.key) == view->terms.key;
+}
