@@ -1,8 +1,6 @@
 // PAPI as distributions and sites build it. See rigs/build-papi.
 #include "ways.hpp"
 
-#include <cstring>
-
 namespace ways {
 namespace {
 
@@ -36,13 +34,13 @@ protected:
     }
 
     [[nodiscard]] std::string link(const std::string &name, const std::string &build,
-                                   const std::string &flag = "-fno-lto") const {
+                                   Arguments flags = {"-fno-lto"}) const {
         std::string path = directory_ / name;
-        const Outcome outcome =
-            run({.arguments = {"gcc", "-o", path, flag, "-u", "main", built("lib" + name + ".a"),
-                               program("libharness.a"), library(build, "libpapi.a"), "-lpfm",
-                               "-ldl", "-pthread"},
-                 .timeout_seconds = 600});
+        flags.insert(flags.begin(),
+                     {"gcc", "-o", path, "-Wl,--whole-archive", built("lib" + name + ".a"),
+                      "-Wl,--no-whole-archive", program("libharness.a"),
+                      library(build, "libpapi.a"), "-lpfm", "-ldl", "-pthread"});
+        const Outcome outcome = run({.arguments = flags, .timeout_seconds = 600});
         if (!outcome.ok())
             throw std::runtime_error("cannot link " + name + ": " + outcome.err);
         return path;
@@ -79,8 +77,9 @@ TEST_F(Builds, RedHatsKindAsAnArchive) {
     check_archive("redhat");
 }
 
+// Unless the program exports them, the optimiser drops functions without which PAPI is left alone.
 TEST_F(Builds, AnArchiveThatIsOptimisedAtTheLink) {
-    const std::string sequence = link("sequence-objects", "redhat", "-flto");
+    const std::string sequence = link("sequence-objects", "redhat", {"-flto", "-rdynamic"});
     for (const auto &runs : compare_sequences(verbose(with_sequence({sequence})), most_features, 2,
                                               skylake_events(), {10, 10}))
         expect_way(runs.fast, "the program", runs_papi);
@@ -110,28 +109,18 @@ TEST_F(Builds, InlinedCalls) {
     check_shared("inlined", runs_papi);
 }
 
-TEST_F(Builds, MarkedPlt) {
-    const std::string relocations = run({{"readelf", "-rW", library("exported")}}).out;
-    const size_t line = relocations.find(" ioctl@");
-    const std::string addend = relocations.substr(relocations.find("+ ", line) + 2, 8);
-    if (std::stol(addend, nullptr, 16) == 0)
+// glibc then turns the jumps through PAPI's imports into direct ones, which would miss the hooks.
+TEST_F(Builds, AMarkedPltThatGlibcRewrites) {
+    const std::string glibc = cache_path("papi/built/glibc");
+    if (!exists(glibc))
         GTEST_SKIP() << "no linker with -z mark-plt was at hand";
-
-    // As glibc does under glibc.cpu.plt_rewrite, the jump by the slot becomes one that is not.
-    const StandIn papi(library("exported"));
-    std::string image = read_file(papi.path());
-    const size_t jump = std::stoul(addend, nullptr, 16);
-    ASSERT_EQ(image.substr(jump, 2), "\xff\x25");
-    image.insert(jump, 1, '\x3e');
-    image.erase(jump + 7, 1);
-    int32_t distance = 0;
-    memcpy(&distance, &image[jump + 3], sizeof distance);
-    --distance;
-    memcpy(&image[jump + 3], &distance, sizeof distance);
-    image.replace(jump + 7, 5, 5, '\x90');
-    write_file(papi.path(), image);
-    const Conditions conditions = papi.in(verbose()).with({{"SIMPMU_RDPMC", "0"}});
-    EXPECT_TRUE(announces(compare({built("caller"), "c"}, conditions).fast, "forward", "imports"));
+    const Arguments caller = {glibc + "/ld-linux-x86-64.so.2", "--library-path",
+                              glibc + ":" + library("exported", ""), built("caller"), "c"};
+    const Conditions bound = verbose().with({{"LD_BIND_NOW", "1"}});
+    require_fast_crowd(compare(caller, bound).fast);
+    const Conditions rewritten =
+        bound.with({{"GLIBC_TUNABLES", "glibc.cpu.plt_rewrite=1"}, {"SIMPMU_RDPMC", "0"}});
+    EXPECT_TRUE(announces(compare(caller, rewritten).fast, "forward", "imports"));
 }
 
 } // namespace

@@ -96,11 +96,17 @@ static void meet_loaded(void) {
         meet_copy(&object);
 }
 
-__attribute__((constructor)) static void at_load(void) {
+/* Any other constructor of ours takes a priority between these two. */
+__attribute__((constructor(101))) static void at_load(void) {
     int saved_errno = errno;
     unwrapped_begin();
     if (is_wanted())
         meet_loaded();
+    errno = saved_errno;
+}
+
+__attribute__((constructor)) static void after_load(void) {
+    int saved_errno = errno;
     unwrapped_end();
     errno = saved_errno;
 }

@@ -108,6 +108,9 @@ static const char *list_redirections(const struct papi *papi, bool may_fall_behi
         ++*count;
     }
     const struct papi_symbol *read = papi_symbol(papi, "read");
+    for (unsigned i = 0; read && i < symbols->count; i++)
+        if (&symbols->items[i] != read && strcmp(symbols->items[i].name, "read") == 0)
+            read = NULL; /* One of them is the program's. */
     if (read && object_imports(&papi->object, "__read"))
         list[(*count)++] = (struct redirection){read->address, read->size, hooks_read_past_appio,
                                                 (void **)&hooks_appio_read};

@@ -84,12 +84,9 @@ static void lend_own_slots(struct opening *opening) {
 }
 
 /* The program's calls go on to whatever they reached before. Ours must not come back by appio's. */
-static void follow(const struct object *papi, const struct role_import *theirs, bool embedded) {
-    const struct role_import *own = ours.last[theirs->name->role];
-    void **lasting = own ? unwrapped_lasting(own->import.slot) : NULL;
+static void follow(const struct object *papi, const struct role_import *theirs) {
+    void **lasting = unwrapped_lasting(ours.last[theirs->name->role]->import.slot);
     struct opening opening = {0};
-    if (!own || !(embedded || (theirs->name->unless && object_contains(papi, *lasting))))
-        return;
     void *target = *theirs->import.slot;
     if (object_contains(papi, target) || !target)
         target = object_first_function(theirs->name->name);
@@ -124,10 +121,11 @@ bool hooked_install(const struct object *papi, const struct hook hooks[HOOK_ROLE
     for (unsigned i = found.count, watched = 0; open && i-- > 0;) {
         const struct role_import *theirs = &found.all[i];
         enum hook_role role = theirs->name->role;
-        bool is_last = theirs == found.last[role], embedded = copy == HOOKED_EMBEDDED;
-        void *hook = embedded || theirs->name->unless ? hooks[role].shared : hooks[role].own;
-        if (is_last)
-            follow(papi, theirs, embedded);
+        bool is_last = theirs == found.last[role];
+        bool is_shared = copy == HOOKED_EMBEDDED || theirs->name->unless;
+        void *hook = is_shared ? hooks[role].shared : hooks[role].own;
+        if (is_last && is_shared && ours.last[role])
+            follow(papi, theirs);
         install(&opening, papi, theirs, hook, is_last && copy != HOOKED_OTHER);
         if (copy != HOOKED_OTHER && role != HOOK_GETTID && watched < HOOKS_WATCHED) {
             served_hooks[watched] = hook;

@@ -318,9 +318,13 @@ void *object_first_function(const char *name) {
 /* Under -z mark-plt an addend shows the x86 jump that reads the slot. glibc may have made that a
  * direct one. */
 static bool is_plain_slot(const struct object *object, const ElfW(Rela) * entry, bool in_plt) {
-    enum { INDIRECT_JUMP = 0xff };
+    const struct __attribute__((packed)) indirect_jump {
+        uint16_t opcode;
+        int32_t distance;
+    } *jump = (const void *)(object->base + entry->r_addend);
     return !entry->r_addend ||
-           (in_plt && *(const uint8_t *)(object->base + entry->r_addend) == INDIRECT_JUMP);
+           (in_plt && jump->opcode == 0x25ff &&
+            (uintptr_t)(jump + 1) + (uintptr_t)jump->distance == object->base + entry->r_offset);
 }
 
 bool object_next_import(const struct object *object, size_t *cursor, struct import *result) {

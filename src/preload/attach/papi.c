@@ -69,6 +69,8 @@ enum symtab_result papi_list_symbols(const struct object *object, struct papi_sy
     if (result == SYMTAB_FOUND || !papi_is_copy(object))
         return result;
     object_for_each_function(object, "PAPI_", list_symbol, symbols);
+    if (!object_imports(object, "read"))
+        object_for_each_function(object, "read", list_symbol, symbols);
     return SYMTAB_FOUND;
 }
 
