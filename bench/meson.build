@@ -15,6 +15,7 @@ bench_code = static_library(
   'programs/patterns.c',
   'programs/subject.c',
   'programs/trace.c',
+  'programs/visits.c',
   'programs/workloads.c',
   # On arm64 the floor jumps into a table that has no landing pads.
   c_args: bench_args + cc.get_supported_arguments('-mbranch-protection=none'),
@@ -63,6 +64,7 @@ if bench_papi_archive.found() and cc.links(
 endif
 
 bench_programs += [
+  executable('without-membarrier', '../test/racing/without_membarrier.c'),
   executable('stopwatch', 'programs/helpers/stopwatch.c', c_args: bench_args),
   executable(
     'many_symbols',

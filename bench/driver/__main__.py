@@ -13,7 +13,7 @@ from analysis import compare_with_stock
 from builder import BUILD, BenchError, build_tool
 from model import Experiment, Results
 from plots import plot_experiment
-from rigs import RIGS, Rig, Setup
+from rigs import ARM64_GUEST, RIGS, Rig, Setup
 from runner import Runner
 from tables import Tables, keys_of, views
 from targets import targets_table
@@ -103,7 +103,7 @@ def choose_rigs(options: argparse.Namespace, results: Results) -> list[Rig]:
         raise BenchError("no rig works on this host")
     if options.library or options.guest_library:
         for rig in rigs:
-            other = options.guest_library if rig.name == "guest" else options.library
+            other = options.guest_library if rig.name == ARM64_GUEST else options.library
             build = "another build of the library" if other else "this checkout's library"
             say(note := f"The {rig.name} rig runs {build}.")
             results.notes.append(note)
@@ -171,8 +171,8 @@ def run(options: argparse.Namespace) -> Results:
     runner = Runner(results, options.output, options.corunner_nodes)
     for rig in rigs:
         say(f"Measuring on the {rig.name} rig")
-        runner.run(rig, chosen, options.guest_runs if rig.name == "guest" else options.runs)
-    if merging and (on_host := [rig for rig in rigs if rig.name != "guest"]):
+        runner.run(rig, chosen, options.guest_runs if rig.is_guest else options.runs)
+    if merging and (on_host := [rig for rig in rigs if not rig.is_guest]):
         say(f"Merging {logs.LOGS:,} logs")
         logs.measure_merge(options.tool, on_host[0], min(options.runs, MERGE_RUNS), results)
     (report_in_full if options.full else report_briefly)(options, results, rigs, chosen)

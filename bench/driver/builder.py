@@ -57,7 +57,14 @@ def build_tool() -> Path:
     return directory / "src/tool/papifast"
 
 
-def build_for_guest(debian: int) -> list[Path]:
+def build_for_x86() -> list[Path]:
+    """That guest runs the host's programs."""
+    build_programs()
+    names = ("stopwatch", "without-membarrier", "papi_bench*", "libby_read.so")
+    return [path for name in names for path in PROGRAMS.glob(name) if path.is_file()]
+
+
+def build_for_arm64(debian: int) -> list[Path]:
     """Each guest's libpapi has its own soname, so each gets its own programs."""
     directory = BUILD / f"guest{debian}"
     sources = ROOT / "bench/programs"
@@ -67,6 +74,7 @@ def build_for_guest(debian: int) -> list[Path]:
     wraps = [f"-Wl,--wrap=PAPI_{call}" for call in WRAPPED]
     programs: dict[str, list[str | Path]] = {
         "stopwatch": [helpers / "stopwatch.c"],
+        "without-membarrier": [ROOT / "test/racing/without_membarrier.c"],
         "papi_bench": [*code],
     }
     if debian == BASELINE_DEBIAN:

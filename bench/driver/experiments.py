@@ -6,17 +6,22 @@ from pathlib import Path
 
 from builder import PROGRAMS
 from footprint import parse_traces
-from model import Case, Condition, Experiment, Fields, View
-from rigs import IS_X86, Rig
+from model import Case, Condition, Experiment, Fields, View, parse_json_lines
+from rigs import ARM64_GUEST, GUESTS, IS_X86, X86_GUEST, Rig
 
 CALLS = {"start+stop": "start_stop", "read": "read", "accum": "accum", "reset": "reset"}
+FLOORS = {
+    "start+stop": "two_fenced_floors",
+    "read": "floor",
+    "accum": "fenced_floor",
+    "reset": "fenced_floor",
+}
 EVENT_COUNTS = range(1, 7)
-THREAD_COUNTS = (1, 4, 16, 64)
-IDLE_COUNTS = (0, 16, 128)
+SCALES = {"threads": (1, 4, 16, 64), "idle": (0, 16, 128)}
 PAIR = ("stock", "papifast")
 HOST = ("hardware", "simulated", "software")
-COUNTERS = ("hardware", "simulated", "guest")
-REAL_KERNEL = ("hardware", "guest", "software")
+COUNTERS = ("hardware", "simulated", *GUESTS)
+REAL_KERNEL = ("hardware", *GUESTS, "software")
 UNPINNED = Condition(pinned=False)
 NO_USER_ACCESS = Condition(user_access=False)
 NO_USER_TIME = Condition(user_time=False)
@@ -34,6 +39,7 @@ EVERY_CALL = {**CALLS, "read_ts": "read_ts"}
 TWO_FIT, TWO_CROWDED = "two sets that fit", "two sets of four that do not fit"
 EIGHT, EIGHT_CROWDED = "eight sets", "eight sets of four"
 TWO_SMALL, SIX_SMALL = "two one-event sets", "six one-event sets"
+EMPTY_REGION, IN_TURN = "an empty region's count", "start+stop, two sets in turn"
 BEGIN_END = "PAPI_hl_region_begin and _end"
 RATES = {"PAPI_ipc": "ipc", "PAPI_epc": "epc", "PAPI_flops_rate": "flops_rate"}
 TASKS = "a set per task (StarPU)"
@@ -65,7 +71,7 @@ CONDITIONS = {
 
 def four_calls(suffix: str, parameters: str) -> list[Case]:
     return [
-        Case(label + suffix, call + parameters, "floor" + parameters if call == "read" else None)
+        Case(label + suffix, call + parameters, FLOORS[label] + parameters)
         for label, call in CALLS.items()
     ]
 
@@ -74,14 +80,14 @@ def without_floor(cases: list[Case], condition: Condition | None = None) -> list
     return [Case(case.label, case.trial, None, condition or case.condition) for case in cases]
 
 
+def brief(rig: Rig) -> str:
+    """A guest's counts repeat, so a few batches are enough."""
+    return f",budget_us={200 if rig.is_guest else 700}"
+
+
 def calls(rig: Rig) -> list[Case]:
-    fenced = {"start+stop": "two_fenced_floors", "accum": "fenced_floor", "reset": "fenced_floor"}
-    floors = {"read": "floor", **fenced}
     budget = ",budget_us=4000"
-    cases = [
-        Case(label, call + budget, floors[label] + budget if label in floors else None)
-        for label, call in EVERY_CALL.items()
-    ]
+    cases = [*four_calls("", budget), Case("read_ts", "read_ts" + budget)]
     if rig.kind == "hardware":
         cases.append(Case("two bare counter reads", None, "two_counters"))
     return cases
@@ -107,9 +113,9 @@ def region_uses() -> list[Case]:
 
 
 def turns(rig: Rig) -> list[Case]:
-    """Only the guest is known to have too few counters for two sets of four."""
+    """Only the guests are known to have too few counters for two sets of four."""
     shapes = {TWO_FIT: (2, 2), EIGHT: (8, 2)}
-    if rig.name == "guest":
+    if rig.is_guest:
         shapes |= {TWO_CROWDED: (2, 4), EIGHT_CROWDED: (8, 4), TWO_SMALL: (2, 1), SIX_SMALL: (6, 1)}
     return [
         Case(label, f"turns,sets={sets},events={events},warmup=40")
@@ -126,23 +132,60 @@ def interleaved(_: Rig) -> list[Case]:
     ]
 
 
-def ways(rig: Rig) -> list[Case]:
+def has_program(rig: Rig, condition: Condition) -> bool:
     """A site's PAPI may come without libpapi.a."""
+    return rig.name == ARM64_GUEST or Path(condition.command[0].format(programs=PROGRAMS)).exists()
+
+
+def ways(rig: Rig) -> list[Case]:
     return [
         Case(f"{label}, {way}", f"{call},budget_us=1000", None, condition)
         for label, call in EVERY_CALL.items()
         for way, condition in WAYS.items()
-        if rig.name == "guest" or Path(condition.command[0].format(programs=PROGRAMS)).exists()
+        if has_program(rig, condition)
     ]
 
 
 def high_level(rig: Rig) -> list[Case]:
-    """The guest's CPU has no floating-point events."""
-    rates = [name for name in RATES if rig.name != "guest" or name != "PAPI_flops_rate"]
+    """A guest's CPU has no floating-point events."""
+    rates = [name for name in RATES if not rig.is_guest or name != "PAPI_flops_rate"]
     return [
         Case(BEGIN_END, "high_level,budget_us=500"),
         Case("PAPI_get_real_usec", "real_usec,budget_us=500"),
         *(Case(name, f"{RATES[name]},budget_us=1000") for name in rates),
+    ]
+
+
+def hot(rig: Rig) -> list[Case]:
+    """What real tools make hot, in few processes, since this is run again and again in tuning."""
+    budget = brief(rig)
+    archive = WAYS["libpapi.a"]
+    linked = without_floor(four_calls(", libpapi.a", budget), archive)
+    return [
+        *four_calls("", budget),
+        Case("read_ts", f"read_ts{budget}"),
+        Case(EMPTY_REGION, "empty_start_stop"),
+        Case(IN_TURN, f"turns,sets=2,warmup=40{budget}"),
+        *without_floor(four_calls(", a derived event", f",kind=derived,events=1{budget}")),
+        *(linked if has_program(rig, archive) else []),
+        *without_floor(four_calls(", software events", ",kind=software,budget_us=2000")),
+        Case(BEGIN_END, "high_level,budget_us=500"),
+    ]
+
+
+def visits(_: Rig) -> list[Case]:
+    denied = replace(UNPINNED, command=("{programs}/without-membarrier", *UNPINNED.command))
+    return [
+        Case(label + suffix, trial, None, condition)
+        for suffix, condition in (("", UNPINNED), (", membarrier denied", denied))
+        for label, trial in (("first read", "visit_read"), ("first fork", "visit_fork"))
+    ]
+
+
+def monitored(_: Rig) -> list[Case]:
+    return [
+        Case(label, f"monitored_{CALLS[label]},budget_us=10000", None, UNPINNED)
+        for label in ("start+stop", "read")
     ]
 
 
@@ -202,7 +245,7 @@ def never_slower(rig: Rig) -> list[Case]:
     else:
         cases += awkward("a derived event", ",kind=derived,events=1") + with_handler()
         cases += awkward("inherited, beside other sets", ",inherit=1,idle=4")
-    if rig.name == "guest":
+    if rig.is_guest:
         cases += without_user_access() + reopened()
     if rig.name == "simulated":
         cases.append(without_user_time())
@@ -233,7 +276,7 @@ def system_calls(rig: Rig) -> list[Case]:
         *turns(rig),
         *high_level(rig),
         *with_handler(),
-        *(without_user_access() if rig.name == "guest" else []),
+        *(without_user_access() if rig.is_guest else []),
         *([without_user_time()] if rig.name == "simulated" else []),
     ]
     return [
@@ -246,12 +289,12 @@ def multiplexed(_: Rig) -> list[Case]:
     return without_floor(four_calls("", ",kind=multiplexed,events=10"))
 
 
-def events(_: Rig) -> list[Case]:
-    by_count = [four_calls(f", {n}", f",events={n},budget_us=700") for n in EVENT_COUNTS]
+def events(rig: Rig) -> list[Case]:
+    by_count = [four_calls(f", {n}", f",events={n}{brief(rig)}") for n in EVENT_COUNTS]
     return [case for same_call in zip(*by_count, strict=True) for case in same_call]
 
 
-def scaling(parameter: str, counts: tuple[int, ...], condition: Condition) -> list[Case]:
+def scaling(parameter: str, condition: Condition) -> list[Case]:
     return [
         Case(
             f"{label}, {n}",
@@ -260,7 +303,7 @@ def scaling(parameter: str, counts: tuple[int, ...], condition: Condition) -> li
             condition,
         )
         for label in ("start+stop", "read")
-        for n in counts
+        for n in SCALES[parameter]
     ]
 
 
@@ -286,7 +329,7 @@ def cold(_: Rig) -> list[Case]:
 
 def workloads(rig: Rig) -> list[Case]:
     side, elements, vector, order = (
-        (34, 128, 10000, 64) if rig.name == "guest" else (102, 1250, 300000, 192)
+        (34, 128, 10000, 64) if rig.is_guest else (102, 1250, 300000, 192)
     )
     return [
         Case("Sobel, each pixel", f"sobel,size={side}"),
@@ -301,7 +344,7 @@ def patterns(_: Rig) -> list[Case]:
 
 
 def whole_programs(rig: Rig) -> list[Case]:
-    shrink = 4 if rig.name == "guest" else 1
+    shrink = 4 if rig.is_guest else 1
     programs = {"no probes": ("probe_nothing", 10000), **PATTERNS}
     return [
         Case(f"{label}, {count // shrink} regions", f"{name},size={count // shrink},work=700")
@@ -350,7 +393,7 @@ def footprints(rig: Rig) -> list[Case]:
 
 
 def without_papi(rig: Rig) -> list[Case]:
-    if rig.name == "guest":
+    if rig.is_guest:
         return []  # Its own commands are static, and ignore a preload.
     commands = {"/bin/true": "/bin/true", MANY_SYMBOLS: "{programs}/many_symbols"}
     return [Case(label, "", None, Condition(command=(path,))) for label, path in commands.items()]
@@ -379,6 +422,14 @@ def parse_papi_cost(output: str, _: list[Case]) -> dict[str, Fields]:
     }
 
 
+def parse_hot(output: str, cases: list[Case]) -> dict[str, Fields]:
+    """A region's count shares the table of the calls' costs: both are instructions."""
+    rows = parse_json_lines(output, cases)
+    if "instructions" in rows.get(EMPTY_REGION, {}):
+        rows[EMPTY_REGION]["with_loop"] = rows[EMPTY_REGION]["instructions"]
+    return rows
+
+
 def parse_nothing(_: str, cases: list[Case]) -> dict[str, Fields]:
     return {case.label: {} for case in cases}
 
@@ -390,11 +441,20 @@ FEWER_RUNS = 11  # For what takes long, and has no target near its noise.
 ALL = [
     Experiment("calls", "Each call, two events", calls),
     Experiment(
+        "hot",
+        "Every hot use",
+        hot,
+        (View("with_loop", "{unit}, with the caller's loop"),),
+        (*PAIR, "floor"),
+        GUESTS,
+        parse=parse_hot,
+    ),
+    Experiment(
         "region",
         "What an empty region counts",
         regions,
         (
-            View("instructions", "instructions", rigs=("hardware", "guest")),
+            View("instructions", "instructions", rigs=("hardware", *GUESTS)),
             View("first_event", "cycles", rigs=("hardware",)),
             View("first_event", "nanoseconds of task clock", rigs=("software",)),
         ),
@@ -407,7 +467,8 @@ ALL = [
         (
             # Its clock can be too coarse for the median of a quick call.
             View("mean", "its mean, in cycles, clock included", rigs=("hardware", "simulated")),
-            View("mean", "its mean, in ticks of 16 instructions", rigs=("guest",)),
+            View("mean", "its mean, in instructions, clock included", rigs=(X86_GUEST,)),
+            View("mean", "its mean, in ticks of 16 instructions", rigs=(ARM64_GUEST,)),
         ),
         roles=("by_read", "stock", "papifast", "stats"),
         rigs=COUNTERS,
@@ -449,7 +510,7 @@ ALL = [
     ),
     Experiment("never-slower", "Awkward callers", never_slower, roles=PAIR),
     Experiment(
-        "one-event", "Sets of one event", one_event, roles=(*PAIR, "unparked"), rigs=("guest",)
+        "one-event", "Sets of one event", one_event, roles=(*PAIR, "unparked"), rigs=GUESTS
     ),
     Experiment(
         "multiplex",
@@ -464,13 +525,30 @@ ALL = [
     Experiment(
         "threads",
         "By number of threads",
-        lambda _: scaling("threads", THREAD_COUNTS, UNPINNED),
+        lambda _: scaling("threads", UNPINNED),
         roles=PAIR,
+    ),
+    Experiment(
+        "visits",
+        "Meeting another thread's running set",
+        visits,
+        (View("visit_us", "microseconds", ratio=False),),
+        PAIR,
+        process_each=True,
+        least_guest_runs=LONG_GUEST_RUNS,
+    ),
+    Experiment(
+        "monitor",
+        "Beside a thread that reads the set at 1 kHz",
+        monitored,
+        (View("watched_over_alone", "the owner's mean cost, over that when unread", ratio=False),),
+        PAIR,
+        most_runs=FEWER_RUNS,
     ),
     Experiment(
         "idle",
         "By number of idle sets",
-        lambda _: scaling("idle", IDLE_COUNTS, Condition()),
+        lambda _: scaling("idle", Condition()),
         roles=PAIR,
     ),
     Experiment(
@@ -599,3 +677,7 @@ ALL = [
         most_runs=1,
     ),
 ]
+
+
+def named(name: str) -> Experiment:
+    return next(experiment for experiment in ALL if experiment.name == name)

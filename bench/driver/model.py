@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from rigs import Rig
+from rigs import RIGS, Rig
 
 Fields = dict[str, Any]
 
@@ -19,7 +19,7 @@ class Condition:
     command: tuple[str, ...] = ("{programs}/papi_bench",)
     process: str = ""  # Only cases with equal conditions share a process, so this parts them.
     counts_system_calls: bool = False
-    user_access: bool = True  # The guest's kernel.perf_user_access.
+    user_access: bool = True  # Whether a guest's kernel lets programs read counters.
     user_time: bool = True  # The simulator's cap_user_time.
 
 
@@ -56,7 +56,7 @@ class Experiment:
     cases: Callable[[Rig], list[Case]]
     views: tuple[View, ...] = (View("cost", "{unit} a call"),)
     roles: tuple[str, ...] = ("by_read", "stock", "newer", "papifast", "stats", "floor")
-    rigs: tuple[str, ...] = ("hardware", "simulated", "guest", "software")
+    rigs: tuple[str, ...] = tuple(RIGS)
     process_each: bool = False  # Otherwise cases share a process, to save PAPI's start-up.
     most_runs: int | None = None  # For what does not vary.
     least_guest_runs: int = 1  # For what is long enough to catch the guest kernel's own work.
@@ -65,7 +65,7 @@ class Experiment:
     def runs_on(self, rig: Rig, asked: int) -> int:
         if rig.name not in self.rigs:
             return 0
-        runs = max(asked, self.least_guest_runs) if rig.name == "guest" else asked
+        runs = max(asked, self.least_guest_runs) if rig.is_guest else asked
         return min(runs, self.most_runs or runs)
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import experiments
 from builder import ROOT, BenchError
 from model import Experiment, Key, Results, View
-from rigs import Rig
+from rigs import ARM64_GUEST, X86_GUEST, Rig
 from runner import CPUS
 from tables import Tables, number, table
 from targets import missed_targets_table, targets_table
@@ -20,10 +20,13 @@ from targets import missed_targets_table, targets_table
 README = ROOT / "bench/README.md"
 BEGIN, END = "<!-- figures: begin -->", "<!-- figures: end -->"
 
-HEADLINES = {
+ON_THE_HOST = {
     "calls": View("cost", "{unit} a call, two events"),
     "turns": View("cost", "{unit} a start+stop, sets in turn"),
     "high-level": View("cost", "{unit} a call, above the event sets"),
+}
+IN_A_GUEST = {
+    "hot": View("with_loop", "instructions, with the caller's loop"),
     "region": View("instructions", "instructions in an empty region"),
 }
 
@@ -52,13 +55,13 @@ def beside_published(results: Results, rigs: list[Rig]) -> str:
     """The published ratios are of PAPI's read() path to its own user-space reads."""
 
     def ratio(rig: Rig, call: str, role: str) -> str:
-        by_read = "stock" if rig.name == "guest" else "by_read"
+        by_read = "stock" if rig.name == ARM64_GUEST else "by_read"
         slow, fast = (results.median(Key(rig.name, "calls", call, r)) for r in (by_read, role))
         return f"{number(slow)} to {number(fast)}: {number(slow / fast)}x"
 
     rows = []
     for rig in rigs:
-        for role in ("newer" if rig.name == "guest" else "stock", "papifast"):
+        for role in ("newer" if rig.name == ARM64_GUEST else "stock", "papifast"):
             with suppress(KeyError):
                 ratios = [ratio(rig, call, role) for call in ("read", "start+stop")]
                 rows.append([f"{rig.name}, {rig.unit}", rig.contenders[role].label, *ratios])
@@ -76,16 +79,35 @@ def preamble(results: Results, runs: int) -> list[str]:
     ]
 
 
+def by_events(results: Results, rig: Rig) -> str:
+    def cell(case: str) -> str:
+        ours, floor = (Key(rig.name, "events", case, role) for role in ("papifast", "floor"))
+        if ours not in results.runs:
+            return ""
+        return f"{number(results.median(ours))} / {number(results.median(floor))}"
+
+    counts = experiments.EVENT_COUNTS
+    rows = [[call, *(cell(f"{call}, {n}") for n in counts)] for call in experiments.CALLS]
+    header = ["papifast / floor, by events", *map(str, counts)]
+    return table(header, rows) if any(row[1] for row in rows) else ""
+
+
 def summary(tables: Tables, rigs: list[Rig], runs: int) -> str:
-    """For README.md: the headline on the best rig of the host and in the guest, and what missed."""
+    """For README.md: the headline in each guest and on the host's best rig, and what missed."""
     parts = preamble(tables.results, runs)
-    best = [rig for rig in rigs[:1] if rig.name != "guest"]
-    for rig in best + [rig for rig in rigs if rig.name == "guest"]:
+    best = next((rig for rig in rigs if not rig.is_guest), None)
+    for rig in (rig for rig in rigs if rig.is_guest or rig is best):
         parts.append(f"### {rig.title}")
-        for experiment in experiments.ALL:
-            if view := HEADLINES.get(experiment.name):
-                brief = replace(experiment, roles=("stock", "papifast", "floor"))
-                parts += tables.medians(rig, brief, view)
+        shown = dict(IN_A_GUEST if rig.is_guest else ON_THE_HOST)
+        if rig.name == X86_GUEST:
+            shown["monitor"] = experiments.named("monitor").views[0]
+        if rig is best:
+            shown["visits"] = View("visit_us", "microseconds, on another thread's set", ratio=False)
+        for name, view in shown.items():
+            brief = replace(experiments.named(name), roles=("stock", "papifast", "floor"))
+            parts += tables.medians(rig, brief, view)
+        if rig.is_guest:
+            parts.append(by_events(tables.results, rig))
     parts.append(missed_targets_table(tables.results, rigs))
     return "\n\n".join(filter(None, parts)) + "\n"
 

@@ -6,6 +6,7 @@ import platform
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from builder import (
@@ -15,6 +16,8 @@ from builder import (
     PROGRAMS,
     ROOT,
     BenchError,
+    build_for_arm64,
+    build_for_x86,
     build_programs,
     library_for_host,
     step,
@@ -23,6 +26,8 @@ from builder import (
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 IS_X86 = platform.machine() == "x86_64"
 HOST_UNIT = "cycles" if IS_X86 else "ns"
+ARM64_GUEST, X86_GUEST = GUESTS = ("guest", "x86-guest")
+GUEST_LIBRARY = "/usr/lib/libpapifast.so"
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class Setup:
 class Contender:
     label: str
     environment: dict[str, str]
-    debian: int | None = None  # The guest that it runs in.
+    guest: tuple[str, ...] = ()  # The options of guest.py for the guest that it runs in.
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,10 @@ class Rig:
     unit: str
     contenders: dict[str, Contender]
     kind: str = "hardware"
-    guest_library: Path | None = None
+
+    @property
+    def is_guest(self) -> bool:
+        return self.name in GUESTS
 
 
 def loadable(path: Path) -> str:
@@ -81,8 +89,8 @@ def usual_contenders(stock: Contender, library: str, logs: str) -> dict[str, Con
     }
 
 
-def probe(environment: dict[str, str], kind: str) -> tuple[str, float]:
-    """The version of PAPI, and what it counted for an empty region."""
+def probe(environment: dict[str, str], kind: str) -> float:
+    """What PAPI counted for an empty region."""
     command = [str(PROGRAMS / "papi_bench"), f"once,kind={kind}"]
     result = subprocess.run(
         command, env=environment, cwd=BUILD, capture_output=True, text=True, timeout=60, check=False
@@ -92,7 +100,11 @@ def probe(environment: dict[str, str], kind: str) -> tuple[str, float]:
     line = json.loads(result.stdout)
     if "skipped" in line:
         raise BenchError(f"PAPI can count no {kind} events here")
-    return f"{line['papi_major']}.{line['papi_minor']}", line["first_event"]
+    return float(line["first_event"])
+
+
+def papi_version() -> str:
+    return step(PROGRAMS / "papi_bench", "--papi-version").removeprefix("PAPI ")
 
 
 def inherited() -> dict[str, str]:
@@ -116,7 +128,8 @@ def newer_papi(stock: Contender, version: str) -> Contender | None:
 def host_contenders(variables: dict[str, str], kind: str, setup: Setup) -> dict[str, Contender]:
     build_programs()
     environment = {**inherited(), **variables}
-    version, _ = probe(environment, kind)
+    probe(environment, kind)
+    version = papi_version()
     stock = Contender(f"PAPI {version}", environment)
     contenders = {}
     if kind == "hardware":
@@ -132,7 +145,7 @@ def host_contenders(variables: dict[str, str], kind: str, setup: Setup) -> dict[
 
 def hardware(setup: Setup) -> Rig:
     build_programs()
-    if probe(inherited(), "hardware")[1] <= 0:
+    if probe(inherited(), "hardware") <= 0:
         raise BenchError("the hardware counters count nothing")
     return Rig("hardware", "Real counters", HOST_UNIT, host_contenders({}, "hardware", setup))
 
@@ -146,25 +159,53 @@ def simulated(setup: Setup) -> Rig:
     return Rig("simulated", title, HOST_UNIT, host_contenders(variables, "hardware", setup))
 
 
-def guest(setup: Setup) -> Rig:
+def prepare_guest(
+    machine: list[str], build: Callable[[], list[Path]], library: str
+) -> tuple[str, ...]:
     subprocess.run([ROOT / "test/packages", "guest"], check=False)
-    step(GUEST, "fetch")
-    stock = Contender("PAPI 7.0 by read()", {}, BASELINE_DEBIAN)
+    step(GUEST, "fetch", *machine)
+    return (*machine, library, *(f"--file={program}" for program in build()))
+
+
+def arm64_guest(setup: Setup) -> Rig:
+    def prepare(debian: int, library: str) -> tuple[str, ...]:
+        return prepare_guest([f"--debian={debian}"], partial(build_for_arm64, debian), library)
+
+    library = setup.guest_library or step(GUEST, "library")
+    stock = Contender("PAPI 7.0 by read()", {}, prepare(BASELINE_DEBIAN, f"--library={library}"))
     contenders = {"stock": stock}
     if setup.full:
-        step(GUEST, "fetch", "--debian=13")
-        contenders["newer"] = Contender("PAPI 7.1", {}, 13)
-    contenders |= usual_contenders(stock, "/usr/lib/libpapifast.so", "scratch/logs")
-    title = "Emulated arm64 guest, real kernel"
-    return Rig("guest", title, "instructions", contenders, guest_library=setup.guest_library)
+        contenders["newer"] = Contender("PAPI 7.1", {}, prepare(13, "--no-library"))
+    contenders |= usual_contenders(stock, GUEST_LIBRARY, "scratch/logs")
+    return Rig(ARM64_GUEST, "Emulated arm64 guest, Linux 6.1", "instructions", contenders)
+
+
+def x86_guest(setup: Setup) -> Rig:
+    if not IS_X86:
+        raise BenchError("it runs the host's programs, so it needs an x86-64 host")
+    library = f"--library={library_for_host(setup.library)}"
+    guest = prepare_guest(["--pmu=zen2", "--kernel=6.1"], build_for_x86, library)
+    stock = Contender(f"PAPI {papi_version()}", inherited(), guest)
+    contenders = {"by_read": preloading("./libby_read.so", stock, f"{stock.label} by read()")}
+    contenders |= usual_contenders(stock, GUEST_LIBRARY, "scratch/logs")
+    return Rig(X86_GUEST, "Emulated x86 guest, Zen 2, Linux 6.1", "instructions", contenders)
 
 
 def software(setup: Setup) -> Rig:
-    contenders = host_contenders({}, "software", setup)
+    try:
+        contenders = host_contenders({}, "software", setup)
+    except BenchError:  # On a CPU that libpfm4 does not know, PAPI counts nothing.
+        step(ROOT / "test/rigs/fetch-papi")
+        path = ":".join([str(CACHE / "papifast/papi/libpfm"), *inherited().values()])
+        contenders = host_contenders({"LD_LIBRARY_PATH": path}, "software", setup)
     return Rig("software", "Software events on the host", HOST_UNIT, contenders, "software")
 
 
 # The best comes first. Each raises BenchError with the reason why this host cannot run it.
 RIGS: dict[str, Callable[[Setup], Rig]] = {
-    rig.__name__: rig for rig in (hardware, simulated, guest, software)
+    "hardware": hardware,
+    "simulated": simulated,
+    X86_GUEST: x86_guest,
+    ARM64_GUEST: arm64_guest,
+    "software": software,
 }

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from builder import BASELINE_DEBIAN, BUILD, GUEST, PROGRAMS, BenchError, build_for_guest, step
+from builder import BUILD, GUEST, PROGRAMS, BenchError, step
 from model import Case, Condition, Experiment, Key, Results
 from rigs import Rig, loadable, preloading
 
@@ -88,22 +88,17 @@ def command_line(job: Job, programs: str, cpu: int) -> list[str]:
     return words
 
 
-def boot_guest(rig: Rig, debian: int, jobs: list[Job]) -> list[str]:
+def boot_guest(options: tuple[str, ...], jobs: list[Job]) -> list[str]:
     """Returns each job's output."""
     lines = ["mkdir scratch"]
     for job in jobs:
         lines += [
-            f"echo {job.condition.user_access:d} >/proc/sys/kernel/perf_user_access",
+            f"user-access {job.condition.user_access:d}",
             f"echo {JOB_MARK}",
             f"{shlex.join(command_line(job, '.', 0))} 2>&1",
         ]
-    options = [f"--file={program}" for program in build_for_guest(debian)]
-    if debian != BASELINE_DEBIAN:
-        options.append("--no-library")
-    elif rig.guest_library:
-        options.append(f"--library={rig.guest_library}")
     script = "\n".join(lines) + "\n"
-    output = step(GUEST, "run", f"--debian={debian}", "--timeout=1200", *options, "-c", script)
+    output = step(GUEST, "run", "--timeout=1200", *options, "-c", script)
     return output.split(JOB_MARK)[1:]
 
 
@@ -186,14 +181,12 @@ class Runner:
 
     def run_in_guests(self, rig: Rig, jobs: list[Job]) -> None:
         """Guests count instructions, so they can run side by side."""
-        boots: list[tuple[int, list[Job]]] = []
-        for debian in dict.fromkeys(rig.contenders[job.role].debian for job in jobs):
-            assert debian
-            build_for_guest(debian)
-            own = [job for job in jobs if rig.contenders[job.role].debian == debian]
-            boots += [(debian, own[i : i + JOBS_A_BOOT]) for i in range(0, len(own), JOBS_A_BOOT)]
+        boots: list[tuple[tuple[str, ...], list[Job]]] = []
+        for guest in dict.fromkeys(rig.contenders[job.role].guest for job in jobs):
+            own = [job for job in jobs if rig.contenders[job.role].guest == guest]
+            boots += [(guest, own[i : i + JOBS_A_BOOT]) for i in range(0, len(own), JOBS_A_BOOT)]
         with ThreadPoolExecutor(len(CPUS)) as pool:
-            outputs = pool.map(lambda boot: boot_guest(rig, *boot), boots)
+            outputs = pool.map(lambda boot: boot_guest(*boot), boots)
             for done, ((_, some), texts) in enumerate(zip(boots, outputs, strict=True), 1):
                 show_progress(f"{rig.title}: boot {done} of {len(boots)}")
                 for job, text in zip(some, texts, strict=True):
@@ -201,7 +194,7 @@ class Runner:
 
     def run(self, rig: Rig, experiments: list[Experiment], asked: int) -> None:
         rounds = list(shuffled_rounds(rig, experiments, asked))
-        if rig.name == "guest":
+        if rig.is_guest:
             self.run_in_guests(rig, [job for jobs in rounds for job in jobs])
         else:
             for done, jobs in enumerate(rounds):

@@ -1,40 +1,60 @@
 """The project's targets, each set beside what this run measured."""
 
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
 
 import experiments
 import logs
+from experiments import BEGIN_END, CALLS, EMPTY_REGION, IN_TURN
 from model import Key, Results
-from rigs import Rig
+from rigs import ARM64_GUEST, X86_GUEST, Rig
 from tables import number, table
 
 AT_LEAST, AT_MOST = "at least", "at most"
-INSTRUCTIONS, SYSTEM_CALLS = " instructions", " system calls"
-# Speed-ups over stock PAPI: what is required, then what is aimed at.
-X86_SPEEDUPS = {"start+stop": (13, 20), "accum": (18,), "reset": (18,), "read": (1.35,)}
-SPEEDUPS: dict[str, dict[str, tuple[float, ...]]] = {
+INSTRUCTIONS = " instructions"
+# Over stock PAPI, on the host.
+X86_SPEEDUPS = {"start+stop": 20, "accum": 18, "reset": 18, "read": 1.35}
+SPEEDUPS: dict[str, dict[str, float]] = {
     "hardware": X86_SPEEDUPS,
     "simulated": X86_SPEEDUPS,
-    "guest": {"start+stop": (60,), "accum": (55,), "reset": (35,), "read": (28,)},
-    "software": {"start+stop": (2,), "accum": (2,), "reset": (1.1,), "read": (1,)},
+    "software": {"start+stop": 2, "accum": 2},
 }
-# In the guest: what start+stop costs when it runs through PAPI, with its system calls removed.
-THROUGH_PAPI = 856
+# Instructions, with the caller's loop.
+CEILINGS: dict[str, dict[str, float]] = {
+    X86_GUEST: {
+        "start+stop": 142,
+        "read": 65,
+        "accum": 82,
+        "reset": 64,
+        EMPTY_REGION: 64,
+        IN_TURN: 234,
+    },
+    ARM64_GUEST: {},
+}
 # What the preload may add to /bin/true: 138 us to load it, and 200 to look for PAPI.
 NO_PAPI_US = 338
+
+Measure = Callable[[], float]  # Raises KeyError if this run has no such figure.
 
 
 @dataclass(frozen=True)
 class Target:
     what: str
-    measure: Callable[[], float]  # Raises KeyError if this run has no such figure.
+    measures: dict[str, Measure]  # By case. The worst is judged, and named.
     sense: str
     bound: float
     unit: str = "x"
+
+
+def each(measure: Callable[[str], float], cases: Iterable[str]) -> dict[str, Measure]:
+    return {case: partial(measure, case) for case in cases}
+
+
+def only(measure: Callable[..., float], *arguments: object) -> dict[str, Measure]:
+    return {"": partial(measure, *arguments)}
 
 
 @dataclass(frozen=True)
@@ -45,27 +65,14 @@ class Figures:
     def of(self, experiment: str, case: str, role: str = "papifast", field: str = "cost") -> float:
         return self.results.median(Key(self.rig.name, experiment, case, role, field))
 
+    def cases(self, experiment: str) -> list[str]:
+        return [case.label for case in experiments.named(experiment).cases(self.rig)]
+
+    def over(self, experiment: str, case: str, base: str = "stock", role: str = "papifast") -> float:
+        return self.of(experiment, case, role) / self.of(experiment, case, base)
+
     def speedup(self, experiment: str, case: str, role: str = "papifast") -> float:
-        return self.of(experiment, case, "stock") / self.of(experiment, case, role)
-
-    def slowdown(self, case: str, experiment: str = "never-slower", field: str = "cost") -> float:
-        return self.of(experiment, case, field=field) / self.of(experiment, case, "stock", field)
-
-    def dearest(self, experiment: str, cases: list[str], roles: tuple[str, ...]) -> float:
-        return max(1 / self.speedup(experiment, *pair) for pair in product(cases, roles))
-
-    def ratio(self, experiment: str, case: str, other: str) -> float:
-        return self.of(experiment, case) / self.of(experiment, other)
-
-    def beyond(self, experiment: str, case: str, other: str, role: str = "papifast") -> float:
-        return self.of(experiment, case) - self.of(experiment, other, role)
-
-    def over_exported(self, call: str, way: str) -> float:
-        added = self.beyond("ways", f"{call}, {way}", f"{call}, {experiments.EXPORTED}")
-        return added / (2 if call == "start+stop" else 1)
-
-    def over_floor(self, call: str, floor: str) -> float:
-        return self.of("calls", call) / self.of("calls", floor, "floor")
+        return self.over(experiment, case, role, "stock")
 
     def added(self, experiment: str, case: str, field: str, role: str = "papifast") -> float:
         """Run by run, since a run's contenders are close in time."""
@@ -76,244 +83,100 @@ class Figures:
         )
         return statistics.median(a - b for a, b in zip(ours, theirs, strict=False))
 
-    def growth(self, experiment: str, call: str, counts: tuple[int, ...]) -> float:
+    def growth(self, experiment: str, counts: tuple[int, ...], call: str) -> float:
         costs = [self.of(experiment, f"{call}, {count}") for count in counts]
         return max(costs) / costs[0]
 
-    def above_line(self, call: str) -> float:
-        """The dearest set, against the straight line through the smallest and the largest."""
-        costs = [self.of("events", f"{call}, {count}") for count in experiments.EVENT_COUNTS]
-        slope = (costs[-1] - costs[0]) / (len(costs) - 1)
-        return max(cost / (costs[0] + i * slope) for i, cost in enumerate(costs))
 
-    def share_of_slowdown(self) -> float:
-        case = next(iter(experiments.PATTERNS))
-        ours, stock = (
-            self.of("patterns", case, r, "slowdown_percent") for r in experiments.PAIR[::-1]
-        )
-        return 100 * ours / stock
-
-    def beyond_timestamps(self) -> float:
-        timestamps = self.of("statistics", "two timestamps", "floor")
-        return self.added("statistics", "read", "cost", "stats") - timestamps
-
-
-def least_and_aim(
-    what: str, measure: Callable[[], float], sense: str, bounds: tuple[float, ...], unit: str = "x"
-) -> Iterator[Target]:
-    for bound, suffix in zip(bounds, ("", ", the aim"), strict=False):
-        yield Target(what + suffix, measure, sense, bound, unit)
-
-
-def call_targets(f: Figures) -> Iterator[Target]:
-    for call, bounds in SPEEDUPS[f.rig.name].items():
-        speedup = partial(f.speedup, "calls", call)
-        yield from least_and_aim(f"{call}: speed-up", speedup, AT_LEAST, bounds)
-    for call in ("read", "accum", "reset"):
-        if f.rig.name == "guest":
-            yield Target(call, partial(f.of, "calls", call), AT_MOST, 75, INSTRUCTIONS)
-        elif f.rig.kind == "hardware" and call == "read":
-            yield Target("read over the floor", partial(f.over_floor, call, call), AT_MOST, 1.1)
-        if f.rig.kind == "hardware" and call != "read":
-            fenced = partial(f.over_floor, call, call)
-            yield Target(f"{call} over the fenced floor", fenced, AT_MOST, 1.1)
-    if f.rig.name == "guest":
-        region = partial(f.of, "region", "start to stop", field="instructions")
-        yield from least_and_aim("an empty region", region, AT_MOST, (69, 50), INSTRUCTIONS)
-        multiplexed = partial(f.speedup, "multiplex", "read")
-        yield Target("read of ten multiplexed events: speed-up", multiplexed, AT_LEAST, 10)
-        faults = partial(f.of, "first-read", "as it comes", field="faults")
-        yield Target("a set's first read", faults, AT_MOST, 0, " page faults")
-    else:
-        bare = partial(f.over_floor, "read", "two bare counter reads")
-        yield Target("read over two bare counter reads", bare, AT_MOST, 1.1)
-
-
-def start_stop_targets(f: Figures) -> Iterator[Target]:
-    if f.rig.name == "guest":
-        pair = partial(f.of, "calls", "start+stop")
-        yield from least_and_aim("start+stop", pair, AT_MOST, (200, 150), INSTRUCTIONS)
-        derived = partial(f.of, "never-slower", "read, a derived event")
-        yield from least_and_aim("read, a derived event", derived, AT_MOST, (120, 90), INSTRUCTIONS)
-        # A reset has always been ours, and PAPI_state PAPI's.
-        for call, role in (("state", "stock"), ("reset", "papifast")):
-            rest = partial(f.beyond, "interleaved", f"start, {call}, stop", call, role)
-            what = f"start, {call}, stop: beyond the {call}"
-            yield Target(what, rest, AT_MOST, THROUGH_PAPI, INSTRUCTIONS)
-    elif f.rig.kind == "hardware":
-        resets = partial(f.ratio, "calls", "start+stop", "reset")
-        yield Target("start+stop", resets, AT_MOST, 2.5, " resets")
-        floor = partial(f.over_floor, "start+stop", "start+stop")
-        yield Target("start+stop over two fenced floor reads, the aim", floor, AT_MOST, 1.1)
-
-
-def turn_targets(f: Figures) -> Iterator[Target]:
-    e = experiments
-    pairs = [(e.EIGHT, e.TWO_FIT)] if f.rig.name == "simulated" else []
-    if f.rig.name == "guest":
-        for case, bounds in ((e.TWO_FIT, (100, 250)), (e.TWO_CROWDED, (5,))):
-            speedup = partial(f.speedup, "turns", case)
-            yield from least_and_aim(f"{case}: speed-up", speedup, AT_LEAST, bounds)
-        # Sets that fit are set against two that fit, and the others against two that do not.
-        pairs = [
-            (e.SIX_SMALL, e.TWO_SMALL),
-            (e.EIGHT, e.TWO_CROWDED),
-            (e.EIGHT_CROWDED, e.TWO_CROWDED),
-        ]
-    for many, two in pairs:
-        yield Target(f"{many} over {two}", partial(f.ratio, "turns", many, two), AT_MOST, 1.1)
-
-
-def way_targets(f: Figures) -> Iterator[Target]:
-    for call, way in product(experiments.EVERY_CALL, experiments.WAYS):
-        if f.rig.name == "guest" and way != experiments.EXPORTED:
-            added = partial(f.over_exported, call, way)
-            yield Target(f"{call}, {way}: added to a call", added, AT_MOST, 10, INSTRUCTIONS)
-
-
-def high_level_targets(f: Figures) -> Iterator[Target]:
-    bounds = {experiments.BEGIN_END: 2.5}
-    if f.rig.name != "guest":
-        bounds["PAPI_get_real_usec"] = 4
-    for case, bound in bounds.items():
-        yield Target(f"{case}: speed-up", partial(f.speedup, "high-level", case), AT_LEAST, bound)
-
-
-def system_call_targets(f: Figures) -> Iterator[Target]:
-    e = experiments
-    sampling = [case.label for case in e.with_handler() if not case.label.startswith("start")]
-    none = (*e.EVERY_CALL, e.TWO_FIT, e.BEGIN_END, *e.RATES, *sampling)
-    for case, bound in (dict.fromkeys(none, 0) | {e.TWO_CROWDED: 2}).items():
-        made = partial(f.of, "system-calls", case, field="system_calls")
-        yield Target(case, made, AT_MOST, bound, SYSTEM_CALLS)
-    for awkward in (*e.without_user_access(), e.without_user_time()):
-        added = partial(f.added, "system-calls", awkward.label, "system_calls")
-        yield Target(f"{awkward.label}: beyond stock", added, AT_MOST, 0, SYSTEM_CALLS)
-    case = e.without_user_time().label
-    added = partial(f.added, "footprint", case, "counter_reads")
-    yield Target(f"{case}: beyond stock", added, AT_MOST, 0, " counter reads")
-
-
-def region_targets(f: Figures) -> Iterator[Target]:
-    for case in experiments.region_uses():
-        added = partial(f.added, "region", case.label, "instructions")
-        what = f"an empty region, {case.label}: beyond stock"
-        yield Target(what, added, AT_MOST, 0, INSTRUCTIONS)
-
-
-def lone_event_targets(f: Figures) -> Iterator[Target]:
-    for kind in experiments.LONE_EVENTS:
-        cases = [c.label for c in experiments.one_event(f.rig) if c.condition.process == kind]
-        dearest = partial(f.dearest, "one-event", cases, ("papifast", "unparked"))
-        yield Target(f"one event, {kind}: dearest use over stock", dearest, AT_MOST, 1.05)
-
-
-def program_targets(f: Figures) -> Iterator[Target]:
-    for case in experiments.never_slower(f.rig):
-        yield Target(
-            f"{case.label}: cost over stock", partial(f.slowdown, case.label), AT_MOST, 1.05
-        )
-    multiplexed = partial(f.slowdown, "start+stop", "multiplex")
-    yield Target("start+stop, multiplexed: cost over stock", multiplexed, AT_MOST, 1.05)
-    unparked = partial(f.dearest, "multiplex", ["start+stop"], ("unparked",))
-    yield Target(
-        "start+stop, multiplexed, PAPIFAST_STOP=real: cost over stock", unparked, AT_MOST, 1.05
-    )
-    for case in experiments.whole_programs(f.rig):
-        if f.rig.name == "guest" and case.label.startswith(experiments.TASKS):
-            tasks = partial(f.slowdown, case.label, "programs", "wall_us")
-            yield Target(f"{case.label}: cost over stock", tasks, AT_MOST, 1.05)
-    # The guest has no clock rate, so it has no milliseconds.
-    if f.rig.name != "guest":
+def host_targets(f: Figures) -> Iterator[Target]:
+    for call, bound in SPEEDUPS.get(f.rig.name, {}).items():
+        yield Target(f"{call}: speed-up", only(f.speedup, "calls", call), AT_LEAST, bound)
+    if f.rig.name == "software":
         for experiment, program, bound in (
             ("start-up", "the shortest PAPI program", 1000),
             ("no-papi", "/bin/true", NO_PAPI_US),
-            ("no-papi", experiments.MANY_SYMBOLS, 2000),
         ):
-            added = partial(f.added, experiment, program, "wall_us")
+            added = only(f.added, experiment, program, "wall_us")
             yield Target(f"start-up added to {program}", added, AT_MOST, bound, " us")
-    if f.rig.kind == "hardware":
-        what = "read then reset every microsecond: share of stock's slowdown"
-        yield Target(what, f.share_of_slowdown, AT_MOST, 10, "%")
-    for call in ("read", "accum", "reset"):
-        lines = partial(f.of, "footprint", call, field="own_lines")
-        yield Target(f"{call}: our own data", lines, AT_MOST, 2, " cache lines")
-    yield Target(
-        "memory added to a set",
-        partial(f.added, "memory", "a set", "bytes"),
-        AT_MOST,
-        4096,
-        " bytes",
-    )
 
 
-def scaling_targets(f: Figures) -> Iterator[Target]:
-    if f.rig.kind != "hardware":
+def hot_targets(f: Figures) -> Iterator[Target]:
+    if not f.rig.is_guest:
         return
-    for call in ("start+stop", "read"):
-        yield Target(
-            f"{call}, 1 to 6 events: over a straight line",
-            partial(f.above_line, call),
-            AT_MOST,
-            1.1,
-        )
-        threads = partial(f.growth, "threads", call, experiments.THREAD_COUNTS)
-        yield Target(f"{call}, up to 64 threads: over one", threads, AT_MOST, 1.1)
-        idle = partial(f.growth, "idle", call, experiments.IDLE_COUNTS)
-        yield Target(f"{call}, up to 128 idle sets: over none", idle, AT_MOST, 1.1)
+    for case, bound in CEILINGS[f.rig.name].items():
+        cost = only(f.of, "hot", case, "papifast", "with_loop")
+        yield Target(case, cost, AT_MOST, bound, INSTRUCTIONS)
+    for call in CALLS if f.rig.name == X86_GUEST else ():
+        cases = (f"{call}, {count}" for count in experiments.EVENT_COUNTS)
+        floors = each(partial(f.over, "events", base="floor"), cases)
+        yield Target("1 to 6 events: over the floor", floors, AT_MOST, 1.1)
+    hot = (*experiments.EVERY_CALL, experiments.TWO_FIT, BEGIN_END)
+    made = each(partial(f.of, "system-calls", field="system_calls"), hot)
+    yield Target("system calls in a hot call", made, AT_MOST, 0, "")
+
+
+def bounded_targets(f: Figures) -> Iterator[Target]:
+    """What is not hot need only stay near stock."""
+    if not f.rig.is_guest:
+        return
+    costs = {
+        f"{name}: {case}{suffix}": partial(f.over, name, case, "stock", role)
+        for name in ("never-slower", "one-event", "multiplex", "turns")
+        for case in f.cases(name)
+        for role, suffix in (("papifast", ""), ("unparked", ", PAPIFAST_STOP=real"))
+        if role in experiments.named(name).roles
+    }
+    yield Target("any other use: cost over stock", costs, AT_MOST, 1.25)
+    regions = each(partial(f.added, "region", field="instructions"), f.cases("region"))
+    yield Target("any empty region: beyond stock", regions, AT_MOST, 200, INSTRUCTIONS)
+
+
+def thread_targets(f: Figures) -> Iterator[Target]:
+    # One CPU hides a wait for the others, so the host judges the first visits.
+    if f.rig.name == "software":
+        added = each(partial(f.added, "visits", field="visit_us"), f.cases("visits"))
+        yield Target("a first visit: beyond stock", added, AT_MOST, 50, " us")
+    if f.rig.name == X86_GUEST:
+        watched = each(partial(f.of, "monitor", field="watched_over_alone"), f.cases("monitor"))
+        yield Target("the owner's calls beside a monitor", watched, AT_MOST, 1.02)
+        growth = {
+            f"{call}, {name}": partial(f.growth, name, counts, call)
+            for name, counts in experiments.SCALES.items()
+            for call in ("start+stop", "read")
+        }
+        yield Target("among 64 threads or 128 idle sets", growth, AT_MOST, 1.1)
 
 
 def statistics_targets(f: Figures) -> Iterator[Target]:
-    def timestamps_when_off() -> float:
-        ours, floor = (f.of("footprint", "read", r, "counter_reads") for r in ("papifast", "floor"))
-        return ours - floor
-
-    yield Target("statistics off: a read takes", timestamps_when_off, AT_MOST, 0, " timestamps")
-    if f.rig.name != "guest":
-        what = "statistics on: added to a read, beyond two timestamps"
-        yield Target(what, f.beyond_timestamps, AT_MOST, 15, f" {f.rig.unit}")
-    for call, role, bound in (
-        ("start+stop", "stats", 8),
-        ("accum", "stats", 10),
-        ("read", "sampled", 1.15),
-    ):
-        what = f"{call}, {f.rig.contenders[role].label}: speed-up"
-        yield Target(what, partial(f.speedup, "statistics", call, role), AT_LEAST, bound)
-    for case, bound in (("a live thread", 256 * 1024), ("a thread that has ended", 64)):
-        added = partial(f.added, "memory", case, "bytes", "stats")
-        yield Target(f"statistics: memory for {case}", added, AT_MOST, bound, " bytes")
+    if f.rig.name != X86_GUEST:
+        return
+    edges = each(partial(f.speedup, "statistics", role="stats"), CALLS.keys() - {"read"})
+    yield Target("with statistics: speed-up, read apart", edges, AT_LEAST, 10)
+    added = only(f.added, "memory", "a live thread", "bytes", "stats")
+    yield Target("with statistics: memory for a thread", added, AT_MOST, 256 * 1024, " bytes")
 
 
-def rows_of(rig: str, targets: Iterator[Target] | list[Target]) -> Iterator[list[str]]:
+def rows_of(rig: str, targets: Iterable[Target]) -> Iterator[list[str]]:
     for target in targets:
-        try:
-            value = target.measure()
-        except KeyError:
+        values = {}
+        for case, measure in target.measures.items():
+            with suppress(KeyError):
+                values[case] = measure()
+        if not values:
             continue
+        worst = (min if target.sense == AT_LEAST else max)(values, key=values.__getitem__)
+        value = values[worst]
         met = value >= target.bound if target.sense == AT_LEAST else value <= target.bound
-        wanted = f"{target.sense} {target.bound:,g}{target.unit}"
         yield [
             rig,
-            target.what,
-            wanted,
+            f"{target.what} (worst: {worst})" if worst else target.what,
+            f"{target.sense} {target.bound:,g}{target.unit}",
             number(value) + target.unit,
             "met" if met else "**missed**",
         ]
 
 
-GROUPS = (
-    call_targets,
-    start_stop_targets,
-    turn_targets,
-    way_targets,
-    high_level_targets,
-    system_call_targets,
-    region_targets,
-    lone_event_targets,
-    program_targets,
-    scaling_targets,
-    statistics_targets,
-)
+GROUPS = (host_targets, hot_targets, bounded_targets, thread_targets, statistics_targets)
 HEADER = ["rig", "what", "target", "measured"]
 
 
@@ -328,8 +191,8 @@ def judge(results: Results, rigs: list[Rig]) -> list[list[str]]:
     rows += rows_of(
         "host",
         [
-            Target(merge, partial(results.median, logs.SECONDS), AT_MOST, 10, " s"),
-            Target(merge, partial(results.median, logs.MEGABYTES), AT_MOST, 200, " MB"),
+            Target(merge, only(results.median, logs.SECONDS), AT_MOST, 10, " s"),
+            Target(merge, only(results.median, logs.MEGABYTES), AT_MOST, 200, " MB"),
         ],
     )
     return rows

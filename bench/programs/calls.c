@@ -72,6 +72,14 @@ static void move_samples(struct samples *from, struct samples *to) {
     free(from->values);
 }
 
+/* What each turn of the timing loop adds. */
+static double loop_cost(const struct trial *trial) {
+    enum { TURNS = 1024 };
+    struct subject subject = {.trial = trial};
+    double longer = loop_overhead(&subject, 2L * TURNS) - loop_overhead(&subject, TURNS);
+    return longer * units_per_tick() / TURNS / (double)trial->sets;
+}
+
 static void run_workers(const struct trial *trial, const struct call *call) {
     size_t threads = (size_t)trial->threads;
     size_t share = MOST_SAMPLES / threads + FEWEST_SINGLES;
@@ -97,7 +105,9 @@ static void run_workers(const struct trial *trial, const struct call *call) {
         move_samples(&workers[i].batches, &batches);
         move_samples(&workers[i].singles, &singles);
     }
-    report("cost", samples_median(&batches));
+    double cost = samples_median(&batches);
+    report("cost", cost);
+    report("with_loop", cost + loop_cost(trial));
     samples_report_quantiles(&singles);
     pthread_barrier_destroy(&barrier);
     free(workers);

@@ -144,10 +144,7 @@ static void once(const struct trial *trial, const void *detail) {
     int set = start_new_set(trial);
     MUST(PAPI_stop(set, values));
     destroy_set(set);
-    int version = PAPI_get_opt(PAPI_LIB_VERSION, NULL);
     report("first_event", (double)values[0]);
-    report("papi_major", PAPI_VERSION_MAJOR(version));
-    report("papi_minor", PAPI_VERSION_MINOR(version));
 }
 
 const struct experiment effect_experiments[] = {

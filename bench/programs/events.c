@@ -18,9 +18,9 @@ static const PAPI_event_info_t *event_info(int code) {
     return &info.fields;
 }
 
-void native_name(int code, char name[PAPI_MAX_STR_LEN]) {
+const char *native_name(int code) {
     int native = code & PAPI_PRESET_MASK ? (int)event_info(code)->code[0] : code;
-    MUST(PAPI_event_code_to_name(native, name));
+    return event_info(native)->symbol;
 }
 
 static bool is_kind(const struct trial *trial, const char *kind) {

@@ -15,8 +15,7 @@ enum { ASK_FOR_USER_ACCESS = 0 };
 
 /* PAPI only supplies the name, so that the floor counts the same events as the others. */
 static int open_event(int code, int leader) {
-    char name[PAPI_MAX_STR_LEN];
-    native_name(code, name);
+    const char *name = native_name(code);
     struct perf_event_attr attribute = {.size = sizeof attribute};
     pfm_perf_encode_arg_t encoding = {.attr = &attribute, .size = sizeof encoding};
     int status = pfm_get_os_event_encoding(name, PFM_PLM3, PFM_OS_PERF_EVENT, &encoding);

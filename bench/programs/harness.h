@@ -40,7 +40,7 @@ struct experiment {
 };
 
 extern const struct experiment call_experiments[], effect_experiments[], memory_experiments[],
-    pattern_experiments[], trace_experiments[], workload_experiments[];
+    pattern_experiments[], trace_experiments[], visit_experiments[], workload_experiments[];
 
 __attribute__((noreturn, format(printf, 1, 2))) void die(const char *format, ...);
 void *allocate(size_t count, size_t size);
@@ -53,8 +53,8 @@ void report_skipped(const char *reason);
 
 /* Fills in trial->codes. False when this machine has too few such events that fit together. */
 bool choose_events(struct trial *trial);
-/* The native event behind a code that is not derived. */
-void native_name(int code, char name[PAPI_MAX_STR_LEN]);
+/* The native event behind a code that is not derived, until the next call. */
+const char *native_name(int code);
 /* Has the high-level API count the trial's events. */
 void name_high_level_events(const struct trial *trial);
 int create_set(const struct trial *trial);

@@ -7,13 +7,9 @@
 
 #include "harness.h"
 
-static const struct experiment *const tables[] = {call_experiments,
-                                                  effect_experiments,
-                                                  memory_experiments,
-                                                  pattern_experiments,
-                                                  trace_experiments,
-                                                  workload_experiments,
-                                                  NULL};
+static const struct experiment *const tables[] = {
+    call_experiments,  effect_experiments, memory_experiments,   pattern_experiments,
+    trace_experiments, visit_experiments,  workload_experiments, NULL};
 
 static const struct {
     const char *name;
@@ -101,8 +97,13 @@ int main(int argc, char **argv) {
         print_usage();
         return 2;
     }
+    int version = PAPI_get_opt(PAPI_LIB_VERSION, NULL);
+    if (strcmp(argv[1], "--papi-version") == 0) {
+        printf("PAPI %d.%d\n", PAPI_VERSION_MAJOR(version), PAPI_VERSION_MINOR(version));
+        return 0;
+    }
     /* PAPI insists on its own major and minor version, and we run on several. */
-    int status = PAPI_library_init(PAPI_get_opt(PAPI_LIB_VERSION, NULL) & ~0xffff);
+    int status = PAPI_library_init(version & ~0xffff);
     if (status < 0)
         die("PAPI_library_init failed (%d)", status);
     MUST(PAPI_thread_init(thread_id));

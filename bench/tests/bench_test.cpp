@@ -83,6 +83,16 @@ TEST(Bench, EveryCallGivesOrderedQuantiles) {
     }
 }
 
+TEST(Bench, VisitsAreMadeAndAMonitorReads) {
+    SKIP_WITHOUT(software_rig());
+    const Outcome outcome = bench({"visit_read,kind=software", "visit_fork,kind=software",
+                                   "monitored_start_stop,kind=software,budget_us=1"},
+                                  software_rig().fast);
+    ASSERT_TRUE(outcome.ok()) << outcome;
+    EXPECT_EQ(occurrences(outcome.out, "\"visit_us\": "), 2) << outcome;
+    EXPECT_GE(field(outcome.out, "reads"), 3);
+}
+
 TEST(Bench, TheFloorReadsCountersAndOnlyTheReadContenderAsksTheKernel) {
     SKIP_WITHOUT(simulated_rig());
     Environment counting = simulated_rig().stock + Environment{{"SIMPMU_REPORT", "1"}};

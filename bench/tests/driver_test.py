@@ -1,11 +1,11 @@
 """The driver's arithmetic and parsing, on figures whose answers are known."""
 
-import contextlib
 import importlib.util
 import sys
 import unittest
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "driver"))
 
@@ -17,10 +17,10 @@ from plots import COLOURS  # noqa: E402
 from rigs import Contender, Rig, usual_contenders  # noqa: E402
 from runner import Runner, plan  # noqa: E402
 from tables import Tables  # noqa: E402
-from targets import GROUPS, Figures, targets_table  # noqa: E402
+from targets import GROUPS, Figures, judge, targets_table  # noqa: E402
 
 RIG = Rig("simulated", "A rig", "cycles", usual_contenders(Contender("PAPI", {}), "lib.so", "logs"))
-GUEST = replace(RIG, name="guest", unit="instructions")
+X86, ARM64 = (replace(RIG, name=name, unit="instructions") for name in ("x86-guest", "guest"))
 CALLS = experiments.ALL[0]
 
 
@@ -33,10 +33,6 @@ def results_of(**costs):
     for role, runs in costs.items():
         results.runs[Key(RIG.name, "calls", "read", role)] = runs
     return results
-
-
-def named(name):
-    return next(experiment for experiment in experiments.ALL if experiment.name == name)
 
 
 def every_figure(rigs):
@@ -60,11 +56,22 @@ class Driver(unittest.TestCase):
         self.assertEqual(rows(text)[2:], [["read", "100", "40", "2.50x"]])
 
     def test_targets_are_judged_in_both_senses_and_only_when_measured(self):
-        text = targets_table(results_of(stock=[100], papifast=[70], floor=[60]), [RIG])
+        results = results_of(stock=[100], papifast=[70])
+        results.add(Key(X86.name, "hot", "read", "papifast", "with_loop"), 70)
+        text = targets_table(results, [RIG, X86])
         self.assertIn("1 met, 1 missed", text)
         verdicts = {row[1]: row[3:] for row in rows(text) if row}
         self.assertEqual(verdicts["read: speed-up"], ["1.43x", "met"])
-        self.assertEqual(verdicts["read over the floor"], ["1.17x", "**missed**"])
+        self.assertEqual(verdicts["read"], ["70 instructions", "**missed**"])
+
+    def test_a_target_over_many_cases_judges_and_names_the_worst(self):
+        results = Results()
+        for case, cost in {"accum, 1": 90, "accum, 4": 120, "accum, 6": 105}.items():
+            results.add(Key(X86.name, "events", case, "floor"), 100)
+            results.add(Key(X86.name, "events", case, "papifast"), cost)
+        ((_, what, _, measured, verdict),) = judge(results, [X86])
+        self.assertIn("(worst: accum, 4)", what)
+        self.assertEqual([measured, verdict], ["1.20x", "**missed**"])
 
     def test_every_contender_has_a_colour_of_its_own_in_the_plots(self):
         roles = {role for experiment in experiments.ALL for role in experiment.roles}
@@ -75,37 +82,32 @@ class Driver(unittest.TestCase):
         floors = {case.label: case.floor for case in CALLS.cases(RIG)}
         self.assertRegex(floors["read"], "^floor")
         self.assertRegex(floors["reset"], "^fenced_floor")
-        results = results_of(floor=[60])
-        results.add(Key(RIG.name, "calls", "reset", "floor"), 100)
-        results.add(Key(RIG.name, "calls", "reset", "papifast"), 105)
-        verdicts = {row[1]: row[3:] for row in rows(targets_table(results, [RIG])) if row}
-        self.assertEqual(verdicts["reset over the fenced floor"], ["1.05x", "met"])
 
-    def test_every_target_has_a_figure_on_some_rig(self):
-        """A target whose case was renamed would otherwise vanish in silence."""
-        rigs = [RIG, GUEST, replace(RIG, name="software", kind="software")]
-        results = every_figure(rigs)
-        wanted, judged = set(), set()
-        for rig in rigs:
-            for target in (t for group in GROUPS for t in group(Figures(results, rig))):
-                wanted.add(target.what)
-                with contextlib.suppress(KeyError):
-                    target.measure()
-                    judged.add(target.what)
-        self.assertEqual(wanted, judged)
+    def test_every_case_of_every_target_has_a_figure(self):
+        """A case that was renamed would otherwise vanish in silence."""
+        rigs = [RIG, X86, ARM64, replace(RIG, name="software", kind="software")]
+        with mock.patch.object(experiments, "has_program", return_value=True):
+            results = every_figure(rigs)
+            for rig in rigs:
+                for target in (t for group in GROUPS for t in group(Figures(results, rig))):
+                    self.assertTrue(target.measures, target.what)
+                    for measure in target.measures.values():
+                        self.assertIn(measure(), (0, 1, 9))
 
     def test_the_summary_lists_only_the_missed_targets(self):
-        results = results_of(stock=[100], papifast=[70], floor=[60])
+        results = results_of(stock=[100], papifast=[70])
+        results.add(Key(RIG.name, "calls", "reset", "stock"), 100)
+        results.add(Key(RIG.name, "calls", "reset", "papifast"), 70)
         text = publish.summary(Tables(results, {}), [RIG], 1)
         self.assertIn("1 of 2 targets are met", text)
-        self.assertIn("read over the floor", text)
-        self.assertNotIn("speed-up", text)
+        self.assertIn("reset: speed-up", text)
+        self.assertNotIn("read: speed-up", text)
 
     def test_the_readme_is_short(self):
         self.assertLessEqual(len(publish.README.read_text().splitlines()), 300)
 
     def test_system_calls_are_shared_out_among_the_marked_calls(self):
-        job = next(plan(RIG, named("system-calls")))
+        job = next(plan(RIG, experiments.named("system-calls")))
         job = replace(job, cases=job.cases[:2])
         runner = Runner(Results(), Path(), [])
         line = '{"experiment": "any", "marked": 50}\n'
