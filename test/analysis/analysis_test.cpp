@@ -296,6 +296,7 @@ TEST(Numbers, RefuseAColumnThatDoesNotLineUp) {
         {"run,time\n1,2,5\n", "line 2: has 3 cells, and the header on line 1 has 2"},
         {"run time size\n1 8\n", "line 2: has 2 cells"},
         {"run,time\n1,failed\n2,3\n", "line 2: \"failed\" is not a number"},
+        {"run,time\n1,2\nTotal,2\n", "line 3: sums up other rows"},
         {"run,time\n1,2\n2,--\n", "line 3: \"--\" is not a number"},
         {"run,time\n\"1,2\n2,3\n", "line 2: a quotation mark is never closed"},
         {"{\"time\": [1, 2]}", "this is JSON"},

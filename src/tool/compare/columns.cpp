@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <stdexcept>
 
@@ -53,6 +54,15 @@ std::vector<std::size_t> places_of(const std::string &column, const Row &row) {
     return exact.empty() ? alike : exact;
 }
 
+// Spreadsheets put these below the runs, and name them in the first cell that is filled.
+bool is_summary(const Row &row) {
+    const auto first = std::ranges::find_if(row, [](auto &cell) { return !cell.empty(); });
+    const std::string label = first == row.end() ? "" : lowered(trim(*first, "*", "*: "));
+    return std::ranges::any_of(std::array{"total", "totals", "subtotal", "grand total", "sum",
+                                          "mean", "average", "median"},
+                               [&](const char *word) { return label == word; });
+}
+
 struct Header {
     std::size_t line;
     char separator;
@@ -93,6 +103,8 @@ std::optional<Header> find_header(std::string_view text, const std::string &colu
         return std::ranges::count_if(
             line, [](char c) { return c == ',' || c == ';' || c == '\t' || c == '|'; });
     };
+    if (trim(text, " \n", "").empty())
+        throw std::runtime_error(name + ": is empty; give a header, and one run a line");
     std::string_view likeliest = take_line(text);
     for (std::size_t line = 0; line < most_lines_above && separators(likeliest) == 0; ++line)
         if (const std::string_view next = take_line(text); separators(next) > 0)
@@ -139,6 +151,8 @@ std::vector<Cell> read_column(std::string_view text, const std::string &name,
             fail(fmt::format("has {} cells, and the header on line {} has {}; give each column a "
                              "name and a cell, and quote any cell that holds the separator",
                              row.size(), header->line, header->cells.size()));
+        if (is_summary(row) && row != header->cells)
+            fail("sums up other rows, and is not a run; remove it, or start it with \"# \"");
         row.resize(header->cells.size());
         if (row != header->cells) // Files that were joined repeat their header.
             cells.push_back({number, std::move(row[places.front()])});

@@ -8,5 +8,6 @@ tool_sources += files(
   'runner.cpp',
   'sources.cpp',
   'text_file.cpp',
+  'totals.cpp',
   'wording.cpp',
 )

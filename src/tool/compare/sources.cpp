@@ -1,7 +1,7 @@
 #include "compare/sources.hpp"
 
+#include "compare/totals.hpp"
 #include "log/files.hpp"
-#include "log/runs.hpp"
 #include "render/format.hpp"
 #include "render/terminal.hpp"
 
@@ -45,6 +45,7 @@ struct Quantity {
 
 struct LogSide {
     std::map<Quantity, std::vector<double>> values;
+    std::vector<RunTotals> runs;
     std::vector<std::string> notes;
     bool skipped_logs = false;
 };
@@ -55,13 +56,13 @@ double latency_of(const Histogram &histogram, const std::string &latency) {
     return histogram.quantile(latency == "p99" ? 0.99 : 0.5);
 }
 
-void add_calls_and_events(LogSide &side, const RunTotals &run, const Loading &loading) {
+void add_run(LogSide &side, RunTotals run, const Loading &loading) {
     for (const auto &[call, histogram] : merged_by_call(run.histograms.unpack()))
         if (histogram.timed > 0)
             side.values[{Kind::call, call, papifast_call_name(call)}].push_back(
                 latency_of(histogram, loading.latency));
-    for (const auto &[event, total] : run.events)
-        side.values[{Kind::event, 0, event}].push_back(total);
+    run.histograms = {};
+    side.runs.push_back(std::move(run));
 }
 
 const Quantity &run_time() {
@@ -79,7 +80,7 @@ LogSide read_gathered(const fs::path &directory, const Loading &loading) {
         RunTotals run;
         const auto absorb = [&](const Log &log) { run.absorb(RunTotals(log)); };
         side.skipped_logs |= !for_each_log({entry.path()}, absorb).errors.empty();
-        add_calls_and_events(side, run, loading);
+        add_run(side, run, loading);
     }
     return side;
 }
@@ -100,7 +101,7 @@ LogSide read_logs(const std::string &path, std::string_view letter, const Loadin
     std::size_t cut_short = 0;
     for (const RunTotals &run : runs) {
         side.values[run_time()].push_back(run.run_ns());
-        add_calls_and_events(side, run, loading);
+        add_run(side, run, loading);
         cut_short += run.incomplete;
     }
     if (runs.size() < reading.logs)
@@ -128,12 +129,13 @@ Loaded load_logs(const std::string &path_a, const std::string &path_b, const Loa
             continue;
         }
         has_calls |= quantity.kind == Kind::call;
-        experiment.measurements.push_back({quantity.name, quantity.kind,
-                                           quantity.kind == Kind::event ? "count" : "ns",
-                                           std::move(values), std::move(other.mapped())});
+        experiment.measurements.push_back(
+            {quantity.name, quantity.kind, "ns", std::move(values), std::move(other.mapped())});
     }
     for (const auto &[quantity, values] : b.values)
         notes.push_back(quantity.name + " is only in B, and is not compared.");
+    if (!a.runs.empty() && !b.runs.empty())
+        add_totals(experiment, a.runs, b.runs);
     if (has_calls)
         notes.push_back(fmt::format(
             "Each run gives one value: a call's {} latency, an event's total.", loading.latency));
