@@ -8,7 +8,7 @@ foreach part : ['support', 'rigs', 'programs', 'preload', 'redirect']
 endforeach
 
 if get_option('tool')
-  foreach part : ['stats', 'mpi', 'report', 'fuzz', 'analysis', 'doctor', 'install', 'manual']
+  foreach part : ['stats', 'mpi', 'report', 'fuzz', 'analysis', 'sweep', 'doctor', 'install', 'manual']
     subdir(part)
   endforeach
 endif

@@ -30,6 +30,8 @@ struct RunCommand {
     std::vector<std::string> tags;
 };
 int execute(const RunCommand &command);
+// For PAPIFAST_TAGS: those that it has, and then those of --tag. Throws UsageError.
+std::string tags_setting(const std::vector<std::string> &tags);
 
 struct ReportCommand {
     static constexpr int trouble_status = 1;
@@ -73,6 +75,21 @@ struct CompareCommand {
     compare::Plan plan;
 };
 int execute(const CompareCommand &command);
+
+struct SweepCommand {
+    static constexpr int trouble_status = 2;
+
+    std::vector<std::string> program;
+    std::vector<std::string> against;
+    std::vector<std::string> events;
+    std::size_t runs = 0; // As many as it takes.
+    std::string format = "table";
+    std::optional<std::string> stats;
+    std::vector<std::string> tags;
+    std::string papi;
+    compare::Criteria criteria;
+};
+int execute(const SweepCommand &command);
 
 struct DoctorCommand {
     static constexpr int trouble_status = 3; // A Nagios check's "unknown".

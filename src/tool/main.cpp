@@ -9,6 +9,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -53,7 +54,10 @@ void add_interval(CLI::App &app, std::optional<nanoseconds> &target, nanoseconds
 
 CLI::Option *add_choice(CLI::App &app, const char *name, std::string &target, const char *help,
                         const Arguments &choices) {
-    return app.add_option(name, target, help)->check(CLI::IsMember(choices))->capture_default_str();
+    const std::string shown = fmt::format("{{{}}}", fmt::join(choices, "|"));
+    return app.add_option(name, target, help)
+        ->check(CLI::IsMember(choices).description(shown))
+        ->capture_default_str();
 }
 
 void add_segments(CLI::App &app, std::string &target) {
@@ -215,6 +219,34 @@ Examples:
 Exit status: 0, 1 for a regression under --fail-on-regression, 2 for trouble.)");
 }
 
+void declare(CLI::App &app, SweepCommand &command) {
+    app.description("Count many events in a program's own regions");
+    app.positionals_at_end();
+    app.add_option("PROGRAM", command.program, "The program and its arguments")->take_all();
+    app.add_option("--events", command.events,
+                   "Names and patterns between commas, or presets\n(the default), or all")
+        ->type_name("LIST")
+        ->allow_extra_args(false)
+        ->take_all();
+    add_against(app, command.against);
+    add_runs(app, command.runs, "Of each batch; 5, or with --against enough\nto show a difference");
+    add_choice(app, "--format", command.format, "What to print", {"table", "csv", "json", "html"});
+    add_text(app, "--stats", command.stats, "Keep the logs in DIR, or in DIR/a and DIR/b")
+        ->type_name("DIR");
+    add_tags(app, command.tags);
+    app.add_option("--papi", command.papi, "Take the events from this libpapi")
+        ->type_name("LIBRARY");
+    app.footer(R"(Runs the program again and again, with as many events at a time as fit. Its own
+counts are then meaningless, so its output is shown only if it fails.
+
+Examples:
+  papifast sweep -- ./app
+  papifast sweep --events all --against './app-new 1024' -- ./app 1024
+  papifast sweep --events 'PAPI_L?_*' --stats logs --tag size=1024 -- ./app 1024
+
+Exit status: 0; 1 if a batch was given up; 2 for trouble, such as a failed run.)");
+}
+
 void declare(CLI::App &app, DoctorCommand &command) {
     app.description("Check whether papifast works here, and by how much");
     add_text(app, "PROGRAM", command.program,
@@ -296,6 +328,7 @@ public:
         add("top", top_);
         add("collect", collect_);
         add("compare", compare_);
+        add("sweep", sweep_);
         add("doctor", doctor_);
         add("qualify", qualify_);
         app_.footer("Example:\n  papifast run --stats logs -- ./app\n  papifast report logs\n\n"
@@ -316,7 +349,7 @@ public:
         try {
             if (!known && name != "-h" && name != "--help" && name != "--version")
                 throw UsageError(fmt::format("'{}' is not a command; use one of run, report, top, "
-                                             "collect, compare, doctor, qualify",
+                                             "collect, compare, sweep, doctor, qualify",
                                              name));
             parse_and_execute(std::move(arguments));
             flush_output();
@@ -366,6 +399,7 @@ private:
     TopCommand top_;
     CollectCommand collect_;
     CompareCommand compare_;
+    SweepCommand sweep_;
     DoctorCommand doctor_;
     QualifyCommand qualify_;
     std::map<std::string, int> trouble_statuses_;

@@ -15,7 +15,7 @@ if cxx.get_id() == 'gcc' and cxx.version().startswith('12.')
   )
 endif
 
-foreach part : ['input', 'render', 'log', 'analysis', 'report', 'sidecar', 'compare', 'doctor', 'qualify']
+foreach part : ['input', 'render', 'log', 'analysis', 'report', 'sidecar', 'compare', 'sweep', 'doctor', 'qualify']
   subdir(part)
 endforeach
 
@@ -32,7 +32,7 @@ tool_dependency = declare_dependency(
 )
 
 subcommand_sources = []
-foreach name : ['run', 'report', 'top', 'collect', 'compare', 'doctor', 'qualify']
+foreach name : ['run', 'report', 'top', 'collect', 'compare', 'sweep', 'doctor', 'qualify']
   subcommand_sources += files(name + '.cpp')
 endforeach
 

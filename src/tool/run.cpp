@@ -53,23 +53,6 @@ std::string stats_setting(const std::string &directory) {
     return setting;
 }
 
-std::string tags_setting(const std::vector<std::string> &tags, const std::string &inherited) {
-    std::string setting = inherited.empty() ? "" : inherited + ","; // The last of a name counts.
-    std::set<std::string> names;
-    for (const std::string &tag : tags) {
-        const auto equals = tag.find('=');
-        if (equals == 0 || equals == std::string::npos)
-            throw UsageError(fmt::format("--tag: '{}' is not NAME=VALUE, such as size=1024", tag));
-        if (!names.insert(tag.substr(0, equals)).second)
-            throw UsageError(fmt::format("--tag: {} is given twice", tag.substr(0, equals)));
-        setting += escaped(tag, ",\\ \t\r\n", '\\') + ",";
-    }
-    if (setting.size() >= PAPIFAST_TAGS_SIZE)
-        throw UsageError(
-            fmt::format("--tag: the tags take more than {} bytes", PAPIFAST_TAGS_SIZE - 1));
-    return setting;
-}
-
 std::string new_session() {
     const auto now = std::chrono::system_clock::now().time_since_epoch();
     return fmt::format("{:x}-{:x}", std::chrono::nanoseconds(now).count(), getpid());
@@ -181,6 +164,24 @@ int run_beside(Launch &launch, const std::string &stats, std::chrono::nanosecond
 
 } // namespace
 
+std::string tags_setting(const std::vector<std::string> &tags) {
+    const std::string inherited = Environment().get("PAPIFAST_TAGS").value_or("");
+    std::string setting = inherited.empty() ? "" : inherited + ","; // The last of a name counts.
+    std::set<std::string> names;
+    for (const std::string &tag : tags) {
+        const auto equals = tag.find('=');
+        if (equals == 0 || equals == std::string::npos)
+            throw UsageError(fmt::format("--tag: '{}' is not NAME=VALUE, such as size=1024", tag));
+        if (!names.insert(tag.substr(0, equals)).second)
+            throw UsageError(fmt::format("--tag: {} is given twice", tag.substr(0, equals)));
+        setting += escaped(tag, ",\\ \t\r\n", '\\') + ",";
+    }
+    if (setting.size() >= PAPIFAST_TAGS_SIZE)
+        throw UsageError(
+            fmt::format("--tag: the tags take more than {} bytes", PAPIFAST_TAGS_SIZE - 1));
+    return setting;
+}
+
 int execute(const RunCommand &command) {
     if (command.program.empty())
         throw UsageError("give the program to run, as in 'papifast run -- ./app'");
@@ -191,8 +192,7 @@ int execute(const RunCommand &command) {
     if (command.stats)
         environment.set("PAPIFAST_STATS", stats);
     if (!command.tags.empty())
-        environment.set("PAPIFAST_TAGS",
-                        tags_setting(command.tags, environment.get("PAPIFAST_TAGS").value_or("")));
+        environment.set("PAPIFAST_TAGS", tags_setting(command.tags));
     environment.preload(locate_library());
     try {
         if (!stats.empty())

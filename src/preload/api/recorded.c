@@ -6,6 +6,7 @@
 #include "stats/overhead.h"
 #include "stats/regions.h"
 #include "stats/sites.h"
+#include "stats/sweep.h"
 #include "views/life.h"
 
 /* One call. `kind` is a constant wherever this is used, so every test of it compiles away. */
@@ -173,6 +174,30 @@ ALWAYS_INLINE int record(enum stats_mode mode, struct request request, void *cal
     return status;
 }
 
+/* The sweep's own counts go to the set's record, and leave out the call. */
+ALWAYS_INLINE int record_swept(struct request request, void *caller) {
+    struct stats_probe probe = stats_enter(STATS_EVERY_CALL);
+    if (probe.action == STATS_IGNORE)
+        return serve(request);
+    struct stats_edge edge = {.call = request.kind, .called = probe.start};
+    struct tally *tally = tally_of_running(request.set);
+    if (tally && call_gives_values(request.kind))
+        sweep_end_region();
+    trace = !leases(request.set) && locked_passes_on(set_find(request.set)) ? TRACE_PASSED_ON : 0;
+    probe.start = arch_ticks();
+    int status = serve(request);
+    leave(probe, request.kind, (struct stats_watch){0}, caller);
+    if (request.kind == PAPIFAST_CALL_START)
+        tally = tally_of_started(request.set);
+    if (tally && status == PAPI_OK) {
+        tally->running = request.kind != PAPIFAST_CALL_STOP;
+        edge.caller = site_in_program(caller);
+        sweep_begin_region(record_of(tally), edge);
+    }
+    stats_release();
+    return status;
+}
+
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 #define REQUEST(NAME, arguments) ((struct request){PAPIFAST_CALL_##NAME, UNPACK arguments})
 #define CALL(name, NAME, parameters, arguments)                                                    \
@@ -182,11 +207,15 @@ ALWAYS_INLINE int record(enum stats_mode mode, struct request request, void *cal
     NOINLINE static int timed_each_##name(UNPACK parameters, void *caller) {                       \
         return record(STATS_EVERY_CALL, REQUEST(NAME, arguments), caller);                         \
     }                                                                                              \
+    COLD static int swept_##name(UNPACK parameters, void *caller) {                                \
+        return record_swept(REQUEST(NAME, arguments), caller);                                     \
+    }                                                                                              \
     ALWAYS_INLINE int by_mode_##name(UNPACK parameters, void *caller) {                            \
         enum stats_mode mode = load_relaxed(stats_mode);                                           \
         return mode == STATS_SAMPLED      ? sampled_##name(UNPACK arguments, caller)               \
                : mode == STATS_EVERY_CALL ? timed_each_##name(UNPACK arguments, caller)            \
-                                          : serve_##name arguments;                                \
+               : mode == STATS_SWEEP      ? swept_##name(UNPACK arguments, caller)                 \
+                                          : serve_##name arguments;                                     \
     }                                                                                              \
     COLD static int after_fork_##name(UNPACK parameters, void *caller) {                           \
         life_notice_fork();                                                                        \

@@ -3,7 +3,7 @@
 #include "base/message.h"
 #include "base/system.h"
 #include "sets/lifetime.h"
-#include "stats/stats.h"
+#include "stats/sweep.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -119,7 +119,9 @@ NOINLINE static void describe_codes(struct tally *tally, const int *codes, struc
     struct stats_description description = {
         names->pointers,         names->count, verdict.tier, verdict.reason,
         text_of(verdict.reason), instance};
-    struct papifast_live_set *record = settings.stats ? stats_note_set(&description) : NULL;
+    struct papifast_live_set *record = settings.sweep   ? sweep_note_set(&description)
+                                       : settings.stats ? stats_note_set(&description)
+                                                        : NULL;
     tally->closed = record ? (int64_t *)sum_totals(&record->other) : NULL;
     munmap(names, sizeof *names);
 }

@@ -14,6 +14,7 @@ preload_sources += logfile_sources + files(
   'sites.c',
   'slow.c',
   'stats.c',
+  'sweep.c',
   'thread.c',
   with_stacks ? 'unwind.c' : 'caller_only.c',
 )

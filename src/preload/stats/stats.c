@@ -31,7 +31,9 @@ void stats_after_fork(void) {
 
 void stats_note_papi(int version) {
     static bool claimed;
-    store_relaxed(stats_mode, settings.sample > 1 ? STATS_SAMPLED : STATS_EVERY_CALL);
+    store_relaxed(stats_mode, settings.sweep        ? STATS_SWEEP
+                              : settings.sample > 1 ? STATS_SAMPLED
+                                                    : STATS_EVERY_CALL);
     sites_forget();
     if (version > 0)
         recorder_note_papi_version(version);

@@ -28,7 +28,7 @@ struct stats_watch {
 };
 
 /* Regions are recorded where every call is timed. Each value has a recorder compiled for it. */
-enum stats_mode { STATS_OFF, STATS_SAMPLED, STATS_EVERY_CALL };
+enum stats_mode { STATS_OFF, STATS_SAMPLED, STATS_EVERY_CALL, STATS_SWEEP };
 extern INTERNAL enum stats_mode stats_mode;
 
 /* Call before a thread's first stats_enter, outside signal handlers. It creates no file. */

@@ -11,6 +11,7 @@
 #include "stats/recorder.h"
 #include "stats/segment.h"
 #include "stats/sets.h"
+#include "stats/sweep.h"
 #include "stats/unwind.h"
 
 #include <errno.h>
@@ -62,6 +63,7 @@ static void release_block(void *unused) {
     stats_thread.frame = STATS_NEVER;
     stats_thread.epoch = 0;
     compiler_barrier();
+    sweep_forget_thread();
     sets_close_all(stats_thread.block);
     store_release(stats_thread.block->owner, 0);
     compiler_barrier();

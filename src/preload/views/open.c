@@ -1,6 +1,8 @@
 #include "views/open.h"
 
+#include "config/settings.h"
 #include "kernel/probes.h"
+#include "stats/sweep.h"
 #include "views/call.h"
 #include "views/descriptors.h"
 #include "views/life.h"
@@ -181,6 +183,8 @@ static long open_event(const struct open_request *request) {
 long hooked_open(const struct open_request *request) {
     struct call *call = thread.call;
     life_notice_fork();
+    if (unlikely(settings.sweep))
+        sweep_displace(request->attribute, request->pid);
     if (call_is(call, CALL_QUIET))
         return call->view->group.fds[call->opens++ % call->view->group.count];
     return open_event(request);
