@@ -1,0 +1,3 @@
+repo:
+  namespace: papifast
+  api: v2.0
