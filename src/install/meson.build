@@ -42,7 +42,7 @@ foreach file : generated
   )
 endforeach
 
-install_headers('../../include/papifast/log.h', subdir: 'papifast')
+install_headers('../../include/papifast/log.h', '../../include/papifast/reason.h', subdir: 'papifast')
 install_data('../../LICENSE', rename: 'copyright', install_dir: datadir / 'doc/papifast')
 
 if get_option('tool')

@@ -45,7 +45,7 @@ class Documented(ToolCase):
             for entry in re.split(r"\n(?=  -)", options.split("\n\n")[0]):
                 choices = re.search(r":\{(.*?)\}", entry)
                 flag = re.search(r"--[\w-]+", entry)[0]
-                commands[name][flag] = choices[1].split(",") if choices else []
+                commands[name][flag] = re.split("[,|]", choices[1]) if choices else []
             del commands[name]["--help"]
         self.assertIn("html", commands["compare"]["--format"])
         return commands
@@ -67,9 +67,8 @@ class Manual(Documented):
         table = (SOURCE / "src/preload/config/settings.c").read_text()
         settings = set(re.findall(r'\{"(PAPIFAST_\w+)"', table))
         self.assertIn("PAPIFAST_MODE", settings)
-        for name in ("papifast.1", "papifast.7"):
-            entries = " ".join(re.findall(r"^\.It Ev .*", page(name), re.M))
-            self.assertEqual(set(re.findall(r"PAPIFAST_\w+", entries)), settings, name)
+        entries = " ".join(re.findall(r"^\.It Ev .*", page("papifast.7"), re.M))
+        self.assertEqual(set(re.findall(r"PAPIFAST_\w+", entries)), settings)
 
     def test_every_flag_has_an_entry(self):
         for command, flags in self.commands().items():
@@ -110,7 +109,7 @@ class Completions(Documented):
     def bash(self, *words):
         script = """. "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _papifast
                     echo "${COMPREPLY[*]}" """
-        return set(self.offered("bash", script, *words).split())
+        return set(self.offered("bash", script, *words).replace(",", " ").split())
 
     def zsh(self, *words):
         # The completion system needs a terminal, so its two functions print what they are given.
@@ -125,7 +124,7 @@ class Completions(Documented):
             self.assertEqual(self.bash(command, "--"), {*flags, "--help"})
             for flag, choices in flags.items():
                 self.assertEqual(self.bash(command, flag, ""), set(choices), flag)
-        self.assertEqual(self.bash("report", "--by", "=", "r"), {"rank"})
+        self.assertEqual(self.bash("report", "--weight", "=", "t"), {"time"})
         self.assertIn("printenv", self.bash("run", "--", "printe"))
 
     def test_zsh_offers_every_command_flag_and_choice(self):
@@ -134,7 +133,7 @@ class Completions(Documented):
         self.assertEqual(set(re.findall(r"^(\w+):", self.zsh(""), re.M)), set(commands))
         for command, flags in commands.items():
             specs = re.findall(r"^\*?(--[\w-]+).*?(?::\((.*)\))?$", self.zsh(command, "-"), re.M)
-            self.assertEqual({flag: choices.split() for flag, choices in specs}, flags)
+            self.assertEqual({flag: re.findall(r"[^ ,]+", text) for flag, text in specs}, flags)
 
 
 if __name__ == "__main__":

@@ -13,9 +13,10 @@ _papifast_flags() {
     collect) echo --stats --segments ;;
     compare)
         echo --format --confidence --fail-on-regression --tolerance --latency \
-            --higher-is-better --decimal --runs --times-only --keep
+            --higher-is-better --decimal --column --against --runs --times-only --keep
         ;;
     doctor) echo --format --papi ;;
+    qualify) echo --format --time --runs ;;
     esac
 }
 
@@ -23,16 +24,16 @@ _papifast_flags() {
 _papifast_value() {
     case $1:$2 in
     report:--format) _papifast_offer -W 'table csv json hlog html' ;;
-    compare:--format) _papifast_offer -W 'table json html' ;;
-    doctor:--format) _papifast_offer -W 'text json' ;;
-    *:--by) _papifast_offer -W 'thread process rank' ;;
+    compare:--format) _papifast_offer -W 'table csv json html' ;;
+    doctor:--format | qualify:--format) _papifast_offer -W 'text json' ;;
+    *:--by) _papifast_offer -W 'thread process rank region thread,region process,region rank,region' ;;
     *:--weight) _papifast_offer -W 'count time' ;;
     *:--latency) _papifast_offer -W 'median mean p99' ;;
     *:--decimal) _papifast_offer -W 'point comma' ;;
     *:--stats | *:--segments | *:--keep) compopt -o dirnames 2>/dev/null ;;
     *:--papi) compopt -o default 2>/dev/null ;;
-    *:--interval | *:--tag | *:--slow | *:--trend | *:--count) ;;
-    *:--confidence | *:--tolerance | *:--runs) ;;
+    *:--interval | *:--tag | *:--slow | *:--trend | *:--count | *:--time) ;;
+    *:--confidence | *:--tolerance | *:--runs | *:--column | *:--against) ;;
     *) return 1 ;;
     esac
     return 0
@@ -43,7 +44,7 @@ _papifast() {
     local command=${COMP_WORDS[1]} index
     COMPREPLY=()
     if ((COMP_CWORD == 1)); then
-        _papifast_offer -W 'run report top collect compare doctor --help --version'
+        _papifast_offer -W 'run report top collect compare doctor qualify --help --version'
         return
     fi
     for ((index = 2; index < COMP_CWORD; index++)); do

@@ -11,6 +11,7 @@ if (( CURRENT == 2 )); then
         'collect:turn the statistics of dead processes into logs'
         'compare:say whether a difference is real'
         'doctor:say whether papifast will work here, and by how much'
+        'qualify:test the counters of this node thoroughly'
     )
     if [[ $PREFIX == -* ]]; then
         _arguments '--help[show help]' '--version[show the version]'
@@ -36,7 +37,7 @@ run) flags=(
     ) ;;
 report) flags=(
     '--format=[what to print]:format:(table csv json hlog html)'
-    '--by=[split the calls]:unit:(thread process rank)'
+    '--by=[split the calls and event totals]:unit:(thread process rank region thread,region process,region rank,region)'
     '--weight=[weight the histograms]:weight:(count time)'
     '--slow=[list the slowest calls]:number:'
     '--phases[report warm-up and steady state apart]'
@@ -53,13 +54,15 @@ collect) flags=(
     '--segments=[where the segments are]:directory:_directories'
     ) ;;
 compare) flags=(
-    '--format=[what to print]:format:(table json html)'
+    '--format=[what to print]:format:(table csv json html)'
     '--confidence=[of intervals and tests]:level:'
     '--fail-on-regression[exit with 1 if B is significantly slower]'
     '--tolerance=[a slowdown that is no regression]:percent:'
     '--latency=[what stands for the calls of a run]:statistic:(median mean p99)'
     '--higher-is-better[the numbers are rates]'
     '--decimal=[the decimal mark]:mark:(point comma)'
+    '*--column=[read this column of the files]:name:'
+    '--against=[run this too, as B]:command:'
     '--runs=[how often to run the program on each side]:number:'
     '--times-only[compare only run times]'
     '--keep=[keep the times and logs]:directory:_directories'
@@ -69,6 +72,12 @@ doctor) flags=(
     '--format=[what to print]:format:(text json)'
     '--papi=[test this libpapi]:library:_files'
     ':program:_files'
+    ) ;;
+qualify) flags=(
+    '--format=[what to print]:format:(text json)'
+    '--time=[repeat the checks for about this long]:time:'
+    '--runs=[how often to time the program on each side]:number:'
+    '*::program:_normal'
     ) ;;
 esac
 
