@@ -39,16 +39,20 @@ protected:
     }
 
     // The tier that the library names proves that it served the program's calls.
-    void expect_fast_path(const std::string &library) {
+    void expect_fast_path(const std::string &library, const Environment &settings = {},
+                          const std::string &message = "") {
         const Rig &rig = simulated_rig().unavailable.empty() ? simulated_rig() : software_rig();
         SKIP_WITHOUT(rig);
-        Environment environment = rig.stock + Environment{{"PAPIFAST_VERBOSE", "1"}};
+        Environment environment =
+            rig.stock + settings +
+            Environment{{"PAPIFAST_VERBOSE", "1"}, {"PAPIFAST_SEGMENTS", scratch.path()}};
         environment["LD_PRELOAD"] = library + " " + environment["LD_PRELOAD"];
         const Outcome outcome =
             run({{build_path("test/analysis/app")}, environment, "", scratch.path()});
         EXPECT_TRUE(outcome.ok()) << outcome;
         EXPECT_TRUE(contains(outcome.err, &rig == &simulated_rig() ? "tier user" : "tier syscall"))
             << outcome;
+        EXPECT_TRUE(contains(outcome.err, message)) << outcome;
     }
 
     void expect_working_command(const std::string &command, const std::string &library) {
@@ -62,15 +66,15 @@ protected:
         EXPECT_TRUE(contains(doctor.out, "\"speedup\"")) << doctor;
     }
 
-    // The command takes minutes to compile, so it is only configured.
-    void build_and_try(const std::string &source) {
-        shell(R"(cd "$1"
-                 meson setup build --prefix="$2" --libdir=lib -Ddebug=false -Dtests=false \
+    // Returns the library that `compiler` builds. The command would take minutes to compile.
+    std::string build_library(const std::string &source, const std::string &compiler,
+                              const std::string &buildtype) {
+        shell(R"(CC=$2 meson setup build "$1" --prefix="$PWD/installed" --libdir=lib \
+                     --buildtype="$3" -Ddebug=false -Dwerror=true -Dtool=false -Dtests=false \
                      -Dbenchmarks=false
-                 meson configure build -Dtool=false
                  meson install -C build)",
-              {source, scratch / (source + "-installed")});
-        expect_fast_path(scratch / (source + "-installed/lib/libpapifast.so"));
+              {source, compiler, buildtype});
+        return scratch / "installed/lib/libpapifast.so";
     }
 
     TempDir scratch;
@@ -90,7 +94,8 @@ TEST_F(Install, AMovedTreeIsWholeAndWorks) {
 TEST_F(Install, PkgConfigFollowsTheTree) {
     const std::string tree = install_and_move("moved");
     write_file(scratch / "reader.c",
-               "#include <papifast/log.h>\nint main(void) { return PAPIFAST_LOG_VERSION - 1; }\n");
+               "#include <papifast/log.h>\n#include <papifast/reason.h>\n"
+"int main(void) { return PAPIFAST_LOG_VERSION - 1; }\n");
     const std::string script = R"sh(export PKG_CONFIG_PATH="$1"
         cc -std=c11 -Wall -Werror -MD $(pkg-config --cflags papifast) reader.c -o reader
         ./reader
@@ -145,12 +150,35 @@ TEST_F(Install, TheDebianPackageWorks) {
 TEST_F(Install, ACloneAndItsTarballBuildAndWork) {
     if (!attempt(R"(test -e "$1/.git"; git -C "$1" rev-parse HEAD)", {source_path("")}).ok())
         GTEST_SKIP() << "the source is not a git repository that this user can read";
-    shell(R"(git clone -q "file://$1" clone)", {source_path("")});
-    build_and_try("clone");
-    shell(R"(meson dist -C clone/build --no-tests --formats gztar
+    shell(R"(git clone -q "file://$1" clone
+             meson setup clone/build clone -Dtests=false -Dbenchmarks=false
+             meson dist -C clone/build --no-tests --formats gztar
              tar -xf clone/build/meson-dist/papifast-*.tar.gz
-             rm -rf clone)");
-    build_and_try("papifast-" PAPIFAST_VERSION);
+             rm -rf clone)",
+          {source_path("")});
+    expect_fast_path(build_library("papifast-" PAPIFAST_VERSION, "cc", "debugoptimized"));
+}
+
+// GCC 8, glibc 2.17 and Linux 3.10's headers, and no libunwind.
+TEST_F(Install, TheOldestToolchainBuildsALibraryThatLacksOnlyTheStacks) {
+    const Outcome fetched =
+        attempt(R"("$1" library)", {source_path("test/install/fetch-toolchain")});
+    if (!fetched.ok())
+        GTEST_SKIP() << fetched.err;
+    const std::string compiler = lines(fetched.out).at(0) + "/bin/x86_64-conda-linux-gnu-gcc";
+    const std::string library = build_library(source_path(""), compiler, "plain");
+    expect_fast_path(library, {{"PAPIFAST_STATS", "logs"}, {"PAPIFAST_STACKS", "1"}},
+                     "built without libunwind");
+    if (IsSkipped())
+        return;
+    const std::string report = shell(R"("$1" report --format csv logs)", {tool_path()});
+    EXPECT_TRUE(contains(report, ",2000,")) << report;
+}
+
+TEST_F(Install, ClangBuildsTheLibrary) {
+    if (!on_path("clang"))
+        GTEST_SKIP() << "clang is not installed";
+    expect_fast_path(build_library(source_path(""), "clang", "plain"));
 }
 
 } // namespace

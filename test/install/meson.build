@@ -15,3 +15,11 @@ test(
   depends: [papifast_tool, papifast_library, doctor_helper, example_app] + rig_targets,
   timeout: 900,
 )
+
+test(
+  'toolchains',
+  system_python,
+  args: files('toolchain_test.py'),
+  env: script_environment + {'PYTHONPATH': meson.project_source_root() / 'test/analysis'},
+  timeout: 900,
+)
