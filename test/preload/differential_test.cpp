@@ -8,8 +8,8 @@
 namespace preload {
 namespace {
 
-// See programs/sequence.c for the letters. Overflow and raw clones have tests of their own.
-const std::string everything = "sedmhtoabfguck";
+// See programs/sequence.c for the letters. Raw clones have a test of their own.
+const std::string everything = "sedmhtoabfguckv";
 
 void compare_on_simulator(const std::string &features, int seeds, const Environment &more = {},
                           HotShare least = {}) {
@@ -62,14 +62,9 @@ TEST(Differential, OverflowAndProfiling) {
     compare_on_simulator("sevt", 4);
 }
 
-// A forwarded set with a handler keeps PAPI's own rdpmc read, whose counts are wrong without
-// papifast too. So -r turns that read off on both sides.
 TEST(Differential, OverflowOnForwardedAndMultiplexedSets) {
-    SKIP_WITHOUT(simulated_rig());
-    Conditions conditions = simulator();
-    conditions.sequence.emplace_back("-r");
-    compare_sequences(conditions, "sevot", 4, skylake_events());
-    compare_sequences(conditions, "semvt", 4, skylake_events());
+    compare_on_simulator("sevot", 4);
+    compare_on_simulator("semvt", 4);
 }
 
 TEST(Differential, FortransEntries) {

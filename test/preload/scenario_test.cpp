@@ -163,13 +163,13 @@ TEST_F(Costs, ShortLivedOpensAskNoMoreOfTheKernel) {
     }
 }
 
-TEST_F(Costs, AddsAndSampledSetsMakePapisOwnRequests) {
+TEST_F(Costs, AddsAndSampledSetsAskNoMoreOfTheKernel) {
     for (const auto &[name, part] : Environment{{"growing_set", "fourth.ioctls"},
                                                 {"first_event", "add.ioctls"},
                                                 {"lone_sampled_event", "switch.ioctls"}}) {
         const auto [stock, fast] = compare(scenario(name), simulator());
         EXPECT_GT(stock[part], 0) << name;
-        EXPECT_EQ(fast[part], stock[part]) << name;
+        EXPECT_LE(fast[part], stock[part]) << name;
     }
 }
 

@@ -330,9 +330,11 @@ static void before_the_call(void) {
 }
 
 /* Nothing makes a call start over after a signal handler or a fork, and stock PAPI's does not. So a
- * handler's reset may miss the work that the handler itself did, and a stop may miss the reset. */
+ * handler's reset may miss the work that the handler itself did, and a stop may miss the reset.
+ * Nor does a look from another thread: it may miss a call that has read its counters. */
 static bool results_are_right(void) {
-    if (!plausible_suffices && intrusion->actor == OTHER && intrusion->manner != FORKS)
+    bool only_looks = intrusion->action == READ || intrusion->action == STATE;
+    if (!plausible_suffices && intrusion->actor == OTHER && !only_looks)
         return history_is_legal(history);
     long disregarded = 0;
     int first = call_action == STOP ? history->call - 1 : history->call;

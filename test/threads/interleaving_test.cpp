@@ -120,6 +120,18 @@ Plan sampled(Plan plan, long most) {
     return plan;
 }
 
+// As in stock PAPI, a RESET cannot be taken back when another thread's start or stop overtakes it.
+void interleave_beside_real_resets(Plan plan) {
+    interleave(plan, {"read", "accum", "reset", "state", "rival-start"});
+    for (const std::string &call : Arguments(plan.calls)) {
+        plan.calls = {call};
+        for (const std::string intrusion : {"start", "stop"}) {
+            plan.only_plausible = call == (intrusion == "start" ? "start" : "reset");
+            interleave(plan, {intrusion});
+        }
+    }
+}
+
 using Interleaving = OnSimulator;
 
 TEST_F(Interleaving, AnotherThreadOnAPair) {
@@ -143,7 +155,7 @@ TEST_F(Interleaving, AnotherThreadOnTheSetThatASwitchLeaves) {
 }
 
 TEST_F(Interleaving, AnotherThreadInTheSyscallTier) {
-    interleave(syscall_tier, other_thread);
+    interleave_beside_real_resets(syscall_tier);
 }
 
 // Stock PAPI has no lock, and gets no other calls right in the middle of its start and stop.
@@ -198,7 +210,8 @@ TEST_F(Interleaving, AMultiplexedStartThatReadsItsTimes) {
                            .path = Path::without_papi,
                            .settings = {{mood, "0"}},
                            .most = 60};
-        for (const Arguments &intrusions : {other_thread, handlers, jumps})
+        interleave_beside_real_resets(plan);
+        for (const Arguments &intrusions : {handlers, jumps})
             interleave(plan, intrusions);
     }
 }
@@ -223,7 +236,8 @@ TEST_F(Interleaving, RealStopsAndTheStartsAfterThem) {
 TEST_F(Interleaving, ALoneEventInTheSyscallTier) {
     Plan plan = sampled(syscall_tier, 60);
     plan.shape = "one";
-    for (const Arguments &intrusions : {other_thread, handlers, jumps})
+    interleave_beside_real_resets(plan);
+    for (const Arguments &intrusions : {handlers, jumps})
         interleave(plan, intrusions);
 }
 

@@ -70,8 +70,10 @@ ALWAYS_INLINE int counters_stop(struct lease *lease, unsigned count, enum shape 
     struct view *view = lease->view;
     uint64_t *stop = count <= PAIR ? view->inline_words : view->leased.stop;
     store_words(stop, count, counts);
+    if (unlikely(lease->manner.after_stop))
+        return leased_commit_stop(set, values);
     lease_commit_key(lease, key | KEY_STOPPED);
-    if (!lease_is_undisturbed(lease) || unlikely(lease->manner.after_stop))
+    if (!lease_is_undisturbed(lease))
         return leased_finish_stop(set, values);
     if (likely(values))
         give(lease, count, shape, EFFECT_READ, counts, values);

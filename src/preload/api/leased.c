@@ -11,13 +11,20 @@ ALWAYS_INLINE void note_attempt(void) {
 }
 
 /* A signal handler may have moved the lease since the key was compared. */
-ALWAYS_INLINE bool runs(int set) {
-    note_attempt();
+ALWAYS_INLINE bool shows_running(int set) {
     return likely((load_relaxed(thread.lease.key) & ~KEY_UNPAIRED) == (uint32_t)set);
 }
 
+ALWAYS_INLINE bool runs(int set) {
+    note_attempt();
+    return shows_running(set);
+}
+
 ALWAYS_INLINE int give(enum effect effect, const uint64_t *words, long long *values) {
-    plan_give_words(&thread.lease.set->plan, thread.lease.view, effect, words, values);
+    const struct group *group = &thread.lease.view->group;
+    uint64_t counts[group->count];
+    group->kind->to_counts(group, words, counts);
+    plan_give(&thread.lease.set->plan, effect, counts, values);
     return PAPI_OK;
 }
 
@@ -34,25 +41,25 @@ int leased_finish_start(int set) {
     return lease_late_commit_stands() ? PAPI_OK : locked_start(set);
 }
 
-int leased_finish_stop(int set, long long *values) {
-    struct view *view = thread.lease.view;
-    const struct plan *plan = &thread.lease.set->plan;
-    enum after_stop after_stop = thread.lease.manner.after_stop;
-    if (!lease_commit_stands(&thread.lease))
-        return locked_stop(set, values);
+static int give_stop(const struct lease *lease, long long *values) {
     if (values)
-        plan_give_words(plan, view, EFFECT_READ, view->leased.stop, values);
-    if (after_stop)
-        on_lease_end_stop(view, after_stop);
+        plan_give_words(&lease->set->plan, lease->view, lease->view->leased.stop, values);
     return PAPI_OK;
 }
 
+int leased_finish_stop(int set, long long *values) {
+    return lease_late_commit_stands() ? give_stop(&thread.lease, values) : locked_stop(set, values);
+}
+
+int leased_commit_stop(int set, long long *values) {
+    return shows_running(set) && on_lease_commit_stop(&thread.lease)
+               ? give_stop(&thread.lease, values)
+               : locked_stop(set, values);
+}
+
 int leased_stop(int set, long long *values) {
-    uint64_t key = load_relaxed(thread.lease.key);
-    if (!runs(set) || !on_lease_take_stop(&thread.lease))
-        return locked_stop(set, values);
-    lease_commit_key(&thread.lease, key | KEY_STOPPED);
-    return leased_finish_stop(set, values);
+    return runs(set) && on_lease_take_stop(&thread.lease) ? leased_commit_stop(set, values)
+                                                          : locked_stop(set, values);
 }
 
 ALWAYS_INLINE int count(enum effect effect, int set, long long *values) {
@@ -104,7 +111,7 @@ int leased_read_stopped(int number, long long *values) {
     const struct view *view = stopped_view(set);
     if (!view || !values || !lease_holds(&thread.lease))
         return locked_read(number, values);
-    plan_give_words(&set->plan, view, EFFECT_READ, view->leased.stop, values);
+    plan_give_words(&set->plan, view, view->leased.stop, values);
     return PAPI_OK;
 }
 

@@ -15,7 +15,10 @@ int leased_read_stopped(int set, long long *values);
 int leased_reset_stopped(int set);
 int leased_state(int set, int *state);
 
-/* For a hot call that has committed, and then found the alarm or more to do. */
+/* For a hot stop that has taken its counts, and has more to do than a store. */
+int leased_commit_stop(int set, long long *values);
+
+/* For a hot call that has committed, and then found the alarm. */
 int leased_finish_start(int set);
 int leased_finish_stop(int set, long long *values);
 int leased_finish_accum(int set, long long *values);

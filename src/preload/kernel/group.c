@@ -144,9 +144,11 @@ bool group_is_visibly_on(const struct group *group) {
 }
 
 bool group_may_be_off(const struct group *group, uint32_t sequence) {
+    if (settings.stop == STOP_REAL)
+        return true;
     if (group_is_readable(group))
         return !group_is_visibly_on(group);
-    return settings.stop == STOP_REAL || load_relaxed(group->shared) ||
+    return load_relaxed(group->shared) ||
            count_clones() != group->clones_before ||
            (group_can_lose_counters(group) &&
             (!group->first_page || group->first_page->lock != sequence));

@@ -19,6 +19,12 @@ static struct view *hold_bound_view(const struct set *set, struct hold *hold) {
     return NULL;
 }
 
+/* Where threads mingle, two sets may run on one, and the one that was opened last is the one to lose
+ * its counters. */
+static bool may_skip_reopening(const struct set *set, const struct view *view) {
+    return load_relaxed(set->reopened) && !load_relaxed(view->owner->mingles);
+}
+
 static struct lease_terms terms_for(struct set *set, struct view *view) {
     const struct group *group = &view->group;
     unsigned steps =
@@ -32,7 +38,7 @@ static struct lease_terms terms_for(struct set *set, struct view *view) {
         .set = set,
         .manner = {.after_stop = (uint8_t)after_stop, .steps = (uint16_t)steps},
         /* Such a start fails unless the group has its counters, as PAPI's reopening would. */
-        .may_move_here = load_relaxed(set->reopened) && !(after_stop & AFTER_STOP_LOCK) &&
+        .may_move_here = may_skip_reopening(set, view) && !(after_stop & AFTER_STOP_LOCK) &&
                          group->kind == &pinned_kind &&
                          (group_is_readable(group) || !group->has_hardware)};
 }
@@ -48,12 +54,17 @@ static void lease(struct set *set, struct view *view) {
 
 void binding_begin(struct set *set, struct view *view) {
     struct hold hold;
+    struct owner *master = load_relaxed(set->master);
+    if (master && master != view->owner) {
+        store_relaxed(master->mingles, true);
+        store_relaxed(view->owner->mingles, true);
+    }
     if (!view_is_mine(view))
         return;
     int saved_errno = errno;
     lock_take(&view->owner->lock, &hold);
     lease_end(view->owner);
-    if (set && lease_may_renew(view) && served_may_skip_papi() &&
+    if (lease_may_renew(view) && served_may_skip_papi() &&
         plan_prepare(&set->plan, set->number, view)) {
         store_relaxed(view->set, set);
         store_release(set->view, view);
@@ -67,7 +78,7 @@ void binding_begin(struct set *set, struct view *view) {
 /* A set that follows another is one that PAPI would reopen: it would find the same events, times of
  * 0, and counters for all. */
 static bool start_after(const struct view *current, const struct set *set, struct view *view) {
-    if (view != current && !load_relaxed(set->reopened))
+    if (view != current && !may_skip_reopening(set, view))
         return false;
     for (unsigned word = view->group.count; view != current && word < view->group.width; word++)
         view->stop[word] = 0;
@@ -91,7 +102,6 @@ struct view *binding_start(struct set *set) {
     const struct view *current = view->owner->current;
     bool started = view_is_mine(view) && view->state == VIEW_STOPPED && current &&
                    current->state == VIEW_STOPPED &&
-                   !(current->terms.manner.after_stop & AFTER_STOP_TELL_PAPI) &&
                    visits_allow_backlog(set) && start_after(current, set, view);
     if (started) {
         backlog_add(view);
@@ -113,7 +123,7 @@ static bool count(struct set *set, struct view *view, enum effect effect, long l
     uint64_t words[view->group.width];
     if (lease_observe(view, words) != READ_DONE)
         return false;
-    plan_give_words(&set->plan, view, EFFECT_READ, words, results);
+    plan_give_words(&set->plan, view, words, results);
     return effect == EFFECT_READ || control_rebase(view, words) == 0;
 }
 

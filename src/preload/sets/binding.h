@@ -4,7 +4,7 @@
 
 #include "sets/set.h"
 
-/* For a view that PAPI has just started: binds and leases the set, which may be NULL, if it can. */
+/* For a view that PAPI has just started: binds and leases the set, if it can. */
 void binding_begin(struct set *set, struct view *view);
 
 /* Starts a bound set without PAPI, if PAPI would allow it and change nothing. NULL if not. */

@@ -66,6 +66,6 @@ ALWAYS_INLINE void plan_give_terms(const struct plan *plan, bool has_formulas, e
 void plan_give(const struct plan *plan, enum effect effect, const uint64_t *counts,
                long long *values);
 
-/* The same, from a view's reading less its baseline. */
-void plan_give_words(const struct plan *plan, const struct view *view, enum effect effect,
-                     const uint64_t *words, long long *values);
+/* Stores them, from a view's reading less its baseline, or from its stop. */
+void plan_give_words(const struct plan *plan, const struct view *view, const uint64_t *words,
+                     long long *values);

@@ -23,9 +23,6 @@ void visit_own(void) {
 }
 
 struct visit visit_set(const struct set *set) {
-    struct view *view = set_view(set);
-    if (view && load_relaxed(view->behind))
-        catch_up(view->owner);
     struct owner *master = set ? load_relaxed(set->master) : NULL;
     if (master && !owner_is_self(master)) {
         __atomic_add_fetch(&master->visitors, 1, __ATOMIC_RELAXED);

@@ -54,8 +54,8 @@ void lease_grant(struct view *view, const struct lease_terms *terms) {
     struct lease *lease = &thread.lease;
     unsigned count = view->group.count, width = view->group.width;
     CHECK(view_is_mine(view) && view->state == VIEW_RUNNING && !view->owner->leased);
-    view_check(view);
     view->terms = *terms;
+    view_check(view);
     view->terms.manner.spare_bits = view->group.spare_bits;
     store_relaxed(view->lease, lease);
     if (terms->set && !(terms->manner.after_stop & AFTER_STOP_LOCK) && !load_relaxed(trust.lost))

@@ -81,6 +81,48 @@ bool on_lease_take_stop(struct lease *lease) {
     return true;
 }
 
+/* No jump can come between this commit and PAPI's learning of it. */
+NOINLINE static bool stop_under_lock(struct lease *lease, struct view *view) {
+    int saved_errno = errno;
+    struct hold hold;
+    lock_take(&view->owner->lock, &hold);
+    bool stops = on_lease_runs(view);
+    if (stops)
+        lease_commit_key(lease, lease->key | KEY_STOPPED);
+    lease_end(view->owner);
+    if (stops && lease->manner.after_stop & (AFTER_STOP_DISABLE | AFTER_STOP_UNPARK))
+        parking_disable(view);
+    if (stops && lease->manner.after_stop & AFTER_STOP_TELL_PAPI)
+        backlog_replay(view->owner);
+    lock_release(&hold);
+    errno = saved_errno;
+    return stops;
+}
+
+/* Another thread may have started the set again, even before our DISABLE. */
+COLD static void enable_if_running(struct view *view) {
+    struct hold hold;
+    lock_take(&view->owner->lock, &hold);
+    lease_end(view->owner);
+    if (view->state == VIEW_RUNNING)
+        group_control(&view->group, PERF_EVENT_IOC_ENABLE);
+    lock_release(&hold);
+}
+
+bool on_lease_commit_stop(struct lease *lease) {
+    struct view *view = lease->view;
+    enum after_stop after_stop = lease->manner.after_stop;
+    if (after_stop & AFTER_STOP_LOCK)
+        return stop_under_lock(lease, view);
+    lease_commit_key(lease, view->terms.key | KEY_STOPPED);
+    if (!lease_commit_stands(lease))
+        return false;
+    if (after_stop && group_control(&view->group, PERF_EVENT_IOC_DISABLE) == 0 &&
+        !lease_holds_after_barrier())
+        enable_if_running(view);
+    return true;
+}
+
 COLD static void reset_again(struct view *view) {
     struct hold hold;
     lock_take(&view->owner->lock, &hold);
@@ -149,24 +191,4 @@ bool on_lease_reset(struct lease *lease) {
 void on_lease_begin_region(struct view *view) {
     if (!on_lease_runs(view) || !on_lease_reset(&thread.lease))
         reset_again(view);
-}
-
-/* Another thread may have started the set again meanwhile, even before our DISABLE. */
-void on_lease_end_stop(struct view *view, enum after_stop after_stop) {
-    int saved_errno = errno;
-    bool disabled = after_stop == AFTER_STOP_DISABLE && lease_holds(&thread.lease) &&
-                    group_control(&view->group, PERF_EVENT_IOC_DISABLE) == 0;
-    if (disabled && lease_holds_after_barrier())
-        return;
-    struct hold hold;
-    lock_take(&view->owner->lock, &hold);
-    lease_end(view->owner);
-    if (view->state == VIEW_RUNNING && disabled)
-        group_control(&view->group, PERF_EVENT_IOC_ENABLE);
-    else if (view_is_parked(view) && after_stop & (AFTER_STOP_DISABLE | AFTER_STOP_UNPARK))
-        parking_disable(view);
-    if (after_stop & AFTER_STOP_TELL_PAPI)
-        backlog_replay(view->owner);
-    lock_release(&hold);
-    errno = saved_errno;
 }

@@ -11,14 +11,14 @@ bool on_lease_read(struct lease *lease, uint64_t *words);
 bool on_lease_accum(struct lease *lease, uint64_t *words);
 bool on_lease_take_stop(struct lease *lease);
 
+/* Commits the stop that was taken, and does what enum after_stop asks. */
+bool on_lease_commit_stop(struct lease *lease);
+
 bool on_lease_reset(struct lease *lease);
 
 /* The last step of a start that took the lock, which keeps its work out of the region. It takes the
  * lock again if the lease is not on the view. */
 void on_lease_begin_region(struct view *view);
-
-/* Does what a committed stop has left to do: see enum after_stop. */
-void on_lease_end_stop(struct view *view, enum after_stop after_stop);
 
 /* Whether this thread's lease is on the view, and shows it running. */
 ALWAYS_INLINE bool on_lease_runs(const struct view *view) {

@@ -52,6 +52,7 @@ struct owner *owner_claim(void) {
     if (owner) {
         __atomic_add_fetch(&owner->life, 1, __ATOMIC_RELAXED);
         store_relaxed(owner->running_forwarded, 0);
+        store_relaxed(owner->mingles, false);
     }
     return owner;
 }

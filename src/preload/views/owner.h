@@ -23,11 +23,12 @@ struct owner {
     struct view *free_views, *fresh_views, *fresh_end;
     uint64_t serials;
 
-    /* Counts, which any thread changes atomically. */
+    /* Any thread changes these, atomically. */
     unsigned references;        /* The thread and its views. */
     unsigned running_forwarded; /* Forwarded sets that count it. */
     unsigned visitors;          /* Other threads that are inside PAPI with a set that it created. */
     unsigned life;              /* Changes when PAPI would take its thread for a new one. */
+    bool mingles; /* A set has counted another thread than its creator, and this is one of them. */
 
     unsigned number; /* These two are constant. */
     struct owner *next;

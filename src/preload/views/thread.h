@@ -22,7 +22,7 @@ struct view;
 #define KEY_NO_SET (UINT64_C(1) << 59 | UINT32_MAX) /* Only the hooks use this lease. */
 #define KEY_NONE UINT64_MAX
 
-/* What a leased stop has to do after its commit. */
+/* What a leased stop has to do beside its commit. */
 enum after_stop {
     AFTER_STOP_DISABLE = 1, /* Under PAPIFAST_STOP=real. The lease outlasts that. */
     AFTER_STOP_UNPARK = 2,  /* These two take the lock, and end the lease. */

@@ -101,17 +101,14 @@ void view_free_retired(struct owner *owner) {
     }
 }
 
+/* A signal handler may mark the words meanwhile. */
 bool view_counts(const struct view *view, const uint64_t *words, uint64_t *counts) {
-    const struct group *group = &view->group;
-    if (likely(!(words[0] & STOP_IS_ZEROED))) {
-        group->kind->to_counts(group, words, counts);
-        return true;
-    }
-    uint64_t unmarked[group->width];
-    copy_words(unmarked, words, group->width);
-    unmarked[0] ^= STOP_IS_ZEROED;
-    group->kind->to_counts(group, unmarked, counts);
-    return false;
+    uint64_t copy[view->group.width];
+    copy_words(copy, words, view->group.width);
+    bool zeroed = copy[0] & STOP_IS_ZEROED;
+    copy[0] &= ~STOP_IS_ZEROED;
+    view->group.kind->to_counts(&view->group, copy, counts);
+    return !zeroed;
 }
 
 void view_check(const struct view *view) {
