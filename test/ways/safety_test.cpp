@@ -132,6 +132,9 @@ TEST_F(ArchiveSafety, StrippedButExportedIsFast) {
 
 TEST_F(ArchiveSafety, FullyStaticRunsAsStock) {
     SKIP_WITHOUT(software_rig());
+    if (!run({{build_path("test/rigs/probe"), "perf::PAGE-FAULTS"}, {{"LD_LIBRARY_PATH", ""}}})
+             .ok())
+        GTEST_SKIP() << "libpfm.a does not know this CPU";
     const Report fast = compare({built("caller-all-static"), "faults"}, verbose({})).fast;
     EXPECT_TRUE(contains(fast.out, "stop = 0: 16 16")) << fast;
     EXPECT_EQ(fast.err, "");
