@@ -15,6 +15,7 @@ preload_sources = files(
   'api/serving.c',
   'api/startup.c',
   'api/thunks.c',
+  'api/verified.c',
   'base/lock.c',
   'base/message.c',
   'base/system.c',

@@ -99,9 +99,11 @@ TEST_F(Loading, AnImportThatCannotBeRedirectedLeavesPapiAlone) {
     SKIP_WITHOUT(software_rig());
     const StandIn papi(linked_papi().path);
     papi.alter("munmap=munlock");
+    // Without the system's directory, which would hide a newer libpfm4.
+    const std::string directory = papi.path().substr(0, papi.path().rfind('/'));
     const auto [stock, fast] =
         compare(scenario("every_call", {"perf::PAGE-FAULTS", "perf::MINOR-FAULTS"}),
-                papi.in({{}, {program("libspy.so")}}));
+                {{{"LD_LIBRARY_PATH", directory}}, {program("libspy.so")}});
     EXPECT_EQ(fast["spy.ioctls"], stock["spy.ioctls"]);
 }
 

@@ -102,9 +102,13 @@ if papi_archive.found() and pfm_archive.found()
   endif
 endif
 
+if get_option('tool')
+  ways_programs += papifast_tool
+endif
+
 ways_test = executable(
   'ways_test',
-  ['builds_test.cpp', 'guest_test.cpp', 'neighbours_test.cpp', 'safety_test.cpp', 'ways_test.cpp'],
+  ['builds_test.cpp', 'guest_test.cpp', 'neighbours_test.cpp', 'safety_test.cpp', 'verify_test.cpp', 'ways_test.cpp'],
   objects: preload_test.extract_objects('comparison.cpp'),
   include_directories: public_includes,
   dependencies: test_support,

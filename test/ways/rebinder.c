@@ -6,6 +6,7 @@
  *   by_file    it takes the slots' places from the files
  *   restore    it wraps before papifast is there, and later puts back what it found
  *   opens      it only makes a page of code and one of imports writable, before papifast is there
+ *   bypass     it turns libpapi's jump through its import of read into a direct one
  *   inspect    it only prints whether PAPI's code and imports have been changed
  */
 #define _GNU_SOURCE
@@ -74,10 +75,11 @@ static const char *image_of(const struct link_map *map) {
     return image;
 }
 
-static bool holds_papi(const struct link_map *map) {
+static const struct link_map *map_of_papi(void) {
     Dl_info info;
-    struct link_map *found;
-    return dladdr1((void *)PAPI_strerror, &info, (void **)&found, RTLD_DL_LINKMAP) && found == map;
+    struct link_map *map;
+    REQUIRE(dladdr1((void *)PAPI_strerror, &info, (void **)&map, RTLD_DL_LINKMAP));
+    return map;
 }
 
 /* The simulator stands for the kernel, so it is left alone. */
@@ -115,9 +117,7 @@ static void before_all(int argc, char **argv, char **environment) {
 __attribute__((section(".preinit_array"), used)) static void *const early = (void *)before_all;
 
 static void inspect(void) {
-    const struct link_map *map = _r_debug.r_map;
-    while (!holds_papi(map))
-        map = map->l_next;
+    const struct link_map *map = map_of_papi();
     void **slot = NULL;
     for_each_slot(map, image_of(map), "ioctl", keep_slot, (void *)&slot);
     const char *code = (const char *)PAPI_add_event;
@@ -126,9 +126,27 @@ static void inspect(void) {
            memcmp(code, image_of(map) + (code - (char *)map->l_addr), 16) != 0);
 }
 
+static void bypass(void) {
+    const struct link_map *map = map_of_papi();
+    void **slot = NULL;
+    for_each_slot(map, image_of(map), "read", keep_slot, (void *)&slot);
+    struct __attribute__((packed)) jump {
+        uint8_t opcode[2];
+        int32_t distance;
+    } *jump = (void *)map->l_addr;
+    while (memcmp(jump->opcode, "\xff\x25", 2) != 0 ||
+           (char *)(jump + 1) + jump->distance != (char *)slot)
+        jump = (void *)((char *)jump + 1);
+    protect_page(jump, PROT_READ | PROT_WRITE | PROT_EXEC);
+    char *target = dlsym(RTLD_DEFAULT, "read");
+    *jump = (struct jump){{0x90, 0xe9}, (int32_t)(target - (char *)(jump + 1))};
+}
+
 static void act(void) {
     if (is("inspect")) {
         inspect();
+    } else if (is("bypass")) {
+        bypass();
     } else if (is("opens")) {
         *opened_slot = *opened_slot;
         *opened_code = *opened_code;

@@ -1,9 +1,9 @@
 /* What the library exports. */
 #include "api/hot.h"
-#include "api/recorded.h"
 #include "api/routes.h"
 #include "api/routing.h"
 #include "api/serving.h"
+#include "api/verified.h"
 #include "attach/scope.h"
 #include "config/settings.h"
 #include "stats/stats.h"
@@ -20,11 +20,11 @@ static bool is_for_served(const void *caller, struct papi_calls *other) {
         if (!is_for_served(caller, &other))                                                        \
             return other.name ? other.name arguments : PAPI_ENOINIT;                               \
         return served.passes_on ? served.papi.next.name arguments                                  \
-                                : recorded_##name(UNPACK arguments, caller);                       \
+                                : BEHIND_GATE(name, UNPACK arguments, caller);                     \
     }                                                                                              \
     NOINLINE static int routed_##name(UNPACK parameters, void *caller) {                           \
         return likely(load_acquire(served.global) && !served.passes_on)                            \
-                   ? recorded_##name(UNPACK arguments, caller)                                     \
+                   ? BEHIND_GATE(name, UNPACK arguments, caller)                                   \
                    : resolved_##name(UNPACK arguments, caller);                                    \
     }                                                                                              \
     EXPORTED int PAPI_##name parameters {                                                          \

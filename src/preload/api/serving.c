@@ -72,31 +72,30 @@ bool serving_redirect_imports(const struct object *object, import_choice *choose
     return done;
 }
 
-/* Why none of the copy's sets can be accelerated, or NULL. */
-static const char *why_forward(const struct papi *papi) {
+/* Why none of the copy's sets can be accelerated, or 0. */
+static enum papifast_reason why_forward(const struct papi *papi) {
     if (settings.mode == MODE_OFF)
-        return "PAPIFAST_MODE=off";
+        return PAPIFAST_REASON_MODE_OFF;
     if (!libc_is_glibc())
-        return "the program does not use glibc";
+        return PAPIFAST_REASON_NOT_GLIBC;
     if (!papi->complete)
-        return "this PAPI is older than 5.1, or parts of it were stripped or left out of the link";
+        return PAPIFAST_REASON_PAPI_INCOMPLETE;
     /* PAPI 5.6 has no way back from its user-space read, so it would take a decoy's zero for a
      * count. Like older versions, it does not tell its own before it is initialised. */
     if (papi->version >= 0 && PAPI_VERSION_MAJOR(papi->version) == 5 &&
         PAPI_VERSION_MINOR(papi->version) == 6)
-        return "PAPI 5.6 was initialised before papifast found it; preload it too";
-    return hooked_would_cover(&papi->object)
-               ? NULL
-               : "this PAPI reaches the kernel through imports that are not understood";
+        return PAPIFAST_REASON_PAPI_5_6;
+    return hooked_would_cover(&papi->object) ? PAPIFAST_REASON_NONE
+                                             : PAPIFAST_REASON_UNKNOWN_IMPORTS;
 }
 
-static const char *why_not_redirect(const struct papi *papi, const char *forward_reason,
+static const char *why_not_redirect(const struct papi *papi, enum papifast_reason forward_reason,
                                     bool unused) {
     if (!settings.patch)
         return "PAPIFAST_PATCH=off";
     /* The statistics of PAPIFAST_MODE=off should cover the same calls. */
     if (forward_reason && !(settings.mode == MODE_OFF && settings.stats && papi->complete))
-        return forward_reason;
+        return papifast_reason_text(forward_reason);
     int (*is_initialized)(void) = papi_function(papi, "PAPI_is_initialized");
     if (!unused || !papi->symbols || !is_initialized || is_initialized() != PAPI_NOT_INITED)
         return "it was in use before papifast found it; link the program with it, or preload it "
@@ -122,7 +121,7 @@ static void say_how_reached(const struct object *object, const char *refusal, bo
 static void set_gates(void) {
     if (serving_stands_aside())
         return;
-    bool open = served.present && !settings.stats;
+    bool open = served.present && !settings.stats && settings.mode != MODE_VERIFY;
     life_set_gate(GATE_ENTRIES, open);
     life_set_gate(GATE_EXPORTS, open && served.global && !served.passes_on);
 }
@@ -132,7 +131,7 @@ static void put_into_service(struct papi *papi, bool unused) {
     /* A program's own definitions come before the exports. */
     bool exported = papi_is_copy(&papi->object) && papi->object.path[0];
     enum hooked_copy kind = papi_is_library(&papi->object) ? HOOKED_LIBRARY : HOOKED_EMBEDDED;
-    const char *forward_reason = why_forward(papi);
+    enum papifast_reason forward_reason = why_forward(papi);
     const char *refusal = why_not_redirect(papi, forward_reason, unused);
     bool may_fall_behind = !refusal && papi_may_fall_behind(papi) && thunks_know_all(papi);
     if (!refusal)
@@ -143,7 +142,7 @@ static void put_into_service(struct papi *papi, bool unused) {
         served.passes_on = (!refusal && papi->interposed) || serving_stands_aside();
         if (!forward_reason &&
             !hooked_install(&papi->object, hooks, refusal ? HOOKED_LIBRARY : kind))
-            forward_reason = "PAPI's imports could not be redirected";
+            forward_reason = PAPIFAST_REASON_IMPORTS_NOT_REDIRECTED;
         served.forward_reason = forward_reason;
         served.sees_every_call = !refusal && !forward_reason && may_fall_behind;
         store_release(served.present, true);

@@ -2,8 +2,8 @@
 
 #include "api/entries.h"
 #include "api/hot.h"
-#include "api/recorded.h"
 #include "api/routes.h"
+#include "api/verified.h"
 #include "base/named_function.h"
 #include "views/hooks.h"
 
@@ -16,7 +16,7 @@
             return hot_##name(lease_behind(gate), UNPACK arguments);                               \
         forget_origin(set);                                                                        \
         return gate ? routes_##name(lease_behind(gate), UNPACK arguments)                          \
-                    : recorded_##name(UNPACK arguments, CALLER);                                   \
+                    : BEHIND_GATE(name, UNPACK arguments, CALLER);                                 \
     }
 #include "attach/calls.def"
 

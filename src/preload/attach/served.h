@@ -5,12 +5,14 @@
 #include "base/hints.h"
 #include "base/lock.h"
 
+#include <papifast/reason.h>
+
 struct served {
     /* Guards this record and writes to other objects. Its holder must not call the loader. */
     struct lock writing;
     struct papi papi;
-    struct object library;      /* This one. */
-    const char *forward_reason; /* Why none of its sets is accelerated, or NULL. */
+    struct object library;               /* This one. */
+    enum papifast_reason forward_reason; /* Why none of its sets is accelerated, or 0. */
     bool present;
     bool global;          /* Every call that reaches an export is meant for it. */
     bool passes_on;       /* The exports do nothing but pass their calls on. */

@@ -62,8 +62,9 @@ static bool compile_kind(struct formula *formula, const PAPI_event_info_t *info)
                                         [FORMULA_PER_SECOND] = "DERIVED_PS",
                                         [FORMULA_ADD_PER_SECOND] = "DERIVED_ADD_PS",
                                         [FORMULA_POSTFIX] = "DERIVED_POSTFIX"};
-    unsigned kind = 0;
-    while (kind < COUNT_OF(kinds) && strcmp(info->derived, kinds[kind]) != 0)
+    bool is_plain = strcmp(info->derived, "NOT_DERIVED") == 0;
+    unsigned kind = FORMULA_FIRST;
+    while (!is_plain && kind < COUNT_OF(kinds) && strcmp(info->derived, kinds[kind]) != 0)
         kind++;
     formula->kind = kind;
     if (kind == FORMULA_POSTFIX) {

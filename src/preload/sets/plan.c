@@ -119,7 +119,8 @@ static bool build(struct plan *plan, int set, struct view *view) {
     long long values[TRIALS][plan->count];
     struct trial trials[TRIALS] = {{counts[0], values[0]}, {counts[1], values[1]}};
     __atomic_add_fetch(&plan->trials, 1, __ATOMIC_SEQ_CST);
-    return run_trials(plan, set, view, trials) && find_terms(plan, &view->group, trials);
+    plan->answered = run_trials(plan, set, view, trials);
+    return plan->answered && find_terms(plan, &view->group, trials);
 }
 
 /* PAPI reopens nothing when it adds or removes an event whose native events the set shares. So only

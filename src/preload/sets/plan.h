@@ -23,6 +23,7 @@ struct plan {
     enum shape shape;
     int count;       /* Of values. */
     int wanted;      /* The event whose formula the last attempt lacked, or 0. */
+    bool answered;   /* PAPI read the made-up counts of the last attempt. */
     unsigned trials; /* Changes before made-up counts pass through PAPI's buffer for the set. */
     struct term {
         const struct formula *formula;

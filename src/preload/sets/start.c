@@ -41,7 +41,7 @@ static bool belongs_to_perf_event(int number) {
 /* The reasons that a set's descriptors may not show. */
 static enum papifast_reason why_left_to_papi(int number, int state) {
     if (served.forward_reason)
-        return reason_of_text(served.forward_reason);
+        return served.forward_reason;
     if (multiplexes_in_software(number, state)) {
         thread.multiplexed_set = number;
         return PAPIFAST_REASON_SOFTWARE_MULTIPLEXING;

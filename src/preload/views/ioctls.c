@@ -79,6 +79,7 @@ static int ioctl_on_view(int fd, unsigned long request, const struct descriptor 
     bool is_needless = request == PERF_EVENT_IOC_RESET && call_is(call, CALL_START);
     if (entry != leader || is_needless || (!started && request != PERF_EVENT_IOC_ENABLE))
         return 0;
+    store_relaxed(view->requests, load_relaxed(view->requests) + 1);
     life_notice_fork();
     if (request == PERF_EVENT_IOC_RESET && on_lease_runs(view) && on_lease_reset(&thread.lease))
         return 0;

@@ -46,6 +46,7 @@ struct view {
         uint32_t sequence; /* For group_may_be_off. */
     } leased;
 
+    unsigned requests;     /* PAPI's ioctls, by which verify notices a call that it did not see. */
     bool inherited;        /* Opened before a fork, by the parent. */
     bool restarted;        /* It has shown that parking pays. */
     bool needs_room;       /* It did not fit beside the parked ones. */
