@@ -45,7 +45,7 @@ class Documented(ToolCase):
             for entry in re.split(r"\n(?=  -)", options.split("\n\n")[0]):
                 choices = re.search(r":\{(.*?)\}", entry)
                 flag = re.search(r"--[\w-]+", entry)[0]
-                commands[name][flag] = re.split("[,|]", choices[1]) if choices else []
+                commands[name][flag] = choices[1].split("|") if choices else []
             del commands[name]["--help"]
         self.assertIn("html", commands["compare"]["--format"])
         return commands
@@ -75,7 +75,8 @@ class Manual(Documented):
             entries = dict(re.findall(r"^\.It Fl (-[\w-]+)(.*)", section(command), re.M))
             self.assertEqual({"-" + flag for flag in entries}, set(flags), command)
             for flag, choices in flags.items():
-                self.assertLessEqual(set(choices), set(entries[flag[1:]].split()), flag)
+                words = {word for choice in choices for word in choice.split(",")}
+                self.assertLessEqual(words, set(entries[flag[1:]].split()), flag)
 
     def test_every_member_of_a_comparison_is_described(self):
         found = self.compare_numbers([1, 2], [3, 4])
@@ -109,7 +110,7 @@ class Completions(Documented):
     def bash(self, *words):
         script = """. "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _papifast
                     echo "${COMPREPLY[*]}" """
-        return set(self.offered("bash", script, *words).replace(",", " ").split())
+        return set(self.offered("bash", script, *words).split())
 
     def zsh(self, *words):
         # The completion system needs a terminal, so its two functions print what they are given.
@@ -133,7 +134,7 @@ class Completions(Documented):
         self.assertEqual(set(re.findall(r"^(\w+):", self.zsh(""), re.M)), set(commands))
         for command, flags in commands.items():
             specs = re.findall(r"^\*?(--[\w-]+).*?(?::\((.*)\))?$", self.zsh(command, "-"), re.M)
-            self.assertEqual({flag: re.findall(r"[^ ,]+", text) for flag, text in specs}, flags)
+            self.assertEqual({flag: choices.split() for flag, choices in specs}, flags)
 
 
 if __name__ == "__main__":

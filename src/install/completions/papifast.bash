@@ -15,6 +15,7 @@ _papifast_flags() {
         echo --format --confidence --fail-on-regression --tolerance --latency \
             --higher-is-better --decimal --column --against --runs --times-only --keep
         ;;
+    sweep) echo --events --against --runs --format --stats --tag --papi ;;
     doctor) echo --format --papi ;;
     qualify) echo --format --time --runs ;;
     esac
@@ -24,7 +25,7 @@ _papifast_flags() {
 _papifast_value() {
     case $1:$2 in
     report:--format) _papifast_offer -W 'table csv json hlog html' ;;
-    compare:--format) _papifast_offer -W 'table csv json html' ;;
+    compare:--format | sweep:--format) _papifast_offer -W 'table csv json html' ;;
     doctor:--format | qualify:--format) _papifast_offer -W 'text json' ;;
     *:--by) _papifast_offer -W 'thread process rank region thread,region process,region rank,region' ;;
     *:--weight) _papifast_offer -W 'count time' ;;
@@ -32,7 +33,7 @@ _papifast_value() {
     *:--decimal) _papifast_offer -W 'point comma' ;;
     *:--stats | *:--segments | *:--keep) compopt -o dirnames 2>/dev/null ;;
     *:--papi) compopt -o default 2>/dev/null ;;
-    *:--interval | *:--tag | *:--slow | *:--trend | *:--count | *:--time) ;;
+    *:--interval | *:--tag | *:--slow | *:--trend | *:--count | *:--time | *:--events) ;;
     *:--confidence | *:--tolerance | *:--runs | *:--column | *:--against) ;;
     *) return 1 ;;
     esac
@@ -44,7 +45,7 @@ _papifast() {
     local command=${COMP_WORDS[1]} index
     COMPREPLY=()
     if ((COMP_CWORD == 1)); then
-        _papifast_offer -W 'run report top collect compare doctor qualify --help --version'
+        _papifast_offer -W 'run report top collect compare sweep doctor qualify --help --version'
         return
     fi
     for ((index = 2; index < COMP_CWORD; index++)); do

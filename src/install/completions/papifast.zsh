@@ -10,6 +10,7 @@ if (( CURRENT == 2 )); then
         'top:show running processes live'
         'collect:turn the statistics of dead processes into logs'
         'compare:say whether a difference is real'
+        'sweep:count other events in the regions of a program'
         'doctor:say whether papifast will work here, and by how much'
         'qualify:test the counters of this node thoroughly'
     )
@@ -67,6 +68,16 @@ compare) flags=(
     '--times-only[compare only run times]'
     '--keep=[keep the times and logs]:directory:_directories'
     '*:logs or numbers:_files'
+    ) ;;
+sweep) flags=(
+    '*--events=[what to count]:list:'
+    '--against=[run this too, as B]:command:'
+    '--runs=[runs of each batch]:number:'
+    '--format=[what to print]:format:(table csv json html)'
+    '--stats=[keep the logs]:directory:_directories'
+    '*--tag=[label the logs]:name=value:'
+    '--papi=[take the events from this libpapi]:library:_files'
+    '*::program:_normal'
     ) ;;
 doctor) flags=(
     '--format=[what to print]:format:(text json)'
