@@ -30,6 +30,10 @@ def examples(text):
             yield "\n".join(commands)
 
 
+def split_choices(text):
+    return text.split("|" if "|" in text else ",")
+
+
 class Documented(ToolCase):
     def need(self, program):
         if not shutil.which(program):
@@ -45,7 +49,7 @@ class Documented(ToolCase):
             for entry in re.split(r"\n(?=  -)", options.split("\n\n")[0]):
                 choices = re.search(r":\{(.*?)\}", entry)
                 flag = re.search(r"--[\w-]+", entry)[0]
-                commands[name][flag] = choices[1].split("|") if choices else []
+                commands[name][flag] = split_choices(choices[1]) if choices else []
             del commands[name]["--help"]
         self.assertIn("html", commands["compare"]["--format"])
         return commands
