@@ -18,13 +18,6 @@ struct verdict {
     enum papifast_reason reason;
 };
 
-enum papifast_reason reason_of_text(const char *text) {
-    for (unsigned code = 1; text && code < PAPIFAST_REASONS; code++)
-        if (strncmp(text, papifast_reason_text(code), strlen(papifast_reason_text(code))) == 0)
-            return code;
-    return text ? PAPIFAST_REASON_NOT_UNDERSTOOD : PAPIFAST_REASON_NONE;
-}
-
 static const char *text_of(enum papifast_reason reason) {
     return reason == PAPIFAST_REASON_READS_DENIED
                ? "user-space reads are denied; " ARCH_USER_ACCESS_ADVICE
@@ -47,7 +40,7 @@ static enum papifast_reason why_syscall(const struct view *view) {
         return PAPIFAST_REASON_SOFTWARE_EVENT;
     if (group_is_readable(group))
         return PAPIFAST_REASON_NONE;
-    enum papifast_reason reason = REASON(trust_why_no_user_reads());
+    enum papifast_reason reason = trust_why_no_user_reads();
     if (reason || group->mapping == MAPPING_NOT_TRIED)
         return reason;
     return group->mapping == MAPPING_REFUSED ? PAPIFAST_REASON_MMAP_REFUSED
@@ -126,7 +119,7 @@ NOINLINE static void describe_codes(struct tally *tally, const int *codes, struc
     munmap(names, sizeof *names);
 }
 
-void(describe_set)(struct set *set, const struct view *view, enum papifast_reason forward_reason) {
+void describe_set(struct set *set, const struct view *view, enum papifast_reason forward_reason) {
     int codes[GROUP_CAPACITY], count = GROUP_CAPACITY;
     if (!served.papi.complete ||
         served.papi.own.list_events(set->number, codes, &count) != PAPI_OK || count == 0)
