@@ -16,13 +16,12 @@
 
 enum {
     PAPIFAST_SEGMENT_VERSION = 2,
-    /* Multiples of the largest page size, since each part is mapped by itself. */
     PAPIFAST_HEAD_SIZE = 64 << 10,
-    PAPIFAST_BLOCK_SIZE = 256 << 10,
+    PAPIFAST_BLOCK_SIZE = 224 << 10,
     PAPIFAST_MAX_BLOCKS = 4096,
     PAPIFAST_SLOW_CALLS_KEPT = 64,
-    PAPIFAST_TOTALS_WORDS = 5120,
-    PAPIFAST_REGION_WORDS = 5376,
+    PAPIFAST_TOTALS_WORDS = 4352,
+    PAPIFAST_REGION_WORDS = 3688,
     PAPIFAST_REGION_CHAIN_BITS = 10,
     PAPIFAST_NOTES_SIZE = 59 << 10,
     PAPIFAST_PATH_SIZE = 4096,
@@ -63,9 +62,14 @@ struct papifast_live_histogram {
     uint64_t buckets[PAPIFAST_BUCKETS];
 };
 
+/* A frame in one word: its module above 48 bits of its address. */
+enum { PAPIFAST_ADDRESS_BITS = 48 };
+#define PAPIFAST_ADDRESS_MASK ((UINT64_C(1) << PAPIFAST_ADDRESS_BITS) - 1)
+typedef uint64_t papifast_live_frame; // NOLINT(modernize-use-using): this is C too.
+
 struct papifast_live_slow_call {
     struct papifast_slow_call call; /* `ticks` is 0 while the rest is empty or being written. */
-    struct papifast_frame frames[PAPIFAST_MAX_FRAMES];
+    papifast_live_frame frames[PAPIFAST_MAX_FRAMES];
 };
 
 /* Followed by int64_t totals[events]. */
@@ -97,7 +101,7 @@ struct papifast_live_region {
     uint16_t set;  /* A place in `totals`. */
     uint16_t next; /* In its chain, or 0. */
     uint32_t reserved;
-    struct papifast_frame begin, end;
+    papifast_live_frame begin, end;
     struct papifast_live_sum sum;
 };
 

@@ -40,8 +40,8 @@ ALWAYS_INLINE bool leases(int set) {
 }
 
 /* The kernel moves a control page's sequence number whenever it puts the thread back on a CPU. */
-ALWAYS_INLINE struct stats_watch watch_schedule(int set) {
-    control_page *page = leases(set) ? thread.lease.pages[0] : NULL;
+ALWAYS_INLINE struct stats_watch watch_schedule(void) {
+    control_page *page = thread.lease.pages[0];
     return page ? (struct stats_watch){&page->lock, page->lock} : (struct stats_watch){0};
 }
 
@@ -84,13 +84,14 @@ ALWAYS_INLINE struct tally *tally_of_started(int number) {
                                                                                  : NULL;
 }
 
-/* The program's own way in, or NULL if another preload would see the calls. */
+/* The program's own way in. NULL if another preload would see the calls, or if verify would take
+ * them for another thread's, and so judge nothing. */
 static const struct papi_calls *way_in(void) {
     static const struct papi_calls exports = {
 #define CALL(name, NAME, parameters, arguments) .name = PAPI_##name,
 #include "attach/calls.def"
     };
-    if (served.papi.interposed)
+    if (served.papi.interposed || settings.mode == MODE_VERIFY)
         return NULL;
     if (served.global && object_contains(&served.library, (const void *)exports.start))
         return &exports;
@@ -104,17 +105,18 @@ ALWAYS_INLINE void note_start(enum stats_mode mode, struct tally *tally, struct 
 }
 
 /* The first region must hold neither the calibration, nor the noting of the caller's module. */
-COLD static int calibrate(int number, struct tally *tally, uintptr_t caller) {
+COLD static int calibrate(int number, struct tally *tally, const void *caller, uintptr_t site) {
     int saved_errno = errno;
-    modules_frame(caller);
+    modules_frame(site);
     errno = saved_errno;
-    int status =
-        overhead_calibrate(record_of(tally), number, way_in()) ? serve_start(number) : PAPI_OK;
+    int status = overhead_calibrate(record_of(tally), number, way_in(), caller)
+                     ? serve_start(number)
+                     : PAPI_OK;
     if (status == PAPI_EISRUN)
         status = serve_reset(number);
     if (status == PAPI_OK && (tally = tally_of_started(number)))
         note_start(STATS_EVERY_CALL, tally,
-                   (struct stats_edge){PAPIFAST_CALL_START, NULL, caller, 0, arch_ticks()});
+                   (struct stats_edge){PAPIFAST_CALL_START, NULL, site, 0, arch_ticks()});
     return status;
 }
 
@@ -133,9 +135,12 @@ ALWAYS_INLINE int record(enum stats_mode mode, struct request request, void *cal
     if (stops && tally && !request.values)
         request.values = scratch;
 
-    bool is_forwarded = !leases(request.set) && locked_passes_on(set_find(request.set));
-    struct stats_watch watch =
-        stats_will_time(mode) ? watch_schedule(request.set) : (struct stats_watch){0};
+    bool is_forwarded = false;
+    struct stats_watch watch = {0};
+    if (!leases(request.set))
+        is_forwarded = locked_passes_on(set_find(request.set));
+    else if (stats_will_time(mode))
+        watch = watch_schedule();
     struct stats_probe probe = stats_enter(mode);
     if (unlikely(probe.action == STATS_IGNORE))
         return serve(request);
@@ -154,7 +159,7 @@ ALWAYS_INLINE int record(enum stats_mode mode, struct request request, void *cal
     if (tally && request.kind == PAPIFAST_CALL_START) {
         if (mode == STATS_EVERY_CALL && unlikely(!record_of(tally)->calibrated)) {
             stats_release();
-            return calibrate(request.set, tally, edge.caller);
+            return calibrate(request.set, tally, caller, edge.caller);
         }
         note_start(mode, tally, edge);
     } else if (tally) {

@@ -123,7 +123,7 @@ static bool scan(void) {
     if (last_scan != 0 && changes == loader_changes)
         return false;
     loader_changes = changes;
-    dl_iterate_phdr(add_module, NULL);
+    object_iterate(add_module, NULL);
     store_release(last_scan, last_scan + 1);
     return true;
 }
@@ -174,7 +174,7 @@ void modules_prepare(void) {
         return;
     touched = true;
     if (!recorder.loader_may_be_stuck)
-        dl_iterate_phdr(touch_module, NULL);
+        object_iterate(touch_module, NULL);
     /* After a fork, the first write to a page faults even where a read does not. */
     touch_for_writing((uintptr_t)table->modules, (uintptr_t)&table->modules[count]);
 }
@@ -205,7 +205,7 @@ static void add_to_notes(struct module *module) {
         store_release(module->section.id, ++last_id);
 }
 
-struct papifast_frame modules_frame(uintptr_t address) {
+papifast_live_frame modules_frame(uintptr_t address) {
     struct module *module = table && !load_relaxed(stale) ? find(address) : NULL;
     struct hold hold;
     if (table && id_of(module) == 0 && lock_take(&recorder.lock, &hold)) {
@@ -217,7 +217,7 @@ struct papifast_frame modules_frame(uintptr_t address) {
             add_to_notes(module);
         lock_release(&hold);
     }
-    uint32_t id = id_of(module);
-    return (struct papifast_frame){.address = id ? address - module->bias : address,
-                                   .module_id = id};
+    uint64_t id = id_of(module);
+    return id << PAPIFAST_ADDRESS_BITS |
+           ((id ? address - module->bias : address) & PAPIFAST_ADDRESS_MASK);
 }

@@ -11,4 +11,4 @@ void stats_note_unload(void);
 /* Lists the loaded modules and touches what a slow call will read. The lock is held. */
 void modules_prepare(void);
 void modules_forget_after_fork(void);
-struct papifast_frame modules_frame(uintptr_t address);
+papifast_live_frame modules_frame(uintptr_t address);

@@ -8,10 +8,7 @@
 #include <papifast/segment.h>
 #include <stdbool.h>
 
-/* `number` has just been started, and `way` leads to the recorder as the program's calls do.
+/* `caller` has just started `number`, and `way` leads to the recorder as the program's calls do.
  * Returns whether the set is now stopped, and must be started again. */
 COLD bool overhead_calibrate(struct papifast_live_set *set, int number,
-                             const struct papi_calls *way);
-
-/* Room for the table that `set->overhead` describes, or NULL. */
-int64_t *overhead_reserve(struct papifast_live_set *set);
+                             const struct papi_calls *way, const void *caller);

@@ -31,7 +31,7 @@ static void note_birth(void) {
 }
 
 /* The run time, and a relative directory, count from here rather than from the first call. */
-__attribute__((constructor)) static void note_start(void) {
+__attribute__((constructor(102))) static void note_start(void) {
     int saved_errno = errno;
     if (secure_getenv("PAPIFAST_STATS") && !birth.pid) {
         note_birth();

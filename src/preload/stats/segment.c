@@ -1,6 +1,7 @@
 #include "stats/segment.h"
 
 #include "base/message.h"
+#include "base/system.h"
 #include "config/settings.h"
 #include "stats/logfile/files.h"
 #include "stats/recorder.h"
@@ -27,14 +28,15 @@ static void *map_part(size_t offset, size_t size) {
     int file = file_open_own(path, O_RDWR, &status);
     if (file < 0)
         return NULL;
-    void *part = MAP_FAILED;
+    char *pages = MAP_FAILED;
+    size_t lead = offset % system_page_size(); /* Where pages are large, two blocks share one. */
     if (TEMP_FAILURE_RETRY(syscall(SYS_fallocate, file, 0, offset, size)) == 0)
-        part = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file,
-                    (off_t)offset);
+        pages = mmap(NULL, lead + size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file,
+                     (off_t)(offset - lead));
     int error = errno;
     file_close(file);
     errno = error;
-    return part == MAP_FAILED ? NULL : part;
+    return pages == MAP_FAILED ? NULL : pages + lead;
 }
 
 static void *add_part(size_t offset, size_t size) {
@@ -119,7 +121,8 @@ struct papifast_block *segment_add_block(void) {
 
 /* Covered rather than unmapped, so that a stale pointer harms neither process. */
 static void cover(void *part, size_t size) {
-    (void)mmap(part, size, PROT_READ | PROT_WRITE,
+    size_t lead = (uintptr_t)part % system_page_size();
+    (void)mmap((char *)part - lead, lead + size, PROT_READ | PROT_WRITE,
                MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 }
 

@@ -4,6 +4,7 @@
 
 #include "attach/served.h"
 #include "stats/recorder.h"
+#include "stats/thread.h"
 
 #include <errno.h>
 #include <string.h>
@@ -11,15 +12,15 @@
 int backtrace(void **frames, int most);
 #pragma weak backtrace /* musl has none. */
 
-/* Above an address's 48 bits, arm64 may keep a signature. */
-enum { ADDRESS_BITS = 48, STEPS = 512, MOST_PROBES = 8, MOST_FRAMES = 12, MOST_WORDS = 8192 };
-#define ADDRESS_MASK (((uint64_t)1 << ADDRESS_BITS) - 1)
+enum { STEPS = 512, MOST_PROBES = 8, MOST_FRAMES = 16, MOST_WORDS = 8192 };
 
-/* A depth is a number of words from the wrapper's caller's stack pointer, counted from 1. */
+/* A depth is a number of words from the wrapper's caller's stack pointer, counted from 1. Above a
+ * saved address's 48 bits, arm64 may keep a signature. */
 SPARSE static struct step {
-    uint64_t key;  /* A return address, and above it the depth at which it lies. */
-    uint64_t next; /* The depth of the next one, or NOWHERE; 0 in a free step. */
-} steps[STEPS + MOST_PROBES];
+    uintptr_t address;        /* A return address. Written last. */
+    uint32_t depth;           /* Where it lies. */
+    uint32_t next;            /* The depth of the next one, or NOWHERE; 0 in a free step. */
+} steps[STEPS + MOST_PROBES]; /* The last stays free. */
 enum { NOWHERE = 1 << 16 };
 
 struct papi_span papi_span = {0, UINTPTR_MAX};
@@ -44,7 +45,7 @@ static void find_span(void) {
     for (unsigned i = 0; !whole && papi->symbols && i < papi->symbols->count; i++) {
         const struct papi_symbol *symbol = &papi->symbols->items[i];
         uintptr_t address = (uintptr_t)symbol->address;
-        if (is_of_libpfm(symbol))
+        if (symbol->size == 0 || is_of_libpfm(symbol))
             continue;
         start = address < start ? address : start;
         end = address + symbol->size > end ? address + symbol->size : end;
@@ -53,6 +54,7 @@ static void find_span(void) {
     store_relaxed(papi_span.size, end > start ? end - start : 0);
 }
 
+/* Such frames lie between a PAPI function and its caller. */
 ALWAYS_INLINE bool is_ours(uintptr_t address) {
     return address >= served.library.start && address < served.library.end;
 }
@@ -68,34 +70,38 @@ static bool is_papis(uintptr_t address) {
 }
 
 ALWAYS_INLINE struct step *first_step(uintptr_t address) {
-    return &steps[address % STEPS];
+    return &steps[address / sizeof *steps % STEPS];
 }
 
-static void remember(uintptr_t address, uint64_t depth, uint64_t next) {
-    uint64_t key = address | depth << ADDRESS_BITS;
+ALWAYS_INLINE bool is_step(const struct step *step, uintptr_t address, uint32_t depth) {
+    return likely(load_acquire(step->address) == address && step->depth == depth);
+}
+
+static void remember(uintptr_t address, uint32_t depth, uint32_t next) {
     store_relaxed(has_steps, true);
     for (struct step *step = first_step(address); step < first_step(address) + MOST_PROBES;
          step++) {
-        uint64_t unused = 0;
-        if (load_relaxed(step->key) == key)
+        uint32_t unused = 0;
+        if (is_step(step, address, depth))
             return;
         if (__atomic_compare_exchange_n(&step->next, &unused, next, false, __ATOMIC_RELAXED,
                                         __ATOMIC_RELAXED)) {
-            store_release(step->key, key);
+            step->depth = depth;
+            store_release(step->address, address);
             return;
         }
     }
 }
 
-__attribute__((no_sanitize("address", "thread"))) static uint64_t
-depth_of(uintptr_t address, const uintptr_t *stack, uint64_t after) {
-    for (uint64_t depth = after + 1; depth <= MOST_WORDS; depth++)
-        if ((uint32_t)stack[depth - 1] == (uint32_t)address)
-            return (stack[depth - 1] & ADDRESS_MASK) == address ? depth : NOWHERE;
+__attribute__((no_sanitize("address", "thread"))) static uint32_t
+depth_of(uintptr_t address, const uintptr_t *stack, uint32_t after) {
+    for (uint32_t depth = after + 1; depth <= MOST_WORDS; depth++)
+        if ((uint32_t)(stack - 1)[depth] == (uint32_t)address)
+            return ((stack - 1)[depth] & PAPIFAST_ADDRESS_MASK) == address ? depth : NOWHERE;
     return NOWHERE;
 }
 
-COLD static uintptr_t unwind(uintptr_t caller, uintptr_t address, uint64_t depth,
+COLD static uintptr_t unwind(uintptr_t caller, uintptr_t address, uint32_t depth,
                              const uintptr_t *stack) {
     int saved_errno = errno;
     if (load_relaxed(papi_span.size) == UINTPTR_MAX)
@@ -109,7 +115,7 @@ COLD static uintptr_t unwind(uintptr_t caller, uintptr_t address, uint64_t depth
     while (frame < count && (uintptr_t)frames[frame] != address)
         frame++;
     for (frame++; frame < count && (is_ours(address) || is_papis(address)); frame++) {
-        uint64_t next = depth_of((uintptr_t)frames[frame], stack, depth);
+        uint32_t next = depth_of((uintptr_t)frames[frame], stack, depth);
         if (next == NOWHERE)
             break;
         remember(address, depth, next);
@@ -123,16 +129,18 @@ COLD static uintptr_t unwind(uintptr_t caller, uintptr_t address, uint64_t depth
 
 __attribute__((no_sanitize("address", "thread"))) uintptr_t
 sites_leave_papi(uintptr_t caller, uintptr_t address, const uintptr_t *stack) {
-    uint64_t depth = 0;
+    uint32_t depth = 0;
     do {
-        const struct step *step = first_step(address), *last = step + MOST_PROBES - 1;
-        for (; unlikely(load_acquire(step->key) != (address | depth << ADDRESS_BITS)); step++)
-            if (step == last)
+        const struct step *step = first_step(address);
+        for (; !is_step(step, address, depth); step++)
+            if (load_relaxed(step->next) == 0)
                 return unwind(caller, address, depth, stack);
         depth = step->next;
         if (depth == NOWHERE)
             break;
-        address = stack[depth - 1] & ADDRESS_MASK;
-    } while (address - papi_span.start < papi_span.size || is_ours(address));
+        address = (stack - 1)[depth] & PAPIFAST_ADDRESS_MASK;
+        /* A calibration stands for the program, and must cost the same. */
+    } while (address - papi_span.start < papi_span.size ||
+             (is_ours(address) && stats_thread.counts == stats_thread.block));
     return address;
 }

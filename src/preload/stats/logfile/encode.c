@@ -161,11 +161,17 @@ static void put_slow_call(struct log_sink *sink, const struct papifast_live_slow
     if (__atomic_load_n(&live->call.ticks, __ATOMIC_RELAXED) != ticks || slow.call.frames == 0 ||
         slow.call.frames > PAPIFAST_MAX_FRAMES)
         return;
-    for (unsigned frame = 0; frame < slow.call.frames; frame++)
-        if (slow.frames[frame].module_id > modules)
+    struct {
+        struct papifast_slow_call call;
+        struct papifast_frame frames[PAPIFAST_MAX_FRAMES];
+    } logged = {.call = slow.call};
+    for (unsigned frame = 0; frame < slow.call.frames; frame++) {
+        logged.frames[frame] = log_frame(slow.frames[frame]);
+        if (logged.frames[frame].module_id > modules)
             return; /* The call came after the notes were read. */
-    put_section(sink, PAPIFAST_SECTION_SLOW_CALL, &slow,
-                sizeof slow.call + slow.call.frames * sizeof *slow.frames);
+    }
+    put_section(sink, PAPIFAST_SECTION_SLOW_CALL, &logged,
+                sizeof logged.call + logged.call.frames * sizeof *logged.frames);
 }
 
 static void put_thread(struct log_sink *sink, const struct papifast_block *block,

@@ -39,6 +39,12 @@ size_t segment_notes_size(const struct papifast_head *head);
 enum process_string { PROCESS_HOST, PROCESS_EXECUTABLE, PROCESS_VERSION, PROCESS_SESSION };
 const char *segment_process_string(const struct papifast_head *head, enum process_string which);
 
+static inline struct papifast_frame log_frame(papifast_live_frame live) {
+    struct papifast_frame frame = {live & PAPIFAST_ADDRESS_MASK,
+                                   (uint32_t)(live >> PAPIFAST_ADDRESS_BITS), 0};
+    return frame;
+}
+
 /* The part of a sink that holds a copy of the head's notes. */
 struct log_notes {
     size_t start;

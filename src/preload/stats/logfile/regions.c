@@ -85,8 +85,8 @@ static void put_named(struct log_sink *sink, const struct papifast_block *block,
                       struct log_notes notes, const struct papifast_live_region *live, size_t end) {
     struct papifast_region region = {.begin_call = live->begin_site & PAPIFAST_SITE_CALL_MASK,
                                      .end_call = live->end_site & PAPIFAST_SITE_CALL_MASK,
-                                     .begin = live->begin,
-                                     .end = live->end,
+                                     .begin = log_frame(live->begin),
+                                     .end = log_frame(live->end),
                                      .count = live->sum.count,
                                      .ticks = live->sum.ticks};
     struct logged_set set;
