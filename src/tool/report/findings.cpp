@@ -15,6 +15,7 @@ namespace {
 constexpr double distorting_share = 0.1;
 // A set in the user tier makes a few slower calls too, such as its first start.
 constexpr double least_share_without_set = 0.01;
+constexpr double least_share_of_regions = 0.01;
 
 constexpr std::size_t most_sets_told = 5;
 constexpr std::size_t most_regions_told = 3;
@@ -143,10 +144,10 @@ ReportFinding verdict(const papifast_verify &verify) {
     const bool agreed = verify.disagreements == 0;
     const std::string text =
         verify.checked == 0 && agreed
-            ? "PAPIFAST_MODE=verify found no read to check."
+            ? "PAPIFAST_MODE=verify found no value to check."
             : fmt::format("PAPIFAST_MODE=verify checked {} against the kernel, and found {}. That "
                           "makes every call slower than it would be.",
-                          format_counted(verify.checked, "read"),
+                          format_counted(verify.checked, "value"),
                           format_counted(verify.disagreements, "disagreement"));
     return {ReportFinding::verify,
             text,
@@ -164,7 +165,7 @@ void add_costliest(const Report &report, std::vector<ReportFinding> &findings) {
     std::size_t told = 0;
     for (const ReportRegion *region : report.regions) {
         const auto &[key, sum] = *region;
-        if (!key.place)
+        if (!key.place || (told > 0 && sum.ns < least_share_of_regions * report.region_ns))
             continue;
         std::string text = fmt::format(
             "{} is {}: {}, {} of the time in regions, in {}",

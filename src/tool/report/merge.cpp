@@ -269,7 +269,7 @@ void Report::add_notes() {
     note_if(options.split == Split::thread && logs_without_thread_totals_ > 0,
             fmt::format("{} too old to split event totals by thread; those are under tid 0.",
                         format_counted(logs_without_thread_totals_, "log is", "logs are")));
-    note_if(options.by_region && regions.empty(),
+    note_if(options.by_region && !has_named_regions(),
             "No log has a region. Regions need every call timed, with PAPIFAST_SAMPLE=1.");
     const std::string missing = ranks.missing();
     note_if(ranks.size() > 1 && !missing.empty(), fmt::format("Ranks without a log: {}.", missing));

@@ -31,12 +31,13 @@ void add_rows(Table &table, const Report &report, Row row, const RegionKey &key,
               const RegionSum &sum) {
     row.insert(row.end(), {format_count(sum.count), format_duration(sum.ns),
                            percentage(sum.ns, report.region_ns)});
+    const auto passes = static_cast<double>(sum.count);
     for (std::size_t i = 0; i < key.events.size(); ++i) {
         const auto total = static_cast<double>(sum.totals[i]);
         const std::optional<long double> overhead = sum.overhead(i);
         const std::size_t leading = row.size();
         row.insert(row.end(), {key.events[i], format_total(sum.totals[i]),
-                               format_quantity(total / static_cast<double>(sum.count)),
+                               passes > 0 ? format_quantity(total / passes) : "-",
                                overhead ? percentage(static_cast<double>(*overhead), total) : "-"});
         table.add(std::exchange(row, Row(leading)));
     }

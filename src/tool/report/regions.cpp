@@ -72,8 +72,14 @@ void Report::add_regions(const Log &log) {
     logs_without_thread_totals_ += has_counts && !of_one_thread ? 1 : 0;
 }
 
+bool Report::has_named_regions() const {
+    return std::ranges::any_of(regions_,
+                               [](auto &region) { return region.first.place.has_value(); });
+}
+
 void Report::rank_regions() {
-    if (std::ranges::none_of(regions_, [](auto &region) { return region.first.place.has_value(); }))
+    // "Other" alone only repeats the sets' totals, but a CSV has no other place for those.
+    if (!has_named_regions() && !options.by_region)
         return;
     for (const ReportRegion &region : regions_)
         regions.push_back(&region);

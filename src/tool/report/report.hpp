@@ -137,7 +137,7 @@ public:
     Histograms histograms;
     std::map<Group, PackedHistograms> groups; // One, if the report is not split.
     std::map<SetKey, SetTotals> sets;
-    std::vector<const ReportRegion *> regions; // Most time first. Empty if none has a name.
+    std::vector<const ReportRegion *> regions; // Most time first.
     double region_ns = 0;
     std::optional<papifast_verify> verify;
     std::map<unsigned, Cost> without_set; // By tier, in processes that logged no set in that tier.
@@ -158,6 +158,7 @@ private:
     void add_sets(const Log &log);
     void add_regions(const Log &log);
     void add_region(const Log &log, const Region &region, const Group &group);
+    bool has_named_regions() const;
     void rank_regions();
     void add_stretches(const Log &log);
     void add_groups(const Log &log);
