@@ -30,6 +30,14 @@ void check_promises(const Log &log) {
             for (const papifast_frame &frame : call.frames)
                 check(frame.module_id == 0 || log.modules.contains(frame.module_id));
         }
+    for (const Thread &thread : log.threads)
+        for (const Region &region : thread.regions) {
+            check(region.totals.size() == log.sets.at(region.set).events.size());
+            check(region.overhead.empty() || region.overhead.size() == region.totals.size());
+            check(region.begin_call < PAPIFAST_CALLS && region.end_call < PAPIFAST_CALLS);
+            for (const papifast_frame &frame : {region.begin, region.end})
+                check(frame.module_id == 0 || log.modules.contains(frame.module_id));
+        }
     PackedHistograms packed;
     packed.merge(log.histograms);
     check(packed.unpack() == log.histograms);

@@ -90,7 +90,7 @@ TEST_F(Report, NamesSlowTiersThatNoSetAccountsFor) {
 TEST_F(Report, WarnsOfProbesThatComeTooCloseTogether) {
     // Just under a tenth of the time, and one call that was preempted for half of it.
     save(Writer(1).thread(1).reads({{50, 1'900'000}, {500'000'000, 1}}));
-    expect_json({}, {{"findings.#", "1"}});
+    expect_json({}, {{"findings.#", "2"}, {"findings.1.kind", "stalls"}});
 
     const Ticks burst{{50, 100'000}};
     save(Writer(4)
@@ -259,7 +259,7 @@ TEST_F(Report, ThePageIsSelfContained) {
                         ">Event sets</h2>", ">Slow calls</h2>",
                         "<title>p25 20 ns, p50 20 ns, p75 40 ns</title>"});
     EXPECT_EQ(occurrences(page, "</svg>"),
-              1 + 2 * 2 + 4 + 1); // Boxes, histograms, timeline, ranks.
+              1 + 2 * 2 + 4 + 2); // Boxes, histograms, timeline, ranks.
     EXPECT_EQ(occurrences(page, "href="), occurrences(page, "href=\"#"));
     for (const char *absent :
          {"src=", "url(", "@import", "<script", "http:", "https:", "nan,", "\"nan", "inf,"})

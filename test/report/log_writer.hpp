@@ -13,6 +13,7 @@
 namespace log_writer {
 
 using Strings = std::vector<std::string>;
+using Counts = std::vector<std::int64_t>;
 using Ticks = std::map<std::uint64_t, std::uint64_t>; // How many calls took each time.
 
 template <typename T> std::string raw(const T &value) {
@@ -23,6 +24,13 @@ inline std::string raw(const Strings &strings) {
     std::string bytes;
     for (const std::string &text : strings)
         bytes.append(text).append(1, '\0');
+    return bytes;
+}
+
+inline std::string raw(const Counts &counts) {
+    std::string bytes;
+    for (const std::int64_t count : counts)
+        bytes += raw(count);
     return bytes;
 }
 
@@ -78,15 +86,16 @@ public:
         return add(PAPIFAST_SECTION_MODULE, raw(head) + raw(Strings{path}));
     }
 
+    // Without a code, as the first release wrote it.
     Writer &set(std::uint32_t tier, const std::string &reason,
-                const std::map<std::string, std::int64_t> &totals) {
+                const std::map<std::string, std::int64_t> &totals, std::uint32_t code = 0) {
         std::string payload = raw(papifast_set{tier, static_cast<std::uint32_t>(totals.size())});
         Strings strings{reason};
         for (const auto &[event, total] : totals) {
             payload += raw(total);
             strings.push_back(event);
         }
-        return add(PAPIFAST_SECTION_SET, payload + raw(strings));
+        return add(PAPIFAST_SECTION_SET, payload + raw(strings) + (code != 0 ? raw(code) : ""));
     }
 
     Writer &thread(std::uint32_t tid, const std::string &name = "app", std::uint64_t slow = 0) {
@@ -127,6 +136,25 @@ public:
         return add(PAPIFAST_SECTION_SLOW_CALL, raw(head) + raw(papifast_frame{address, module, 0}));
     }
 
+    // Of the first set, from a start to a stop in module 1. At address 0 it is "other".
+    Writer &region(std::uint64_t address, std::uint64_t count, std::uint64_t ticks,
+                   const Counts &totals, Counts overhead = {}) {
+        papifast_region head{0,
+                             0,
+                             PAPIFAST_CALL_START,
+                             PAPIFAST_CALL_STOP,
+                             {address, 1, 0},
+                             {address + 16, 1, 0},
+                             count,
+                             ticks};
+        if (address == 0)
+            head.flags = PAPIFAST_REGION_OTHER;
+        else if (!overhead.empty())
+            head.flags = PAPIFAST_REGION_ESTIMATED;
+        overhead.resize(totals.size());
+        return add(PAPIFAST_SECTION_REGION, raw(head) + raw(totals) + raw(overhead));
+    }
+
     Writer &interval(std::uint64_t start_ns, std::uint64_t duration_ns,
                      std::uint64_t resident = 1 << 20) {
         return add(PAPIFAST_SECTION_INTERVAL,
@@ -151,7 +179,7 @@ private:
     bool in_interval_ = false;
 };
 
-// Has every kind of section.
+// Has every kind of section that the first release wrote.
 inline Writer example(std::uint32_t pid = 100, std::int32_t rank = -1) {
     Writer log(pid, rank);
     log.command({"./app", "two words"}).tag("size", "4").module(1, "/opt/app", "id");

@@ -13,6 +13,7 @@ test(
     'analysis_test.cpp',
     'command_test.cpp',
     'parts_test.cpp',
+    'regions_test.cpp',
     dependencies: [test_support, tool_dependency],
     override_options: test_options,
   ),

@@ -18,17 +18,44 @@ stats_plugin = shared_module(
   link_args: '-Wl,--build-id',
   dependencies: [papi, dependency('threads')],
 )
+kernel_links = {'kernel': [papi]}
+papi_archive = cc.find_library('papi', static: true, required: false)
+if papi_archive.found()
+  kernel_links += {'kernel-static': [papi_archive, cc.find_library('pfm')]}
+endif
+stats_kernels = []
+foreach name, libraries : kernel_links
+  stats_kernels += executable(
+    name,
+    'kernel.c',
+    link_args: '-Wl,-z,now',
+    dependencies: libraries + system_libraries,
+    override_options: ['optimization=2', 'debug=true'],
+  )
+endforeach
 
+stats_test = executable(
+  'stats_test',
+  'recorder_test.cpp',
+  'regions_test.cpp',
+  'sidecar_test.cpp',
+  dependencies: [test_support, tool_dependency],
+  override_options: test_options,
+)
 test(
   'stats',
-  executable(
-    'stats_test',
-    'recorder_test.cpp',
-    'sidecar_test.cpp',
-    dependencies: [test_support, tool_dependency],
-    override_options: test_options,
-  ),
+  stats_test,
+  args: '--gtest_filter=-Guest/*',
   protocol: 'gtest',
-  depends: [papifast_tool, papifast_library, stats_workload, stats_plugin] + rig_targets,
+  depends: [papifast_tool, papifast_library, stats_workload, stats_plugin] + stats_kernels + rig_targets,
   timeout: 300,
+)
+test(
+  'guest-overhead',
+  stats_test,
+  args: '--gtest_filter=Guest/*',
+  protocol: 'gtest',
+  suite: 'guest',
+  depends: [papifast_library] + stats_kernels,
+  timeout: 1500,
 )
