@@ -130,10 +130,15 @@ TEST_F(ArchiveSafety, StrippedButExportedIsFast) {
     require_fast_crowd(compare({stripped, "c"}, simulator()).fast);
 }
 
+// test/run may have put a newer libpfm.so in the search path.
+bool libpfm_archive_knows_cpu() {
+    return run({{build_path("test/rigs/probe"), "perf::PAGE-FAULTS"}, {{"LD_LIBRARY_PATH", ""}}})
+        .ok();
+}
+
 TEST_F(ArchiveSafety, FullyStaticRunsAsStock) {
     SKIP_WITHOUT(software_rig());
-    if (!run({{build_path("test/rigs/probe"), "perf::PAGE-FAULTS"}, {{"LD_LIBRARY_PATH", ""}}})
-             .ok())
+    if (!libpfm_archive_knows_cpu())
         GTEST_SKIP() << "libpfm.a does not know this CPU";
     const Report fast = compare({built("caller-all-static"), "faults"}, verbose({})).fast;
     EXPECT_TRUE(contains(fast.out, "stop = 0: 16 16")) << fast;
@@ -250,6 +255,10 @@ protected:
             GTEST_SKIP() << "gdb is not installed";
     }
 
+    static std::string with_archive() {
+        return libpfm_archive_knows_cpu() ? "caller-fixed" : "caller-pie";
+    }
+
     // The program must run to its end once the commands are done and the breakpoints deleted.
     static Outcome debug(const std::string &name, const Arguments &commands) {
         Arguments all = {
@@ -275,14 +284,14 @@ TEST_F(Debugger, ABreakpointFromTheStart) {
     expect_way(shared, linked_papi().name, exports_alone + "a breakpoint or probe");
     EXPECT_TRUE(contains(shared.err, "tier syscall")) << shared;
 
-    const Outcome archive = debug("caller-fixed", {"break PAPI_start", "run", "backtrace"});
+    const Outcome archive = debug(with_archive(), {"break PAPI_start", "run", "backtrace"});
     EXPECT_TRUE(contains(archive.out, " PAPI_start (") && contains(archive.out, " main ("))
         << archive;
     expect_way(archive, "the program", not_reached + "a breakpoint or probe");
 }
 
 TEST_F(Debugger, BreakpointsOnAndBelowARedirectedCall) {
-    for (const char *name : {"caller", "caller-fixed"}) {
+    for (const std::string &name : Arguments{"caller", with_archive()}) {
         const Outcome outcome =
             debug(name, {"break make_pair", "run", "tbreak pfm_get_os_event_encoding", "continue",
                          "backtrace", "break PAPI_start", "continue", "backtrace", "continue"});

@@ -47,7 +47,9 @@ static const struct entry *entry_named(const char *name) {
 static const struct entry *entry_in(const struct papi *papi, const char *name) {
     bool is_old = strcmp(name, "PAPI_flips") == 0 || strcmp(name, "PAPI_flops") == 0;
     bool is_new = strstr(name, "_hl_") || strstr(name, "_rate");
-    bool lacks = papi->version >= PAPI_VERSION_NUMBER(6, 0, 0, 0) ? is_old : is_new;
+    bool lacks =
+        (is_old || is_new) && is_old == (papi->version >= PAPI_VERSION_NUMBER(6, 0, 0, 0) ||
+                                         papi_symbol(papi, "PAPI_rate_stop"));
     return name[0] == 'P' && !lacks ? entry_named(name) : NULL;
 }
 

@@ -85,7 +85,7 @@ static struct range range_of_any(int64_t value, unsigned position, unsigned even
     while (event < events &&
            value - counts->least[event] > counts->most[event] - counts->least[event])
         event++;
-    event = event < events ? event : position % events;
+    event = event < events ? event : position < events ? position : 0;
     return (struct range){(int64_t)counts->least[event], (int64_t)counts->most[event]};
 }
 
@@ -148,7 +148,7 @@ static int serve_in_bracket(struct request request, void *caller, struct region 
     }
     bracket->has_after = read_totals(region, bracket->totals.most, &bracket->estimated);
     /* Only a group that is not read in user space is ever really reset. */
-    bracket->kept &= bracket->has_after && group_is_readable(&region->view->group);
+    bracket->kept &= region->view && group_is_readable(&region->view->group);
     return status;
 }
 
