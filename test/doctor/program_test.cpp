@@ -152,6 +152,14 @@ TEST_F(Program, WithLibpapiANeedsItsSymbols) {
     EXPECT_TRUE(contains(stripped.out, "Fix: Keep the symbols")) << stripped;
 }
 
+// As link-time optimisation leaves it: with the calls that the program makes, and no others.
+TEST_F(Program, WithPartOfLibpapiARunsAsStock) {
+    shell("cc main.c use.c -l:libpapi.a -lpfm -lsde -o app; objcopy -N PAPI_get_opt app");
+    const Outcome outcome = examine("app");
+    EXPECT_TRUE(finds(outcome, "failure", "program_papi", "libpapi.a in"));
+    EXPECT_TRUE(explains(outcome, "left out of the link. Fix: Link against libpapi.so"));
+}
+
 // Debian's libpapi.a cannot go into a shared library, so this one only has its traits.
 TEST_F(Program, WithPapiInsideALibraryDependsOnItsSymbols) {
     write_file(dir / "papi.c", "const char *PAPI_start(void) { return \"PAPI_CSV_EVENT_FILE\"; }");

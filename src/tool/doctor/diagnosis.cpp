@@ -56,10 +56,10 @@ Diagnosis diagnose(const std::optional<Program> &program, const std::string &lib
     if (!program)
         return diagnosis;
     Findings findings = program->findings;
-    if (own && !excuse.empty())
-        findings.push_back(not_tried(own->name, excuse));
-    else if (own && !test.library.empty())
-        findings.push_back(try_program_papi(*own, test.library, test.tier == "user"));
+    if (own && !test.library.empty())
+        findings.push_back(excuse.empty()
+                               ? try_program_papi(*own, test.library, test.tier == "user")
+                               : load_program_papi(*own, test.library, excuse));
     diagnosis.sections.push_back({"program", "Program", findings});
     return diagnosis;
 }

@@ -157,6 +157,11 @@ Papi as_papi(const ElfFile &file, std::vector<ElfFile> libraries) {
     return papi;
 }
 
+Finding not_tried(const std::string &papi_name, const std::string &why) {
+    return {papi_id, Status::note, papi_name, fmt::format("It was not tried: {}.", why),
+            "Run the program with PAPIFAST_VERBOSE=1."};
+}
+
 // Nothing if it can be tried.
 std::optional<Finding> obstacle(const ElfFile &file, const std::string &name, bool preloadable) {
     if (!preloadable)
@@ -197,7 +202,7 @@ void add_papi_use(Program &result, const ElfFile &program, const Dependencies &d
             findings.push_back({papi_id, Status::failure, name + " not found", "",
                                 "Load PAPI's module, or add its directory to LD_LIBRARY_PATH."});
     if (findings.size() == before && !result.papi && dependencies.listed && preloadable)
-        findings.push_back({papi_id, Status::note, "none linked",
+        findings.push_back({papi_id, Status::note, no_papi_linked,
                             "It may load a PAPI later, with a plugin or a tool.",
                             "Run doctor on that plugin, or the program with PAPIFAST_VERBOSE=1."});
 }
@@ -248,9 +253,14 @@ Program check_program(const std::string &name) {
     return result;
 }
 
-Finding not_tried(const std::string &papi_name, const std::string &why) {
-    return {papi_id, Status::note, papi_name, fmt::format("It was not tried: {}.", why),
-            "Run the program with PAPIFAST_VERBOSE=1."};
+Finding load_program_papi(const Papi &papi, const std::string &library, const std::string &why) {
+    const Messages said(run_helper("probe", papi, with_papifast(library, "fast")).messages);
+    if (!said.how_reached.starts_with("not reached"))
+        return not_tried(papi.name, why);
+    return {papi_id, Status::failure, papi.name,
+            fmt::format("It runs as stock. It was {}.", said.how_reached),
+            "Link against libpapi.so, or keep all of libpapi.a: link with -fno-lto, and without "
+            "--gc-sections."};
 }
 
 Finding try_program_papi(const Papi &papi, const std::string &library, bool user_tier_is_possible) {

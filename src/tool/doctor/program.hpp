@@ -8,6 +8,8 @@
 
 namespace papifast::doctor {
 
+constexpr const char *no_papi_linked = "none linked"; // A finding's value.
+
 struct Program {
     Findings findings;
     std::optional<Papi> papi = {}; // The one to try. It has no finding yet.
@@ -18,6 +20,7 @@ Program check_program(const std::string &name);
 
 // Counts known work with the program's PAPI under `library`, and says how that went.
 Finding try_program_papi(const Papi &papi, const std::string &library, bool user_tier_is_possible);
-Finding not_tried(const std::string &papi_name, const std::string &why);
+// For one that the helper cannot count with, for the reason `why`: only whether it is reached.
+Finding load_program_papi(const Papi &papi, const std::string &library, const std::string &why);
 
 } // namespace papifast::doctor
