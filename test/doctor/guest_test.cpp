@@ -12,12 +12,13 @@ constexpr const char *checks[] = {"calls",        "full_set", "sets_in_turn",
                                   "multiplexing", "sampling", "sleeps",
                                   "preemption",   "threads",  "fork"};
 const std::string qualify = "tool/papifast qualify --time=0 --runs=1 ";
-const std::string with_app = "-- ./app PAPI_TOT_CYC PAPI_TOT_CYC PAPI_TOT_CYC PAPI_TOT_INS";
 
 // As in a build directory.
 void arrange(guest::Boot &boot) {
     boot.prepare("mkdir -p tool/doctor preload; mv papifast tool; mv papifast-self* tool/doctor");
     boot.prepare("cp $PRELOAD preload");
+    // QEMU would translate PAPI anew for each of some forty processes.
+    boot.prepare("sysctl -w kernel.randomize_va_space=0");
 }
 
 void copy_command(guest::Boot &boot) {
@@ -103,26 +104,17 @@ TEST(X86, QualifyTellsGoodNodesFromBad) {
     guest::Boot boot({.pmu = "zen2"});
     SKIP_WITHOUT(boot);
     copy_command(boot);
-    boot.add("good", "as-user " + qualify + with_app);
-    boot.add("monitored", "./monitor as-user " + qualify + "--format=json");
+    boot.add("monitored", "./monitor as-user " + qualify + "-- ./app PAPI_TOT_CYC PAPI_TOT_INS");
     boot.add("miscounting", "as-user env LD_PRELOAD=/job/libmiscount.so " + qualify);
-    boot.add("denied", "user-access 0; as-user " + qualify);
-
-    const Outcome good = boot.outcome("good");
-    expect_qualified(good);
-    EXPECT_TRUE(finds(good, "ok", "full_set", "6 events"));
-    EXPECT_TRUE(finds(good, "ok", "program_verify", "reads checked, 0 disagreements"));
-    EXPECT_TRUE(finds(good, "ok", "program_time", "with papifast"));
-    EXPECT_TRUE(good.out.ends_with("Settings for this kind of node: none\n")) << good;
-    EXPECT_TRUE(contains(good.err, "step 14 of 14")) << good;
+    boot.add("denied", "user-access 0; as-user " + qualify + "--format=json");
 
     const Outcome monitored = boot.outcome("monitored");
-    EXPECT_EQ(monitored.status, 0);
-    expect_json(monitored, "d['qualified'] and d['settings'] == ['PAPIFAST_STOP=real']");
-    expect_json(monitored, "all(d[k] for k in ['date', 'host', 'papifast']) and "
-                           "'family 23' in d['cpu'] and d['kernel'].startswith('Linux 6.1.') and "
-                           "'libpapi.so' in d['papi'] and d['tier'] == 'user'");
-    expect_json(monitored, "[s['stock_ns'] > 0 < s['papifast_ns'] for s in d['speed']] == [1] * 5");
+    expect_qualified(monitored);
+    EXPECT_TRUE(finds(monitored, "ok", "full_set", "6 events"));
+    EXPECT_TRUE(finds(monitored, "ok", "program_verify", "reads checked, 0 disagreements"));
+    EXPECT_TRUE(finds(monitored, "ok", "program_time", "with papifast"));
+    EXPECT_TRUE(monitored.out.ends_with("node: PAPIFAST_STOP=real\n")) << monitored;
+    EXPECT_TRUE(contains(monitored.err, "step 14 of 14")) << monitored;
 
     const Outcome miscounting = boot.outcome("miscounting");
     EXPECT_EQ(miscounting.status, 1);
@@ -130,11 +122,15 @@ TEST(X86, QualifyTellsGoodNodesFromBad) {
     EXPECT_EQ(occurrences(miscounting.out, "\n  failure"), 1) << miscounting;
     EXPECT_TRUE(finds(miscounting, "warning", "fork", "stock PAPI fails too"));
     EXPECT_TRUE(finds(miscounting, "note", "cores"));
+    EXPECT_TRUE(explains(miscounting, "Nothing else was seen counting on this node."));
     EXPECT_TRUE(miscounting.out.ends_with("PAPIFAST_MODE=off\n")) << miscounting;
 
     const Outcome denied = boot.outcome("denied");
     EXPECT_EQ(denied.status, 1);
-    EXPECT_TRUE(contains(denied.out, "\n  tier: syscall")) << denied;
+    expect_json(denied, "not d['qualified'] and d['causes'][0].startswith('tier: syscall')");
+    expect_json(denied, "all(d[k] for k in ['date', 'host', 'papifast']) and 'family 23' in "
+                        "d['cpu'] and 'Linux 6.1.' in d['kernel'] and 'libpapi.so' in d['papi']");
+    expect_json(denied, "[s['stock_ns'] > 0 < s['papifast_ns'] for s in d['speed']] == [1] * 5");
     EXPECT_TRUE(explains(denied, "echo 1 > /sys/bus/event_source/devices/cpu/rdpmc"));
 }
 
@@ -147,10 +143,12 @@ void expect_qualified_on(const guest::Machine &machine) {
     boot.compile("static", {source_path("test/doctor/app.c"), "-l:libpapi.a", "-lsde"});
     if (machine.pmu == "alderlake") // Debian 12's libpfm4 does not know it.
         boot.prepare("export LIBPFM_FORCE_PMU=icl");
-    boot.add("qualify", "as-user " + qualify + "-- taskset 1 ./static PAPI_TOT_INS");
+    const char *event = machine.pmu.starts_with("zen") ? "PAPI_TOT_INS" : "INST_RETIRED:ANY_P";
+    boot.add("qualify", "as-user " + qualify + "-- taskset 1 ./static " + event);
     const Outcome outcome = boot.outcome("qualify");
     expect_qualified(outcome);
     EXPECT_TRUE(finds(outcome, "ok", "papi", "libpapi.a in /job/static"));
+    EXPECT_TRUE(outcome.out.ends_with("Settings for this kind of node: none\n")) << outcome;
     const std::string cpus = std::to_string(machine.cpus);
     EXPECT_TRUE(explains(outcome, "moves among " + cpus + " of " + cpus + " CPUs"));
 }

@@ -17,6 +17,7 @@ selftest_jobs = static_library(
 # Under libdir, since the command already knows its way there.
 selftest_options = {
   'link_with': selftest_jobs,
+  'link_args': '-Wl,-z,now', # Binding a symbol would add to a region's count.
   'dependencies': [cc.find_library('dl', required: false), dependency('threads')],
   'install': true,
   'install_dir': get_option('libdir') / 'papifast',

@@ -202,7 +202,7 @@ void add_papi_use(Program &result, const ElfFile &program, const Dependencies &d
             findings.push_back({papi_id, Status::failure, name + " not found", "",
                                 "Load PAPI's module, or add its directory to LD_LIBRARY_PATH."});
     if (findings.size() == before && !result.papi && dependencies.listed && preloadable)
-        findings.push_back({papi_id, Status::note, no_papi_linked,
+        findings.push_back({papi_id, Status::note, "none linked",
                             "It may load a PAPI later, with a plugin or a tool.",
                             "Run doctor on that plugin, or the program with PAPIFAST_VERBOSE=1."});
 }

@@ -8,8 +8,6 @@
 
 namespace papifast::doctor {
 
-constexpr const char *no_papi_linked = "none linked"; // A finding's value.
-
 struct Program {
     Findings findings;
     std::optional<Papi> papi = {}; // The one to try. It has no finding yet.

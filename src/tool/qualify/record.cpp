@@ -14,17 +14,12 @@ using namespace doctor;
 
 // A launcher, a script or a plugin's host shows its PAPI only by running. The library gives no
 // path for an executable that holds one, but that is usually among the launcher's arguments.
-void adopt_loaded_papi(Program &program, const std::string &path, std::vector<std::string> files) {
+std::optional<Program> find_loaded_papi(const std::string &path, std::vector<std::string> files) {
     files.insert(files.begin(), path);
-    for (const std::string &name : files) {
-        if (program.papi || path.empty())
-            break;
+    for (const std::string &name : files)
         if (const auto file = read_elf(name); file && file->contains_papi)
-            program.papi = check_program(std::filesystem::absolute(name)).papi;
-    }
-    if (program.papi)
-        std::erase_if(program.findings,
-                      [](const Finding &finding) { return finding.value == no_papi_linked; });
+            return check_program(std::filesystem::absolute(name));
+    return std::nullopt;
 }
 
 } // namespace
@@ -52,7 +47,8 @@ Record examine(const Request &request, void (*tell)(std::string_view)) {
     if (program) {
         announce("the program, under verify");
         verified = verify_program(command, locate_library());
-        adopt_loaded_papi(*program, verified->said.papi_path, command);
+        if (const std::string &path = verified->said.papi_path; !program->papi && !path.empty())
+            program = find_loaded_papi(path, command).value_or(*program);
     }
     announce("the machine, and each call's cost");
     Diagnosis &diagnosis = record.diagnosis = diagnose(program, "");

@@ -64,9 +64,10 @@ void sets_in_turn(void) {
         expect_region(sets[turns[round % COUNT_OF(turns)]]);
 }
 
-/* The kernel scales by time, so an estimate strays whenever the CPU's speed changes or a hypervisor
- * takes it away. A fault of ours would spoil every try. */
-enum { ESTIMATE_TRIES = 5, ESTIMATE_UNITS = 24, ESTIMATE_NS = 300000000 };
+/* The kernel scales by time, so an estimate strays if the events get few turns, the CPU's speed
+ * changes or a hypervisor takes it away. So each try is twice as long as the last. A fault of ours
+ * would spoil them all. No straying makes a count many times too high. */
+enum { ESTIMATE_TRIES = 6, FIRST_TRY_NS = 60000000, IMPOSSIBLE_ERROR = 50 };
 #define ESTIMATE_TOLERANCE 0.25
 
 static long long worst_estimate(struct set set, const long long values[], long long expected) {
@@ -77,21 +78,28 @@ static long long worst_estimate(struct set set, const long long values[], long l
     return worst;
 }
 
+/* Returns the units of work. */
+static long long work_and_read(struct set set, double nanoseconds) {
+    long long values[MOST_EVENTS], units = 0;
+    for (double end = now_ns() + nanoseconds; units == 0 || now_ns() < end; units++) {
+        work(1);
+        MUST(read, set.number, values);
+    }
+    return units;
+}
+
 static void expect_estimates(struct set set) {
     for (int attempt = 1;; attempt++) {
-        long long values[MOST_EVENTS], units = 0;
+        long long values[MOST_EVENTS];
+        double nanoseconds = (double)FIRST_TRY_NS * (1 << (attempt - 1));
+        work_and_read(set, nanoseconds / 2); /* Stopped time must not count. */
         MUST(start, set.number);
-        /* Long enough for many turns, at one a timer tick. */
-        for (double end = now_ns() + ESTIMATE_NS; units < ESTIMATE_UNITS || now_ns() < end;
-             units++) {
-            work(1);
-            MUST(read, set.number, values);
-        }
+        long long units = work_and_read(set, nanoseconds);
         MUST(stop, set.number, values);
         long long expected = units * UNIT_INSTRUCTIONS;
         long long worst = worst_estimate(set, values, expected);
         double error = (double)llabs(worst - expected) / (double)expected;
-        bool impossible = worst < 0 || error > ESTIMATE_TRIES;
+        bool impossible = worst < 0 || error > IMPOSSIBLE_ERROR;
         if (error <= ESTIMATE_TOLERANCE || impossible || attempt == ESTIMATE_TRIES) {
             expect_count("PAPI_stop", worst, expected, ESTIMATE_TOLERANCE);
             return;
@@ -105,13 +113,12 @@ void multiplexed_set(void) {
     struct set set = make_set(most + EXTRA < MOST_EVENTS ? most + EXTRA : MOST_EVENTS, true);
     printf("about estimates for %d events on %d counters\n", set.events, most);
     park(set);
-    for (int round = 0; has_round(round, 1); round++) {
-        work(ESTIMATE_UNITS / 2); /* Stopped time must not count. */
+    for (int round = 0; has_round(round, 1); round++)
         expect_estimates(set);
-    }
 }
 
-enum { SAMPLED_UNITS = 8 };
+/* A period of some milliseconds, which a kernel that has lowered its sample rate still allows. */
+enum { PERIOD_UNITS = 4, PERIODS = 4, SAMPLED_UNITS = PERIODS * PERIOD_UNITS };
 static volatile long long overflows, impossible_read;
 
 static void read_in_handler(int set, void *address, long long vector, void *context) {
@@ -128,7 +135,7 @@ void sampling_set(void) {
     int codes[2], count = 2;
     puts("about an overflow handler that reads");
     MUST(list_events, set.number, codes, &count);
-    MUST(overflow, set.number, codes[0], UNIT_INSTRUCTIONS, 0, read_in_handler);
+    MUST(overflow, set.number, codes[0], PERIOD_UNITS * UNIT_INSTRUCTIONS, 0, read_in_handler);
     int rounds = 0;
     for (; has_round(rounds, 2); rounds++) {
         MUST(start, set.number);
@@ -140,7 +147,7 @@ void sampling_set(void) {
     if (impossible_read)
         expect_count("PAPI_read in the handler", impossible_read, UNIT_INSTRUCTIONS, TOLERANCE);
     /* An interrupt comes late, and a region's last one may miss it. */
-    long long due = (long long)rounds * SAMPLED_UNITS;
+    long long due = (long long)rounds * PERIODS;
     if (llabs(overflows - due) > rounds)
         expect_count("the number of overflows", overflows, due, 0);
 }

@@ -6,10 +6,15 @@
 #include <ctype.h>
 #include <stdio.h>
 
+/* A PAPI has no presets for a CPU newer than itself, and LIBPFM_FORCE_PMU hides perf's names. */
 static const char *const pairs[][2] = {{"PAPI_TOT_INS", "PAPI_TOT_CYC"},
                                        {"perf::INSTRUCTIONS", "perf::CYCLES"},
+                                       {"INST_RETIRED:ANY_P", "CPU_CLK_UNHALTED:THREAD_P"},
+                                       {"RETIRED_INSTRUCTIONS", "CYCLES_NOT_IN_HALT"},
+                                       {"INST_RETIRED", "CPU_CYCLES"},
                                        {"perf::PAGE-FAULTS", "perf::TASK-CLOCK"}};
 static const char *const *pair;
+static const char *repeatable; /* A name for instructions that is not a preset. */
 
 /* On AMD, Intel and Arm. */
 static const char *const native_names[] = {"RETIRED_INSTRUCTIONS", "INST_RETIRED:ANY_P",
@@ -31,6 +36,19 @@ void discard(struct set set) {
     papi.cleanup_eventset(set.number); /* It fails on a set that has refused an event. */
 }
 
+static bool exists(const char *name) {
+    struct set set = make_empty_set();
+    add(&set, name);
+    discard(set);
+    return set.events > 0;
+}
+
+static void choose_repeatable(void) {
+    repeatable = "perf::INSTRUCTIONS";
+    for (size_t i = 0; i < COUNT_OF(native_names) && !exists(repeatable); i++)
+        repeatable = native_names[i];
+}
+
 static void choose_pair(void) {
     int status = PAPI_OK;
     for (size_t i = 0; !pair && i < COUNT_OF(pairs); i++) {
@@ -44,6 +62,7 @@ static void choose_pair(void) {
     printf("events %s, %s\n", pair[0], pair[1]);
     if (pair == pairs[COUNT_OF(pairs) - 1])
         work_in_page_faults();
+    choose_repeatable();
 }
 
 /* PAPI takes each name once, but libpfm4 ignores case. So one event, spelt in many ways, puts a
@@ -62,12 +81,7 @@ static int add_respelt(struct set *set, const char *name) {
 }
 
 static int add_next(struct set *set) {
-    if (set->events <= CLOCK_EVENT)
-        return add(set, pair[set->events]);
-    int status = add_respelt(set, "perf::INSTRUCTIONS");
-    for (size_t i = 0; status == PAPI_ENOEVNT && i < COUNT_OF(native_names); i++)
-        status = add_respelt(set, native_names[i]);
-    return status;
+    return set->events <= CLOCK_EVENT ? add(set, pair[set->events]) : add_respelt(set, repeatable);
 }
 
 struct set make_set(int events, bool multiplexed) {
@@ -104,6 +118,7 @@ struct set make_parked_pair(void) {
 
 int most_events(void) {
     struct set set = make_pair();
+    check(add_next(&set), "a third event"); /* Every PMU has room, so a pair is no full set. */
     while (set.events < MOST_EVENTS && add_next(&set) == PAPI_OK)
         continue;
     discard(set);

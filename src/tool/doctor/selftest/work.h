@@ -5,8 +5,9 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
-/* A unit of work is so many instructions, some milliseconds' worth; or else so many page faults. */
-enum { UNIT_INSTRUCTIONS = 1 << 24, UNIT_FAULTS = 1000 };
+/* A unit of work is so many instructions, about a millisecond's worth; or else so many page faults.
+ */
+enum { UNIT_INSTRUCTIONS = 1 << 22, UNIT_FAULTS = 1000 };
 
 /* Real counters add an instruction for each interrupt, and a region includes the calls at its
  * edges. This is a share of the work, and of one unit for less than that. */
