@@ -3,6 +3,7 @@
 #include "guest/boot.hpp"
 
 #include <cstdlib>
+#include <filesystem>
 
 using namespace support;
 
@@ -17,8 +18,6 @@ const std::string qualify = "tool/papifast qualify --time=0 --runs=1 ";
 void arrange(guest::Boot &boot) {
     boot.prepare("mkdir -p tool/doctor preload; mv papifast tool; mv papifast-self* tool/doctor");
     boot.prepare("cp $PRELOAD preload");
-    // QEMU would translate PAPI anew for each of some forty processes.
-    boot.prepare("sysctl -w kernel.randomize_va_space=0");
 }
 
 void copy_command(guest::Boot &boot) {
@@ -153,13 +152,31 @@ void expect_qualified_on(const guest::Machine &machine) {
     EXPECT_TRUE(explains(outcome, "moves among " + cpus + " of " + cpus + " CPUs"));
 }
 
-TEST(X86, QualifyPassesOnHybridCores) {
-    expect_qualified_on({.pmu = "alderlake", .cpus = 2});
+class X86EveryPmu : public testing::Test {
+    void SetUp() override {
+        if (std::getenv("GUEST_EVERY_PMU") == nullptr)
+            GTEST_SKIP() << "it takes minutes: set GUEST_EVERY_PMU=1";
+    }
+};
+
+TEST_F(X86EveryPmu, QualifyCountsOnBothKindsOfCore) {
+    guest::Boot boot({.pmu = "alderlake", .cpus = 2});
+    SKIP_WITHOUT(boot);
+    const std::string newer = cache_path("papi/7.2/lib/"); // Older ones do not know this CPU.
+    if (!std::filesystem::exists(newer))
+        GTEST_SKIP() << "test/rigs/fetch-papi has not fetched PAPI 7.2";
+    copy_command(boot);
+    boot.copy(newer + "libpapi.so");
+    boot.copy(newer + "libpfm.so.4");
+    boot.add("qualify", "as-user env LD_LIBRARY_PATH=/job " + qualify);
+    const Outcome outcome = boot.outcome("qualify");
+    expect_qualified(outcome);
+    EXPECT_TRUE(explains(outcome, "moves among 2 of 2 CPUs: 16 counts"));
+    EXPECT_FALSE(explains(outcome, "counted nothing"));
 }
 
-TEST(X86, QualifyPassesOnEveryOtherPmu) {
-    if (std::getenv("GUEST_EVERY_PMU") == nullptr)
-        GTEST_SKIP() << "it takes minutes: set GUEST_EVERY_PMU=1";
+TEST_F(X86EveryPmu, QualifyPasses) {
+    expect_qualified_on({.pmu = "alderlake", .cpus = 2});
     expect_qualified_on({.pmu = "zen2", .cpus = 2, .append = "nmi_watchdog=1"});
     expect_qualified_on({.pmu = "zen3", .append = "tsc=unstable"});
     expect_qualified_on({.pmu = "zen4"});

@@ -18,9 +18,9 @@ doctor_targets = [
 ]
 
 foreach name, filter : {
-  'doctor': '-Arm64.*:X86.*',
+  'doctor': '-Arm64.*:X86*',
   'guest-doctor-arm64': 'Arm64.*',
-  'guest-doctor-x86': 'X86.*',
+  'guest-doctor-x86': 'X86*',
 }
   test(
     name,

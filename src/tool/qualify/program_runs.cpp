@@ -61,7 +61,7 @@ Finding judge_reads(const Messages &said) {
     return {verify_id, Status::failure, "no read was checked",
             said.sets.empty()
                 ? "papifast saw it start no event set."
-                : "Its sets are left to PAPI or the kernel, or it ended without exit(3).",
+                : "Its sets are left to PAPI or never read, or it ended without exit(3).",
             "Give a program that counts hardware events with PAPI, and leaves its standard error "
             "alone. A launcher must pass the environment on."};
 }

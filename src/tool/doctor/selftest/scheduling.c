@@ -167,7 +167,7 @@ static void *count_own_work(void *units) {
 /* More threads than CPUs, so that they also take turns and move. */
 void threads_at_once(void) {
     enum { SPARE = 2, MOST_THREADS = 256 }; /* Two descriptors each, of the usual 1,024. */
-    pthread_t threads[MOST_THREADS];
+    pthread_t threads[MOST_THREADS] = {0};
     int count = CPU_COUNT(&home_cpus) + SPARE;
     count = count < MOST_THREADS ? count : MOST_THREADS;
     printf("about %d at once\n", count);
