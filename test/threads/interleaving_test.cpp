@@ -120,14 +120,16 @@ Plan sampled(Plan plan, long most) {
     return plan;
 }
 
-// As in stock PAPI, a RESET cannot be taken back when another thread's start or stop overtakes it.
+// As in stock PAPI, a RESET cannot be taken back when another thread's call overtakes it. After a
+// stop that is plausible; of two starts at once, the later RESET takes counts from the earlier.
 void interleave_beside_real_resets(Plan plan) {
     interleave(plan, {"read", "accum", "reset", "state", "rival-start"});
     for (const std::string &call : Arguments(plan.calls)) {
         plan.calls = {call};
         for (const std::string intrusion : {"start", "stop"}) {
-            plan.only_plausible = call == (intrusion == "start" ? "start" : "reset");
-            interleave(plan, {intrusion});
+            plan.only_plausible = call == "reset" && intrusion == "stop";
+            if (call != "start" || intrusion != "start")
+                interleave(plan, {intrusion});
         }
     }
 }

@@ -116,8 +116,7 @@ long entries_enter(const struct entry *entry, any_function *function, const long
 /* PAPI's own takes 20 instructions, so that of the running set takes no more. */
 int entries_state(int set, int *state) {
     const struct lease *lease = lease_behind(load_relaxed(unforked.gates[GATE_ENTRIES]));
-    if ((load_relaxed(lease->key) & ~KEY_UNPAIRED) != (uint32_t)set || !state ||
-        !lease_holds(lease))
+    if (!lease_runs(lease, set) || !state || !lease_holds(lease))
         return leased_state(set, state);
     *state = load_relaxed(lease->set->options) | PAPI_RUNNING;
     return PAPI_OK;

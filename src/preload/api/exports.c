@@ -1,5 +1,4 @@
 /* What the library exports. */
-#include "api/hot.h"
 #include "api/routes.h"
 #include "api/routing.h"
 #include "api/serving.h"
@@ -29,11 +28,8 @@ static bool is_for_served(const void *caller, struct papi_calls *other) {
     }                                                                                              \
     EXPORTED int PAPI_##name parameters {                                                          \
         ptrdiff_t gate = load_relaxed(unforked.gates[GATE_EXPORTS]);                               \
-        if (is_hot_##name(lease_behind(gate), UNPACK arguments))                                   \
-            return hot_##name(lease_behind(gate), UNPACK arguments);                               \
-        forget_origin(set);                                                                        \
-        return gate ? routes_##name(lease_behind(gate), UNPACK arguments)                          \
-                    : routed_##name(UNPACK arguments, CALLER);                                     \
+        return ROUTE(name, lease_behind(gate), arguments,                                          \
+                     gate ? OTHERWISE_##name arguments : routed_##name(UNPACK arguments, CALLER)); \
     }
 #include "attach/calls.def"
 

@@ -1,9 +1,10 @@
 /* The hot path: the six calls on a leased set whose values are its user-space counters.
  *
- * Each compares the set's number with the lease's key, reads every counter once, and subtracts or
- * moves the baselines. An edge of a region first waits for earlier instructions. Whatever is out of
- * the ordinary goes to leased.c before anything has changed. Nothing here makes a system call,
- * takes a lock, allocates, or enters PAPI. views/lease.h says why that is safe among threads. */
+ * routes.h has compared the set's number with the lease's key. Each reads every counter once, and
+ * subtracts or moves the baselines. An edge of a region first waits for earlier instructions.
+ * Whatever is out of the ordinary goes to leased.c before anything has changed. Nothing here makes
+ * a system call, takes a lock, allocates, or enters PAPI. views/lease.h says why that is safe among
+ * threads. */
 #pragma once
 
 #include "api/leased.h"
@@ -20,11 +21,9 @@ ALWAYS_INLINE bool read_counts(struct lease *lease, unsigned count, size_t flip,
     control_page *const *pages = count <= PAIR ? lease->pages : lease->view->group.pages;
     control_page *pair[PAIR] = {pages[0], pages[1]};
     uint64_t pair_baselines[PAIR] = {baselines[0], baselines[1]};
-    uint64_t spare_bits = arch_hot_spare_bits(lease->manner.spare_bits);
     EACH_EVENT(count) {
         uint64_t baseline = event < PAIR ? pair_baselines[event] : baselines[event];
-        if (unlikely(!page_try_total(event < PAIR ? pair[event] : pages[event], spare_bits,
-                                     &totals[event])))
+        if (unlikely(!page_try_total(event < PAIR ? pair[event] : pages[event], &totals[event])))
             return false;
         counts[event] = totals[event] - baseline;
     }
@@ -37,7 +36,7 @@ ALWAYS_INLINE bool read_totals(struct lease *lease, unsigned count, uint64_t *to
 }
 
 ALWAYS_INLINE void store_words(uint64_t *words, unsigned count, const uint64_t *from) {
-    EACH_EVENT(count) store_relaxed(words[event], from[event]);
+    EACH_EVENT(count) store_plainly(words[event], from[event]);
 }
 
 ALWAYS_INLINE void give(const struct lease *lease, unsigned count, enum shape shape,
@@ -50,29 +49,29 @@ ALWAYS_INLINE void give(const struct lease *lease, unsigned count, enum shape sh
         EACH_EVENT(count) give_value(&values[event], effect, counts[event]);
 }
 
-ALWAYS_INLINE int counters_start(struct lease *lease, unsigned count, int set, uint64_t key) {
+ALWAYS_INLINE int hot_start(struct lease *lease, unsigned count, int set) {
     uint64_t totals[GROUP_CAPACITY];
     uint64_t *baselines = lease_baselines(lease, lease->view, count, lease->flip);
     arch_fence();
     if (!read_totals(lease, count, totals))
-        return leased_start(set, key);
+        return leased_start(set);
     store_words(baselines, count, totals);
-    lease_commit_key(lease, key);
+    lease_commit_key(lease, (uint32_t)set);
     return lease_is_undisturbed(lease) ? PAPI_OK : leased_finish_start(set);
 }
 
-ALWAYS_INLINE int counters_stop(struct lease *lease, unsigned count, enum shape shape, int set,
-                                long long *values, uint64_t key) {
+ALWAYS_INLINE int hot_stop(struct lease *lease, unsigned count, enum shape shape, int set,
+                           long long *values) {
     uint64_t totals[GROUP_CAPACITY], counts[GROUP_CAPACITY];
     arch_fence();
     if (!read_counts(lease, count, lease->flip, totals, counts))
         return leased_stop(set, values);
     struct view *view = lease->view;
-    uint64_t *stop = count <= PAIR ? view->inline_words : view->leased.stop;
+    uint64_t *stop = count <= INLINE_WIDTH ? view->inline_words : view->leased.stop;
     store_words(stop, count, counts);
-    if (unlikely(lease->manner.after_stop))
+    if (unlikely(lease->after_stop))
         return leased_commit_stop(set, values);
-    lease_commit_key(lease, key | KEY_STOPPED);
+    lease_commit_key(lease, (uint32_t)set | KEY_STOPPED);
     if (!lease_is_undisturbed(lease))
         return leased_finish_stop(set, values);
     if (likely(values))
@@ -80,8 +79,8 @@ ALWAYS_INLINE int counters_stop(struct lease *lease, unsigned count, enum shape 
     return PAPI_OK;
 }
 
-ALWAYS_INLINE int counters_read(struct lease *lease, unsigned count, enum shape shape, int set,
-                                long long *values) {
+ALWAYS_INLINE int hot_read(struct lease *lease, unsigned count, enum shape shape, int set,
+                           long long *values) {
     uint64_t totals[GROUP_CAPACITY], counts[GROUP_CAPACITY];
     if (!read_counts(lease, count, lease->flip, totals, counts) || !lease_holds(lease))
         return leased_read(set, values);
@@ -89,8 +88,8 @@ ALWAYS_INLINE int counters_read(struct lease *lease, unsigned count, enum shape 
     return PAPI_OK;
 }
 
-ALWAYS_INLINE int counters_accum(struct lease *lease, unsigned count, enum shape shape, int set,
-                                 long long *values) {
+ALWAYS_INLINE int hot_accum(struct lease *lease, unsigned count, enum shape shape, int set,
+                            long long *values) {
     uint64_t totals[GROUP_CAPACITY], counts[GROUP_CAPACITY];
     size_t flip = lease->flip;
     arch_fence();
@@ -109,7 +108,7 @@ ALWAYS_INLINE int counters_accum(struct lease *lease, unsigned count, enum shape
     return PAPI_OK;
 }
 
-ALWAYS_INLINE int counters_reset(struct lease *lease, unsigned count, int set) {
+ALWAYS_INLINE int hot_reset(struct lease *lease, unsigned count, int set) {
     uint64_t totals[GROUP_CAPACITY];
     size_t flip = lease->flip;
     arch_fence();
@@ -119,65 +118,4 @@ ALWAYS_INLINE int counters_reset(struct lease *lease, unsigned count, int set) {
     store_words(next, count, totals);
     lease_commit_flip(lease, flip);
     return lease_is_undisturbed(lease) ? PAPI_OK : leased_finish_reset(set);
-}
-
-/* Whether a call is on the leased pair, and that call. routes.h takes all the others. */
-
-#define RUNNING_PAIR(lease, set) likely(load_relaxed((lease)->key) == (uint32_t)(set))
-
-ALWAYS_INLINE bool is_hot_start(const struct lease *lease, int set) {
-    return likely(load_relaxed(lease->key) == ((uint32_t)set | KEY_STOPPED));
-}
-
-ALWAYS_INLINE int hot_start(struct lease *lease, int set) {
-    return counters_start(lease, PAIR, set, (uint32_t)set);
-}
-
-ALWAYS_INLINE bool is_hot_stop(const struct lease *lease, int set, const long long *values) {
-    (void)values;
-    return RUNNING_PAIR(lease, set);
-}
-
-ALWAYS_INLINE int hot_stop(struct lease *lease, int set, long long *values) {
-    return counters_stop(lease, PAIR, SHAPE_COUNTS, set, values, (uint32_t)set);
-}
-
-ALWAYS_INLINE bool is_hot_read(const struct lease *lease, int set, const long long *values) {
-    return both(RUNNING_PAIR(lease, set), values);
-}
-
-ALWAYS_INLINE int hot_read(struct lease *lease, int set, long long *values) {
-    return counters_read(lease, PAIR, SHAPE_COUNTS, set, values);
-}
-
-ALWAYS_INLINE bool is_hot_read_ts(const struct lease *lease, int set, const long long *values,
-                                  const long long *cycles) {
-    (void)cycles;
-    return is_hot_read(lease, set, values);
-}
-
-ALWAYS_INLINE int stamp(int status, long long *cycles) {
-    if (likely(status == PAPI_OK))
-        *cycles = served.papi.own.get_real_cyc();
-    return status;
-}
-
-ALWAYS_INLINE int hot_read_ts(struct lease *lease, int set, long long *values, long long *cycles) {
-    return stamp(hot_read(lease, set, values), cycles);
-}
-
-ALWAYS_INLINE bool is_hot_accum(const struct lease *lease, int set, const long long *values) {
-    return is_hot_read(lease, set, values);
-}
-
-ALWAYS_INLINE int hot_accum(struct lease *lease, int set, long long *values) {
-    return counters_accum(lease, PAIR, SHAPE_COUNTS, set, values);
-}
-
-ALWAYS_INLINE bool is_hot_reset(const struct lease *lease, int set) {
-    return RUNNING_PAIR(lease, set);
-}
-
-ALWAYS_INLINE int hot_reset(struct lease *lease, int set) {
-    return counters_reset(lease, PAIR, set);
 }

@@ -1,38 +1,33 @@
 #include "api/leased.h"
 
 #include "api/locked.h"
+#include "sets/steps.h"
 #include "views/life.h"
 #include "views/on_lease.h"
 
 /* A hot call comes here when the kernel has moved a counter. */
 ALWAYS_INLINE void note_attempt(void) {
-    if (thread.lease.manner.steps != STEPS_LEASED)
+    if (thread.lease.steps != &leased_steps)
         trace |= TRACE_RETRIED;
 }
 
 /* A signal handler may have moved the lease since the key was compared. */
-ALWAYS_INLINE bool shows_running(int set) {
-    return likely((load_relaxed(thread.lease.key) & ~KEY_UNPAIRED) == (uint32_t)set);
-}
-
 ALWAYS_INLINE bool runs(int set) {
     note_attempt();
-    return shows_running(set);
+    return lease_runs(&thread.lease, set);
 }
 
-ALWAYS_INLINE int give(enum effect effect, const uint64_t *words, long long *values) {
-    const struct group *group = &thread.lease.view->group;
-    uint64_t counts[group->count];
-    group->kind->to_counts(group, words, counts);
-    plan_give(&thread.lease.set->plan, effect, counts, values);
+ALWAYS_INLINE int give(enum effect effect, uint64_t *words, long long *values) {
+    group_to_counts(&thread.lease.view->group, words);
+    plan_give(&thread.lease.set->plan, effect, words, values);
     return PAPI_OK;
 }
 
-int leased_start(int set, uint64_t running_key) {
+int leased_start(int set) {
     uint64_t key = load_relaxed(thread.lease.key);
     note_attempt();
-    return key & KEY_STOPPED && key != KEY_NONE && thread.lease.view->terms.key == running_key &&
-                   on_lease_start(&thread.lease, running_key)
+    return key & KEY_STOPPED && key != KEY_NONE && thread.lease.view->terms.key == (uint32_t)set &&
+                   on_lease_start(&thread.lease)
                ? PAPI_OK
                : locked_start(set);
 }
@@ -52,7 +47,7 @@ int leased_finish_stop(int set, long long *values) {
 }
 
 int leased_commit_stop(int set, long long *values) {
-    return shows_running(set) && on_lease_commit_stop(&thread.lease)
+    return lease_runs(&thread.lease, set) && on_lease_commit_stop(&thread.lease)
                ? give_stop(&thread.lease, values)
                : locked_stop(set, values);
 }

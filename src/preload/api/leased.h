@@ -2,9 +2,7 @@
  * something out of the ordinary. What it cannot do goes on to the locked route. */
 #pragma once
 
-#include <stdint.h>
-
-int leased_start(int set, uint64_t running_key);
+int leased_start(int set);
 int leased_stop(int set, long long *values);
 int leased_read(int set, long long *values);
 int leased_accum(int set, long long *values);

@@ -1,6 +1,5 @@
 #include "api/recorded.h"
 
-#include "api/hot.h"
 #include "api/routes.h"
 #include "config/settings.h"
 #include "stats/overhead.h"
@@ -18,9 +17,7 @@ struct request {
 
 #define CALL(name, NAME, parameters, arguments)                                                    \
     NOINLINE static int serve_##name parameters {                                                  \
-        return is_hot_##name(&thread.lease, UNPACK arguments)                                      \
-                   ? hot_##name(&thread.lease, UNPACK arguments)                                   \
-                   : routes_##name(&thread.lease, UNPACK arguments);                               \
+        return ROUTE(name, &thread.lease, arguments, OTHERWISE_##name arguments);                  \
     }
 #include "attach/calls.def"
 
@@ -69,7 +66,7 @@ ALWAYS_INLINE struct papifast_live_set *record_of(const struct tally *tally) {
 
 /* NULL unless the set's values can be added up. */
 ALWAYS_INLINE struct tally *tally_of_running(int number) {
-    bool leased = (load_relaxed(thread.lease.key) & ~KEY_UNPAIRED) == (uint32_t)number;
+    bool leased = lease_runs(&thread.lease, number);
     struct set *set = likely(leased) ? thread.lease.set : set_find(number);
     if (unlikely(!set || set->tally.epoch != stats_epoch() || !set->tally.running))
         return NULL;

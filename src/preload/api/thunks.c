@@ -1,7 +1,6 @@
 #include "api/thunks.h"
 
 #include "api/entries.h"
-#include "api/hot.h"
 #include "api/routes.h"
 #include "api/verified.h"
 #include "base/named_function.h"
@@ -12,11 +11,9 @@
 #define CALL(name, NAME, parameters, arguments)                                                    \
     static int entry_##name parameters {                                                           \
         ptrdiff_t gate = load_relaxed(unforked.gates[GATE_ENTRIES]);                               \
-        if (is_hot_##name(lease_behind(gate), UNPACK arguments))                                   \
-            return hot_##name(lease_behind(gate), UNPACK arguments);                               \
-        forget_origin(set);                                                                        \
-        return gate ? routes_##name(lease_behind(gate), UNPACK arguments)                          \
-                    : BEHIND_GATE(name, UNPACK arguments, CALLER);                                 \
+        return ROUTE(name, lease_behind(gate), arguments,                                          \
+                     gate ? OTHERWISE_##name arguments                                             \
+                          : BEHIND_GATE(name, UNPACK arguments, CALLER));                          \
     }
 #include "attach/calls.def"
 

@@ -39,23 +39,18 @@
 #endif
 
 /* The same as load_relaxed after a barrier, which makes a plain load do. GCC spends an instruction
- * on widening any other load of a byte. */
+ * on widening any other load of a byte, and pairs only plain stores. */
 #ifdef __SANITIZE_THREAD__
 #define load_afresh(place) load_relaxed(place)
+#define store_plainly(place, value) store_relaxed(place, value)
 #else
+#define store_plainly(place, value) ((void)((place) = (value)))
 #define load_afresh(place)                                                                         \
     ({                                                                                             \
         compiler_barrier();                                                                        \
         place;                                                                                     \
     })
 #endif
-
-/* Two conditions as two branches: GCC would compute both, in more instructions. */
-#define both(first, second)                                                                        \
-    (likely(first) && ({                                                                           \
-         __asm__ volatile("");                                                                     \
-         likely(second);                                                                           \
-     }))
 
 /* At the start of a rarer path, so that the usual one keeps no copy of the variable for it. */
 #define forget_origin(variable) __asm__("" : "+r"(variable))

@@ -128,11 +128,11 @@ COLD static bool earns_trust(const struct group *group) {
     return true;
 }
 
-enum read_result group_read(const struct group *group, enum read_flags flags, uint64_t *reading) {
-    bool by_pages =
-        flags & READ_AS_OWNER && group_is_readable(group) &&
-        (likely(group->checked) || trust_is_earned(group->list_hash) || earns_trust(group));
-    uint64_t left = by_pages ? group->kind->read_pages(group, flags, reading) : ALL_EVENTS;
+enum read_result group_read_pages(const struct group *group, enum read_flags flags,
+                                  uint64_t *reading) {
+    bool believed =
+        likely(group->checked) || trust_is_earned(group->list_hash) || earns_trust(group);
+    uint64_t left = believed ? group->kind->read_pages(group, flags, reading) : ALL_EVENTS;
     return left ? group->kind->read_kernel(group, flags, left, reading) : READ_DONE;
 }
 
@@ -148,8 +148,7 @@ bool group_may_be_off(const struct group *group, uint32_t sequence) {
         return true;
     if (group_is_readable(group))
         return !group_is_visibly_on(group);
-    return load_relaxed(group->shared) ||
-           count_clones() != group->clones_before ||
+    return load_relaxed(group->shared) || count_clones() != group->clones_before ||
            (group_can_lose_counters(group) &&
             (!group->first_page || group->first_page->lock != sequence));
 }

@@ -48,8 +48,8 @@ struct group_kind {
     uint64_t (*read_pages)(const struct group *, enum read_flags, uint64_t *reading);
     enum read_result (*read_kernel)(const struct group *, enum read_flags, uint64_t events,
                                     uint64_t *reading);
-    /* Turns a difference of readings into PAPI's counts. */
-    void (*to_counts)(const struct group *, const uint64_t *words, uint64_t *counts);
+    /* Turns the totals in a difference of readings into PAPI's counts; NULL if they are those. */
+    void (*estimate)(const struct group *, uint64_t *words);
     /* What read() of an event gives PAPI for these counts. Too small a buffer gives -1. */
     ssize_t (*answer)(const struct group *, unsigned event, const uint64_t *counts, void *buffer,
                       size_t bytes);
@@ -61,9 +61,8 @@ struct group {
     const struct group_kind *kind;
     unsigned count, width;
     enum mapping mapping;
-    uint8_t spare_bits; /* Of all its counters, if `one_width`. */
-    bool one_width;
-    bool enabled; /* Unless the kernel, a forked child or PAPIFAST_STOP=real has stopped it. */
+    bool odd_width; /* Some counter lacks other than ARCH_HOT_SPARE_BITS. */
+    bool enabled;   /* Unless the kernel, a forked child or PAPIFAST_STOP=real has stopped it. */
     bool has_software, has_hardware;
     bool checked;           /* Its user-space reads had agreed with the kernel by its last start. */
     bool offsets_current;   /* An event that is off its counter has a current page. */
@@ -103,8 +102,9 @@ ALWAYS_INLINE ssize_t read_unasked(int fd, void *buffer, size_t bytes) {
 enum read_result group_read_event(const struct group *group, unsigned event, enum read_flags flags,
                                   void *buffer, size_t bytes);
 
-/* Takes a reading, from the pages as far as they tell and are believed. */
-enum read_result group_read(const struct group *group, enum read_flags flags, uint64_t *reading);
+/* For the owner of a readable group: from the pages, as far as they tell and are believed. */
+enum read_result group_read_pages(const struct group *group, enum read_flags flags,
+                                  uint64_t *reading);
 
 /* Whether some event is on a counter. Only a readable group can show it. */
 bool group_is_visibly_on(const struct group *group);
@@ -121,6 +121,20 @@ ALWAYS_INLINE bool group_is_readable(const struct group *group) {
     return group->mapping == MAPPING_COUNTERS && likely(!load_relaxed(trust.lost));
 }
 
+/* Takes a reading. */
+ALWAYS_INLINE enum read_result group_read(const struct group *group, enum read_flags flags,
+                                          uint64_t *reading) {
+    return flags & READ_AS_OWNER && group_is_readable(group)
+               ? group_read_pages(group, flags, reading)
+               : group->kind->read_kernel(group, flags, ALL_EVENTS, reading);
+}
+
+/* Leaves PAPI's counts at the start of a difference of readings. */
+ALWAYS_INLINE void group_to_counts(const struct group *group, uint64_t *words) {
+    if (group->kind->estimate)
+        group->kind->estimate(group, words);
+}
+
 /* The thread may move to another core just before the read. */
 ALWAYS_INLINE bool group_may_read_counter(uint32_t index) {
     return likely(!load_relaxed(trust.cores_differ)) || arch_counter_on_every_core(index);
@@ -129,8 +143,7 @@ ALWAYS_INLINE bool group_may_read_counter(uint32_t index) {
 /* Whether a reading is one page_try_total for each event, and nothing else. */
 static inline bool group_suits_hot_path(const struct group *group) {
     return group->kind == &pinned_kind && group_is_readable(group) && group->checked &&
-           group->one_width && arch_hot_spare_bits(group->spare_bits) == group->spare_bits &&
-           !load_relaxed(trust.cores_differ);
+           !group->odd_width && !load_relaxed(trust.cores_differ);
 }
 
 /* Only a pinned group is stopped by the kernel when somebody else takes the counters. */

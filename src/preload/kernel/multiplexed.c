@@ -77,9 +77,9 @@ ALWAYS_INLINE uint64_t estimate(uint64_t count, uint64_t enabled_ns, uint64_t ru
     return (uint64_t)((int64_t)((uint64_t)hundredths * count) / 100);
 }
 
-static void estimate_all(const struct group *group, const uint64_t *words, uint64_t *counts) {
+static void estimate_all(const struct group *group, uint64_t *words) {
     for (size_t event = 0, count = group->count; event < count; event++)
-        counts[event] = estimate(words[event], words[count + event], words[2 * count + event]);
+        words[event] = estimate(words[event], words[count + event], words[2 * count + event]);
 }
 
 /* Equal times make PAPI take a count as it is. */
@@ -96,5 +96,5 @@ const struct group_kind multiplexed_kind = {.words_per_event = 3,
                                             .each_event_leads = true,
                                             .read_pages = read_pages,
                                             .read_kernel = read_kernel,
-                                            .to_counts = estimate_all,
+                                            .estimate = estimate_all,
                                             .answer = answer};

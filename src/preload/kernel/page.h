@@ -26,11 +26,11 @@ ALWAYS_INLINE uint64_t page_add_counter(control_page *page, uint32_t index, uint
 
 /* One attempt at the total that read() would give. It fails when the event is not on a counter
  * that we may read, or when the kernel moved it meanwhile. */
-ALWAYS_INLINE bool page_try_total(control_page *page, uint64_t spare_bits, uint64_t *total) {
+ALWAYS_INLINE bool page_try_total(control_page *page, uint64_t *total) {
     struct page_head head = arch_page_head(page);
     if (unlikely(head.is_off))
         return false;
-    *total = page_add_counter(page, head.index, spare_bits);
+    *total = page_add_counter(page, head.index, ARCH_HOT_SPARE_BITS);
     forget_origin(*total);
     return likely(PAGE_FIELD(page, lock) == head.sequence);
 }

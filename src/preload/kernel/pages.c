@@ -38,20 +38,17 @@ static bool offsets_stay_current(const struct group *group) {
 }
 
 static enum mapping map_hardware_events(struct group *group, bool readable) {
-    group->one_width = true;
     for (unsigned event = 0; event < group->count; event++) {
         if (encoding_is_software(&group->encodings[event]))
             continue;
         control_page *page = group->pages[event] = map_page(group->fds[event]);
         if (!page)
             return MAPPING_REFUSED;
-        if (!group->first_page) {
+        if (!group->first_page)
             group->first_page = page;
-            group->spare_bits = page_spare_bits(page);
-        }
         if (!readable || !(page->capabilities & PAGE_CAP_RDPMC))
             return MAPPING_ONE_PAGE;
-        group->one_width &= page_spare_bits(page) == group->spare_bits;
+        group->odd_width |= page_spare_bits(page) != ARCH_HOT_SPARE_BITS;
     }
     return MAPPING_COUNTERS;
 }

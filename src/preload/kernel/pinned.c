@@ -35,11 +35,6 @@ static enum read_result read_kernel(const struct group *group, enum read_flags f
     return READ_DONE;
 }
 
-static void totals_are_counts(const struct group *group, const uint64_t *words, uint64_t *counts) {
-    for (size_t event = 0, count = group->count; event < count; event++)
-        counts[event] = words[event];
-}
-
 /* The leader reads as the number of events, then each one's count. PAPI reads the members one by
  * one only if it was told to inherit after it opened them. */
 static ssize_t answer(const struct group *group, unsigned event, const uint64_t *counts,
@@ -55,8 +50,5 @@ static ssize_t answer(const struct group *group, unsigned event, const uint64_t 
     return (ssize_t)length;
 }
 
-const struct group_kind pinned_kind = {.words_per_event = 1,
-                                       .read_pages = read_pages,
-                                       .read_kernel = read_kernel,
-                                       .to_counts = totals_are_counts,
-                                       .answer = answer};
+const struct group_kind pinned_kind = {
+    .words_per_event = 1, .read_pages = read_pages, .read_kernel = read_kernel, .answer = answer};

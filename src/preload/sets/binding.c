@@ -1,6 +1,7 @@
 #include "sets/binding.h"
 
 #include "config/settings.h"
+#include "sets/steps.h"
 #include "sets/visits.h"
 #include "views/backlog.h"
 #include "views/control.h"
@@ -19,24 +20,23 @@ static struct view *hold_bound_view(const struct set *set, struct hold *hold) {
     return NULL;
 }
 
-/* Where threads mingle, two sets may run on one, and the one that was opened last is the one to lose
- * its counters. */
+/* Where threads mingle, two sets may run on one, and the one that was opened last is the one to
+ * lose its counters. */
 static bool may_skip_reopening(const struct set *set, const struct view *view) {
     return load_relaxed(set->reopened) && !load_relaxed(view->owner->mingles);
 }
 
 static struct lease_terms terms_for(struct set *set, struct view *view) {
     const struct group *group = &view->group;
-    unsigned steps =
-        group_suits_hot_path(group) ? STEPS_FOR(set->plan.shape, group->count) : STEPS_LEASED;
     unsigned after_stop = settings.stop == STOP_REAL ? AFTER_STOP_DISABLE
                           : parking_is_allowed(view) ? 0
                                                      : AFTER_STOP_UNPARK;
     after_stop |= visits_allow_backlog(set) ? 0 : AFTER_STOP_TELL_PAPI;
     return (struct lease_terms){
-        .key = (uint32_t)set->number | (steps == STEPS_FOR(SHAPE_COUNTS, PAIR) ? 0 : KEY_UNPAIRED),
+        .key = (uint32_t)set->number,
         .set = set,
-        .manner = {.after_stop = (uint8_t)after_stop, .steps = (uint16_t)steps},
+        .steps = steps_for(&set->plan, group),
+        .after_stop = (uint8_t)after_stop,
         /* Such a start fails unless the group has its counters, as PAPI's reopening would. */
         .may_move_here = may_skip_reopening(set, view) && !(after_stop & AFTER_STOP_LOCK) &&
                          group->kind == &pinned_kind &&
@@ -101,8 +101,8 @@ struct view *binding_start(struct set *set) {
     lease_end(view->owner);
     const struct view *current = view->owner->current;
     bool started = view_is_mine(view) && view->state == VIEW_STOPPED && current &&
-                   current->state == VIEW_STOPPED &&
-                   visits_allow_backlog(set) && start_after(current, set, view);
+                   current->state == VIEW_STOPPED && visits_allow_backlog(set) &&
+                   start_after(current, set, view);
     if (started) {
         backlog_add(view);
         lease(set, view);

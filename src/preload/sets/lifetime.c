@@ -55,11 +55,11 @@ void lifetime_note_attach(struct set *set) {
 }
 
 void lifetime_note_registered(void) {
-    thread.known_in = load_relaxed(served.generation) + 1;
+    thread.known_in = (uint16_t)(load_relaxed(served.generation) + 1);
 }
 
 bool lifetime_thread_is_known(void) {
-    return thread.known_in == load_relaxed(served.generation) + 1;
+    return thread.known_in == (uint16_t)(load_relaxed(served.generation) + 1);
 }
 
 void lifetime_note_unregistered(void) {

@@ -150,8 +150,9 @@ void plan_give(const struct plan *plan, enum effect effect, const uint64_t *coun
             give_value(&values[i], effect, counts[i]);
 }
 
-void plan_give_words(const struct plan *plan, const struct view *view, const uint64_t *words, long long *values) {
-    uint64_t counts[view->group.count];
+void plan_give_words(const struct plan *plan, const struct view *view, const uint64_t *words,
+                     long long *values) {
+    uint64_t counts[view->group.width];
     if (likely(view_counts(view, words, counts)))
         plan_give(plan, EFFECT_READ, counts, values);
     else

@@ -11,13 +11,6 @@ enum effect { EFFECT_READ, EFFECT_ACCUM, EFFECT_RESET };
 /* The values are the counts in order; or each is a count, a sum or a difference; or anything. */
 enum shape { SHAPE_COUNTS, SHAPE_SUMS, SHAPE_FORMULAS };
 
-/* A lease's `steps`: the hot path, compiled for a shape and a number of counters, with 0 for any
- * number; or else the leased route. */
-enum { MOST_UNROLLED = 7, STEPS_LEASED = SHAPE_FORMULAS * (MOST_UNROLLED + 1) + 1 };
-#define STEPS_FOR(shape, count)                                                                    \
-    ((shape) * (MOST_UNROLLED + 1) +                                                               \
-     ((shape) == SHAPE_FORMULAS || (int)(count) > MOST_UNROLLED ? 0 : (count)))
-
 struct plan {
     uint64_t view_serial; /* The rest is about this view; 0 for none. */
     enum shape shape;

@@ -35,7 +35,7 @@ enum step { STEP_START = 1, STEP_STOP = 2 };
  * one's last values, and which was touched last. */
 static void replay(struct view *view, enum step steps) {
     int number = (int)(uint32_t)view->terms.key;
-    uint64_t counts[view->group.count]; /* No more, as it lies above PAPI's deepest frame. */
+    uint64_t counts[view->group.width]; /* No more, as it lies above PAPI's deepest frame. */
     bool zeroed = !view_counts(view, view->stop, counts);
     struct call call;
     call_begin_quiet(&call, view, counts);

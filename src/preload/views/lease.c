@@ -56,9 +56,8 @@ void lease_grant(struct view *view, const struct lease_terms *terms) {
     CHECK(view_is_mine(view) && view->state == VIEW_RUNNING && !view->owner->leased);
     view->terms = *terms;
     view_check(view);
-    view->terms.manner.spare_bits = view->group.spare_bits;
     store_relaxed(view->lease, lease);
-    if (terms->set && !(terms->manner.after_stop & AFTER_STOP_LOCK) && !load_relaxed(trust.lost))
+    if (terms->set && !(terms->after_stop & AFTER_STOP_LOCK) && !load_relaxed(trust.lost))
         cover_parked_views(view->owner);
 
     /* Both copies need the times. The other's totals may be those of an interrupted reset. */

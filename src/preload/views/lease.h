@@ -57,7 +57,13 @@ ALWAYS_INLINE void lease_turn_to(struct lease *lease, struct view *view) {
     lease->set = view->terms.set;
     lease->pages[0] = view->group.pages[0];
     lease->pages[1] = view->group.pages[1];
-    lease->manner = view->terms.manner;
+    lease->steps = view->terms.steps;
+    lease->after_stop = view->terms.after_stop;
+}
+
+/* Step 1. */
+ALWAYS_INLINE bool lease_runs(const struct lease *lease, int set) {
+    return likely(load_relaxed(lease->key) == (uint32_t)set);
 }
 
 ALWAYS_INLINE bool lease_holds(const struct lease *lease) {

@@ -17,10 +17,10 @@ ALWAYS_INLINE bool reset_for_real(struct lease *lease, const struct group *group
 
 /* The totals start from 0, and the times go on from where they stopped. They stand still by
  * themselves while the group is disabled. */
-bool on_lease_start(struct lease *lease, uint64_t running_key) {
+bool on_lease_start(struct lease *lease) {
     struct view *view = lease->view;
     const struct group *group = &view->group;
-    bool readable = group_is_readable(group), disabled = lease->manner.after_stop;
+    bool readable = group_is_readable(group), disabled = lease->after_stop;
     bool takes_times = group->width > group->count && !disabled;
     if (!lease_holds(lease))
         return false;
@@ -43,7 +43,7 @@ bool on_lease_start(struct lease *lease, uint64_t running_key) {
     }
     if (!readable && !reset_for_real(lease, group))
         return false;
-    lease_commit_key(lease, running_key);
+    lease_commit_key(lease, view->terms.key);
     return lease_commit_stands(lease);
 }
 
@@ -90,9 +90,9 @@ NOINLINE static bool stop_under_lock(struct lease *lease, struct view *view) {
     if (stops)
         lease_commit_key(lease, lease->key | KEY_STOPPED);
     lease_end(view->owner);
-    if (stops && lease->manner.after_stop & (AFTER_STOP_DISABLE | AFTER_STOP_UNPARK))
+    if (stops && lease->after_stop & (AFTER_STOP_DISABLE | AFTER_STOP_UNPARK))
         parking_disable(view);
-    if (stops && lease->manner.after_stop & AFTER_STOP_TELL_PAPI)
+    if (stops && lease->after_stop & AFTER_STOP_TELL_PAPI)
         backlog_replay(view->owner);
     lock_release(&hold);
     errno = saved_errno;
@@ -111,7 +111,7 @@ COLD static void enable_if_running(struct view *view) {
 
 bool on_lease_commit_stop(struct lease *lease) {
     struct view *view = lease->view;
-    enum after_stop after_stop = lease->manner.after_stop;
+    enum after_stop after_stop = lease->after_stop;
     if (after_stop & AFTER_STOP_LOCK)
         return stop_under_lock(lease, view);
     lease_commit_key(lease, view->terms.key | KEY_STOPPED);

@@ -4,7 +4,7 @@
 
 #include "views/lease.h"
 
-bool on_lease_start(struct lease *lease, uint64_t running_key);
+bool on_lease_start(struct lease *lease);
 
 /* Each gives the reading less the baseline, which for a stop goes to the view's `leased.stop`. */
 bool on_lease_read(struct lease *lease, uint64_t *words);

@@ -17,7 +17,7 @@ static ssize_t answer(const struct view *view, unsigned event, const uint64_t *c
 
 static ssize_t answer_with(const struct view *view, unsigned event, const uint64_t *words,
                            void *buffer, size_t bytes) {
-    uint64_t counts[view->group.count];
+    uint64_t counts[view->group.width];
     if (!view_counts(view, words, counts))
         memset(counts, 0, sizeof counts);
     return answer(view, event, counts, buffer, bytes);

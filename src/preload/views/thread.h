@@ -12,13 +12,13 @@
 struct call;
 struct owner;
 struct set;
+struct steps;
 struct view;
 
 /* A lease's key is its set's number plus these bits, so that one comparison with the number rules
  * out every special case. */
 #define KEY_STOPPED (UINT64_C(1) << 60)
-#define KEY_UNPAIRED (UINT64_C(1) << 61) /* Anything but two counters that are its two values. */
-#define KEY_MOVING (UINT64_C(1) << 62)   /* With KEY_STOPPED: another set is about to start. */
+#define KEY_MOVING (UINT64_C(1) << 62) /* With KEY_STOPPED: another set is about to start. */
 #define KEY_NO_SET (UINT64_C(1) << 59 | UINT32_MAX) /* Only the hooks use this lease. */
 #define KEY_NONE UINT64_MAX
 
@@ -39,16 +39,14 @@ enum { PAIR = 2, FLIP = PAIR * sizeof(uint64_t) };
 
 /* Only its thread writes a lease, except for `alarm`. lease.h has the protocol. */
 struct lease {
-    /* A read, accum or reset of one or two counters needs nothing beyond this cache line. */
     uint64_t key;
-    uint8_t flip;  /* 0 or FLIP: which of two copies of the baselines is current. */
-    uint8_t alarm; /* enum alarm. The lock's holder writes it. */
-    struct lease_manner {
-        uint8_t spare_bits;
-        uint8_t after_stop; /* enum after_stop */
-        uint16_t steps;     /* See sets/plan.h. */
-    } manner;
-    uint16_t resets; /* Real ones, grants and moves: each parts a baseline from its reading. */
+    uint8_t flip;       /* 0 or FLIP: which of two copies of the baselines is current. */
+    uint8_t alarm;      /* enum alarm. The lock's holder writes it. */
+    uint8_t after_stop; /* enum after_stop */
+    uint16_t resets;    /* Real ones, grants and moves: each parts a baseline from its reading. */
+    const struct steps *steps;
+
+    /* A read, accum or reset of one or two counters needs nothing of the view. */
     control_page *pages[PAIR];
     uint64_t baselines[2][PAIR];
 
@@ -63,8 +61,8 @@ struct thread {
     uintptr_t last_attribute; /* Where PAPI keeps its last event's, if that was multiplexed... */
     int last_fd;              /* ...for the next may join it. */
     int multiplexed_set;      /* The last that it started with software multiplexing, or -1. */
-    unsigned known_in;        /* The generation of PAPI that knows the thread, plus one. */
     pid_t tid;                /* 0 until it is needed. */
+    uint16_t known_in;        /* The generation of PAPI that knows the thread, plus one. */
     bool exiting;
 } __attribute__((aligned(64)));
 

@@ -103,11 +103,10 @@ void view_free_retired(struct owner *owner) {
 
 /* A signal handler may mark the words meanwhile. */
 bool view_counts(const struct view *view, const uint64_t *words, uint64_t *counts) {
-    uint64_t copy[view->group.width];
-    copy_words(copy, words, view->group.width);
-    bool zeroed = copy[0] & STOP_IS_ZEROED;
-    copy[0] &= ~STOP_IS_ZEROED;
-    view->group.kind->to_counts(&view->group, copy, counts);
+    copy_words(counts, words, view->group.width);
+    bool zeroed = counts[0] & STOP_IS_ZEROED;
+    counts[0] &= ~STOP_IS_ZEROED;
+    group_to_counts(&view->group, counts);
     return !zeroed;
 }
 

@@ -20,7 +20,8 @@ enum { INLINE_WIDTH = 12, READINGS_IN_VIEW = 5 };
 struct lease_terms {
     uint64_t key;    /* While the set runs. */
     struct set *set; /* NULL for KEY_NO_SET. */
-    struct lease_manner manner;
+    const struct steps *steps;
+    uint8_t after_stop;
     bool may_move_here; /* A start that follows another set's needs nothing of PAPI. */
 };
 
@@ -73,7 +74,8 @@ void view_complete(struct view *view);
 /* For the owner, with the lease taken back: no call of its will look at the view's pages again. */
 void view_unmap(struct view *view);
 
-/* PAPI's counts for a reading less its baseline. False after STOP_IS_ZEROED. */
+/* PAPI's counts for a reading less its baseline, in room for a whole reading. False after
+ * STOP_IS_ZEROED. */
 bool view_counts(const struct view *view, const uint64_t *words, uint64_t *counts);
 
 void view_check(const struct view *view);

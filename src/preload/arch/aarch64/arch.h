@@ -12,6 +12,9 @@
 enum { ARCH_THREAD_POINTER_IS_DATA = true, ARCH_READS_NEED_A_MAPPING = false };
 enum { ARCH_LARGEST_PAGE = 65536 };
 
+/* A counter has 32 bits unless its event asks for more. */
+enum { ARCH_HOT_SPARE_BITS = 32 };
+
 #define ARCH_VDSO_CLOCK "__kernel_clock_gettime"
 #define ARCH_USER_ACCESS_SWITCH "/proc/sys/kernel/perf_user_access"
 #define ARCH_USER_ACCESS_ADVICE "they need Linux 5.17 and a 1 in " ARCH_USER_ACCESS_SWITCH
@@ -60,20 +63,10 @@ ALWAYS_INLINE struct page_head arch_page_head(control_page *page) {
     return head;
 }
 
-/* The shifts take their amount modulo 64, which C cannot say without an instruction more. */
 ALWAYS_INLINE int64_t arch_read_counter(uint32_t index, uint64_t spare_bits) {
-    int64_t value;
-    __asm__ volatile("blr %1\n\t"
-                     "lsl x17, x17, %2\n\t"
-                     "asr %0, x17, %2"
-                     : "=r"(value)
-                     : "r"(arch_readers()[index]), "r"(spare_bits)
-                     : "x17", "x30");
-    return value;
-}
-
-ALWAYS_INLINE uint64_t arch_hot_spare_bits(uint64_t spare_bits) {
-    return spare_bits;
+    register uint64_t value __asm__("x17");
+    __asm__ volatile("blr %1" : "=r"(value) : "r"(arch_readers()[index]) : "x30");
+    return (int64_t)(value << spare_bits) >> spare_bits;
 }
 
 static inline uint64_t arch_user_access_bits(void) {

@@ -11,6 +11,8 @@
 enum { ARCH_THREAD_POINTER_IS_DATA = false, ARCH_READS_NEED_A_MAPPING = false };
 enum { ARCH_LARGEST_PAGE = 262144 };
 
+enum { ARCH_HOT_SPARE_BITS = 0 };
+
 #define ARCH_VDSO_CLOCK "__vdso_clock_gettime"
 #define ARCH_USER_ACCESS_ADVICE "papifast makes them only on x86-64 and arm64"
 
@@ -33,10 +35,6 @@ ALWAYS_INLINE struct page_head arch_page_head(control_page *page) {
 ALWAYS_INLINE int64_t arch_read_counter(uint32_t index, uint64_t spare_bits) {
     (void)index, (void)spare_bits;
     __builtin_unreachable(); /* No page offers an index. */
-}
-
-ALWAYS_INLINE uint64_t arch_hot_spare_bits(uint64_t spare_bits) {
-    return spare_bits;
 }
 
 static inline uint64_t arch_user_access_bits(void) {

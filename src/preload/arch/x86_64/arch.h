@@ -11,6 +11,9 @@
 enum { ARCH_THREAD_POINTER_IS_DATA = true, ARCH_READS_NEED_A_MAPPING = true };
 enum { ARCH_LARGEST_PAGE = 4096 };
 
+/* A shift by a variable needs rdpmc's own register, and all but some old CPUs count in 48 bits. */
+enum { ARCH_HOT_SPARE_BITS = 16 };
+
 #define ARCH_VDSO_CLOCK "__vdso_clock_gettime"
 #define ARCH_USER_ACCESS_ADVICE                                                                    \
     "they need Linux 4.13 and a 1 in /sys/bus/event_source/devices/cpu*/rdpmc"
@@ -41,15 +44,9 @@ ALWAYS_INLINE struct page_head arch_page_head(control_page *page) {
 ALWAYS_INLINE int64_t arch_read_counter(uint32_t index, uint64_t spare_bits) {
     uint64_t low, high;
     __asm__ volatile("rdpmc" : "=a"(low), "=d"(high) : "c"(index - 1));
-    if (__builtin_constant_p(spare_bits) && spare_bits == 16)
+    if (__builtin_constant_p(spare_bits) && spare_bits == ARCH_HOT_SPARE_BITS)
         return (int64_t)(((uint64_t)(int16_t)high << 32) + low);
     return (int64_t)((high << 32 | low) << (spare_bits & 63)) >> (spare_bits & 63);
-}
-
-/* A shift by a variable needs rdpmc's own register, and all but some old CPUs count in 48 bits. */
-ALWAYS_INLINE uint64_t arch_hot_spare_bits(uint64_t spare_bits) {
-    (void)spare_bits;
-    return 16;
 }
 
 static inline uint64_t arch_user_access_bits(void) {

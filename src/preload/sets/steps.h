@@ -1,0 +1,19 @@
+/* A lease's *steps* are the six calls, compiled for its kind of set. api/routes.c has them. */
+#pragma once
+
+#include "sets/plan.h"
+
+struct steps {
+#define CALL(name, NAME, parameters, arguments) int (*name)(UNPACK parameters, struct lease *);
+#include "attach/calls.def"
+};
+
+/* The hot path, by shape and number of counters, with 0 for any number; and the leased route. */
+enum { MOST_UNROLLED = 7 };
+extern INTERNAL const struct steps hot_steps[SHAPE_FORMULAS + 1][MOST_UNROLLED + 1], leased_steps;
+
+static inline const struct steps *steps_for(const struct plan *plan, const struct group *group) {
+    bool unrolled = plan->shape != SHAPE_FORMULAS && group->count <= MOST_UNROLLED;
+    return group_suits_hot_path(group) ? &hot_steps[plan->shape][unrolled ? group->count : 0]
+                                       : &leased_steps;
+}
