@@ -93,9 +93,8 @@ TEST_F(Install, AMovedTreeIsWholeAndWorks) {
 
 TEST_F(Install, PkgConfigFollowsTheTree) {
     const std::string tree = install_and_move("moved");
-    write_file(scratch / "reader.c",
-               "#include <papifast/log.h>\n#include <papifast/reason.h>\n"
-"int main(void) { return PAPIFAST_LOG_VERSION - 1; }\n");
+    write_file(scratch / "reader.c", "#include <papifast/log.h>\n#include <papifast/reason.h>\n"
+                                     "int main(void) { return PAPIFAST_LOG_VERSION - 1; }\n");
     const std::string script = R"sh(export PKG_CONFIG_PATH="$1"
         cc -std=c11 -Wall -Werror -MD $(pkg-config --cflags papifast) reader.c -o reader
         ./reader
