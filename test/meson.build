@@ -14,6 +14,6 @@ if get_option('tool')
 endif
 
 # These use the programs of those above.
-foreach part : ['hardware', 'threads', 'ways', 'guest']
+foreach part : ['hardware', 'threads', 'racing', 'ways', 'guest']
   subdir(part)
 endforeach

@@ -1,4 +1,4 @@
-"""Runs random call sequences through stock PAPI and papifast, and counts the differences."""
+"""Compares random call sequences with stock PAPI, and then races threads on every rig."""
 
 import argparse
 import itertools
@@ -38,6 +38,7 @@ EVENTS = """PAPI_TOT_INS PAPI_TOT_CYC PAPI_BR_INS PAPI_L1_DCM PAPI_L1_TCM PAPI_B
     INST_RETIRED:ANY_P:u=0:k=1""".split()
 FACT = re.compile(r"^fact (\S+) (\d+)$", re.MULTILINE)
 TIMEOUT_SECONDS = 120
+RACES = "test/racing/racing_test"
 
 
 @dataclass
@@ -122,33 +123,48 @@ def soak(options: argparse.Namespace) -> Counter[str]:
                 totals.update(future.result())
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="test/soak", description=__doc__)
-    parser.add_argument("calls", nargs="?", type=float, default=1e8, help="default: 1e8")
-    parser.add_argument("--build", type=Path, default=ROOT / "build-test", help="as test/run's")
-    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--first-seed", type=int, default=1000)
-    parser.add_argument("--steps", type=int, default=10000, help="in each sequence")
-    parser.add_argument("--features", help="these letters for every sequence")
-    parser.add_argument("--give-up", type=int, default=20, help="after so many failed sequences")
-    options = parser.parse_args()
-    options.build = options.build.resolve()
-    for part in ("test/programs/sequence", "src/preload/libpapifast.so"):
-        if not (options.build / part).exists():
-            parser.error(f"{options.build} holds no {part}: run test/run, or give --build")
-
+def sequences_agree(options: argparse.Namespace) -> bool:
     begin = time.monotonic()
     totals = soak(options)
     served = totals["served_hot_reads"] + totals["served_hot_controls"]
     print(
         f"{totals['calls']} calls in {totals['sequences']} sequences, "
         f"{time.monotonic() - begin:.0f} s: {totals['differences']} sequences differ\n"
-        f"{served} of {totals['hot']} calls on hot sets took rdpmc and no system call"
+        f"{served} of {totals['hot']} calls on hot sets took rdpmc and no system call",
+        flush=True,
     )
     if totals["unjudged"]:
         print(f"stock PAPI did not finish {totals['unjudged']} more sequences")
     proved = totals["served_hot_controls"] > 0 and totals["calls"] >= options.calls
-    return 0 if proved and not totals["differences"] else 1
+    return proved and not totals["differences"]
+
+
+def races_pass(options: argparse.Namespace) -> bool:
+    effort = {"RACE_CALLS": str(int(options.race_calls)), "RACE_SEED": str(options.first_seed)}
+    command = [options.build / RACES, "--gtest_filter=*Race.*"]
+    return subprocess.run(command, env=os.environ | effort, check=False).returncode == 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="test/soak", description=__doc__)
+    option = parser.add_argument
+    option("calls", nargs="?", type=float, default=1e8, help="in sequences; 0 for none (1e8)")
+    option("--race-calls", type=float, default=1e7, help="on each rig; 0 for none (1e7)")
+    option("--build", type=Path, default=ROOT / "build-test", help="as test/run's")
+    option("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    option("--first-seed", type=int, default=1000)
+    option("--steps", type=int, default=10000, help="in each sequence")
+    option("--features", help="these letters for every sequence")
+    option("--give-up", type=int, default=20, help="after so many failed sequences")
+    options = parser.parse_args()
+    options.build = options.build.resolve()
+    parts = ["test/programs/sequence", "src/preload/libpapifast.so"] if options.calls else []
+    for part in parts + ([RACES] if options.race_calls else []):
+        if not (options.build / part).exists():
+            parser.error(f"{options.build} holds no {part}: run test/run, or give --build")
+
+    agree = not options.calls or sequences_agree(options)
+    return 0 if (not options.race_calls or races_pass(options)) and agree else 1
 
 
 if __name__ == "__main__":
