@@ -32,7 +32,27 @@ CEILINGS: dict[str, dict[str, float]] = {
         EMPTY_REGION: 64,
         IN_TURN: 234,
     },
-    ARM64_GUEST: {},
+    ARM64_GUEST: {
+        "start+stop": 135,
+        "read": 59,
+        "accum": 68,
+        "reset": 59,
+        EMPTY_REGION: 63,
+        IN_TURN: 208,
+    },
+}
+# The same for the other hot uses, which share a target: on x86, and on arm64.
+OTHER_CEILINGS = {
+    "read_ts": (86, 74),
+    "start+stop, a derived event": (227, 186),
+    "read, a derived event": (114, 93),
+    "accum, a derived event": (133, 100),
+    "reset, a derived event": (92, 75),
+    "start+stop, libpapi.a": (158, 135),
+    "read, libpapi.a": (74, 59),
+    "accum, libpapi.a": (92, 68),
+    "reset, libpapi.a": (71, 59),
+    BEGIN_END: (1999, 1620),
 }
 # What the preload may add to /bin/true: 138 us to load it, and 200 to look for PAPI.
 NO_PAPI_US = 338
@@ -64,6 +84,10 @@ class Figures:
 
     def of(self, experiment: str, case: str, role: str = "papifast", field: str = "cost") -> float:
         return self.results.median(Key(self.rig.name, experiment, case, role, field))
+
+    def instructions(self, case: str) -> float:
+        """The fraction is the clock's coarseness."""
+        return round(self.of("hot", case, field="with_loop"))
 
     def cases(self, experiment: str) -> list[str]:
         return [case.label for case in experiments.named(experiment).cases(self.rig)]
@@ -104,8 +128,13 @@ def hot_targets(f: Figures) -> Iterator[Target]:
     if not f.rig.is_guest:
         return
     for case, bound in CEILINGS[f.rig.name].items():
-        cost = only(f.of, "hot", case, "papifast", "with_loop")
-        yield Target(case, cost, AT_MOST, bound, INSTRUCTIONS)
+        yield Target(case, only(f.instructions, case), AT_MOST, bound, INSTRUCTIONS)
+
+    def excess(case: str) -> float:
+        return f.instructions(case) - OTHER_CEILINGS[case][f.rig.name == ARM64_GUEST]
+
+    others = each(excess, OTHER_CEILINGS)
+    yield Target("any other hot use: beyond its ceiling", others, AT_MOST, 0, INSTRUCTIONS)
     for call in CALLS if f.rig.name == X86_GUEST else ():
         cases = (f"{call}, {count}" for count in experiments.EVENT_COUNTS)
         floors = each(partial(f.over, "events", base="floor"), cases)
