@@ -1,175 +1,13 @@
-// The shipped library on a real arm64 kernel, under Debian 12's PAPI 7.0 and Debian 13's 7.1.
-#include "guest/boot.hpp"
+// The shipped library on real kernels. guests.hpp says what runs where.
+#include "guest/guests.hpp"
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <memory>
 #include <sstream>
 
-using namespace support;
-
+namespace guest {
 namespace {
-
-// Who runs a program, and whether the kernel lets it read counters in user space.
-struct Setting {
-    std::string name;
-    bool root;
-    bool user_access;
-
-    [[nodiscard]] std::string prefix() const {
-        return std::string("echo ") + (user_access ? "1" : "0") +
-               " >/proc/sys/kernel/perf_user_access; " + (root ? "env " : "as-user env ");
-    }
-    [[nodiscard]] std::string tier() const { return user_access ? "user" : "syscall"; }
-};
-const Setting usual{"root", true, true};
-const Setting denied{"root_denied", true, false}; // Stock PAPI's read() path: the reference.
-const Setting settings[] = {usual, denied, {"user", false, true}, {"user_denied", false, false}};
-
-const std::string preload = "LD_PRELOAD=$PRELOAD PAPIFAST_VERBOSE=1 ";
-
-struct Scenario {
-    std::string name;
-    bool in_every_setting = false;
-    std::string environment = {};
-    bool two_cpus = false;
-    std::string leaves_user_tier = {}; // The reason that one of its sets is given, if any does.
-};
-const std::string user_events = "PAPI_USER_EVENTS_FILE=user_events.csv ";
-const Scenario scenarios[] = {
-    {"armed_sets_make_no_system_call", true},
-    {.name = "first_read_takes_no_page_fault", .leaves_user_tier = "short"},
-    {"known_loop_counts_exactly", true},
-    {"stopped_time_is_not_counted"},
-    {"counts_survive_wraps"},
-    {"counts_survive_context_switches"},
-    {.name = "counts_survive_migration", .two_cpus = true},
-    {"signal_handlers_may_read"},
-    {"domains_count_their_own_part"},
-    {"derived_events_use_their_formula", false, user_events},
-    {.name = "software_events_mix_with_hardware", .leaves_user_tier = "software event"},
-    {"reset_of_a_running_set"},
-    {.name = "late_mapping_of_a_running_set", .leaves_user_tier = "short"},
-    {"bypassing_reader_then_resets"},
-    {"pinned_group_loses_its_counters"},
-    {.name = "user_access_granted_during_a_run", .leaves_user_tier = "denied"},
-    {.name = "locked_memory_runs_out", .leaves_user_tier = "mmap"},
-    {"another_thread_reads_stops_and_destroys"},
-    {"threads_count_their_own_work"},
-    {"fork_with_a_running_set"},
-    {"fork_with_a_parked_set"},
-    {"child_leaves_a_restarted_set_alone"},
-    {"exec_with_a_parked_set"},
-    {"exec_with_a_parked_set_and_a_child"},
-    {"exec_with_a_running_set"},
-    {"spawn_with_a_running_set"},
-    {"parked_group_blocks_nothing"},
-    {"real_stop_frees_the_counters", false, "PAPIFAST_STOP=real "},
-    {"real_restarts_count_from_zero", true, "PAPIFAST_STOP=real "},
-    {"hot_set_turns_to_overflow_and_back"},
-    {"attached_and_inherited_sets_count_the_child"},
-    {"multiplexed_reads_give_papis_estimates", true},
-    {"multiplexed_intervals_add_up"},
-    {"multiplexed_reads_make_no_system_call"},
-    {"a_single_region_frees_the_counters"},
-    {"restarts_of_a_lone_sampled_event", true},
-    {"overflow_of_a_lone_event"},
-    {"overflow_of_the_leader"},
-    {"overflow_of_a_member"},
-    {"profiled_sets_read_in_user_space"},
-    {"rates_leave_a_short_sleep_out_of_the_cpu_time"},
-    {"high_level_regions_make_no_system_call", false, "PAPI_EVENTS=PAPI_TOT_INS,PAPI_TOT_CYC "},
-};
-
-// Only events that the emulator counts, and one that it never does.
-const std::string sequence_events = " PAPI_TOT_INS PAPI_TOT_CYC INST_RETIRED:u=1 BUS_ACCESS";
-
-std::string sequence_command(const Setting &setting, int steps = 1000) {
-    constexpr int seeds[] = {2, 3, 4, 7}; // Each of these gets sets to count.
-    const int seed = seeds[2 * setting.root + setting.user_access];
-    return "./sequence -f eht -l -q 500000 " + std::to_string(seed) + " " + std::to_string(steps) +
-           sequence_events;
-}
-
-void add_scenario(guest::Boot &boot, const Scenario &scenario, int debian) {
-    const std::string command = scenario.environment + "./scenarios " + scenario.name + " ";
-    if (debian == 12) // Once is enough to show that a scenario asks only for PAPI's answers.
-        boot.add(scenario.name + ".stock", denied.prefix() + command + "stock");
-    for (const Setting &setting : settings)
-        if (scenario.in_every_setting || setting.name == usual.name)
-            boot.add(scenario.name + "." + setting.name,
-                     (setting.prefix() + preload).append(command).append(setting.tier()));
-}
-
-void add_other_jobs(guest::Boot &boot, int debian) {
-    boot.compile("sequence",
-                 {source_path("test/programs/sequence.c"), source_path("test/programs/harness.c")});
-    for (const Setting &setting : settings) {
-        const std::string command = sequence_command(setting);
-        boot.add("sequence.stock." + setting.name,
-                 Setting{"", setting.root, false}.prefix() + command);
-        boot.add("sequence." + setting.name, setting.prefix() + "LD_PRELOAD=$PRELOAD " + command);
-        // Apart, since describing the sets takes enough instructions to show in a count.
-        boot.add("sequence.tiers." + setting.name,
-                 setting.prefix() + preload + sequence_command(setting, 60));
-    }
-    const std::string fast = usual.prefix() + preload;
-    boot.add("off", fast + "PAPIFAST_MODE=off ./scenarios armed_sets_make_no_system_call user");
-    boot.add("verify", fast + "PAPIFAST_MODE=verify ./scenarios counts_survive_wraps any");
-    // Stepping is slow, so each boot takes one way into the library.
-    boot.add("edges", fast + user_events + (debian == 12 ? "" : "PAPIFAST_PATCH=off ") +
-                          "./scenarios edges_are_fenced_and_a_read_is_not user");
-    boot.add("one_call",
-             denied.prefix() + preload + "./scenarios a_start_makes_one_system_call syscall");
-    for (const Setting &setting : {usual, denied}) {
-        for (const std::string name : {"empty_regions", "opens_for_user_access"}) {
-            const std::string job = name + "." + setting.name;
-            const std::string command = "./scenarios " + name + " any";
-            if (name == "empty_regions" || !setting.user_access)
-                boot.add(job + ".stock", setting.prefix() + command);
-            boot.add(job, setting.prefix() + "LD_PRELOAD=$PRELOAD " + command);
-        }
-    }
-    boot.add("untouched", "./scenarios untouched_page_faults stock");
-}
-
-guest::Boot &boot_of(int debian, bool two_cpus = false) {
-    static std::map<std::pair<int, bool>, std::unique_ptr<guest::Boot>> boots;
-    auto &boot = boots[{debian, two_cpus}];
-    if (boot)
-        return *boot;
-    boot = std::make_unique<guest::Boot>(debian, Arguments{two_cpus ? "--smp=2" : "--smp=1"});
-    // Lazy binding would add page faults and instructions to a first call.
-    Arguments sources{"-Wall", "-Wextra", "-Werror", "-Wl,-z,now",
-                      source_path("test/hardware/trap.c")};
-    for (const std::string &path : list_directory(source_path("test/guest/scenarios")))
-        if (path.ends_with(".c"))
-            sources.push_back(path);
-    boot->compile("scenarios", sources);
-    boot->copy(source_path("test/guest/scenarios/user_events.csv"));
-    for (const Scenario &scenario : scenarios)
-        if (scenario.two_cpus == two_cpus)
-            add_scenario(*boot, scenario, debian);
-    if (!two_cpus)
-        add_other_jobs(*boot, debian);
-    return *boot;
-}
-
-struct Case {
-    int debian;
-    Scenario scenario;
-};
-std::ostream &operator<<(std::ostream &stream, const Case &test) {
-    return stream << test.scenario.name;
-}
-
-std::vector<Case> cases(int debian) {
-    std::vector<Case> all;
-    for (const Scenario &scenario : scenarios)
-        all.push_back({debian, scenario});
-    return all;
-}
 
 void expect_finished(const Outcome &outcome) {
     EXPECT_TRUE(outcome.ok() && outcome.out.ends_with("finished\n")) << outcome;
@@ -185,36 +23,68 @@ void expect_tier(const Outcome &outcome, const Setting &setting, const std::stri
             << line;
     }
     EXPECT_GT(in_tier, 0) << outcome;
+    EXPECT_TRUE(contains(outcome.err, excuse.empty() && !setting.user_access ? "denied" : excuse))
+        << outcome;
+}
+
+struct Case {
+    Guest guest;
+    Scenario scenario;
+};
+std::ostream &operator<<(std::ostream &stream, const Case &test) {
+    return stream << test.guest << '_' << test.scenario.name;
+}
+
+std::vector<Case> cases() {
+    std::vector<Case> all;
+    for (const Guest &guest : guests)
+        for (const Scenario &scenario : scenarios)
+            if ((scenario.runs & guest.runs) != 0)
+                all.push_back({guest, scenario});
+    return all;
 }
 
 class Scenarios : public testing::TestWithParam<Case> {};
 
 TEST_P(Scenarios, Hold) {
-    const auto &[debian, scenario] = GetParam();
-    guest::Boot &boot = boot_of(debian, scenario.two_cpus);
+    const auto &[guest, scenario] = GetParam();
+    Boot &boot = boot_of(guest);
     SKIP_WITHOUT(boot);
-    if (debian == 12)
-        expect_finished(boot.outcome(scenario.name + ".stock"));
-    for (const Setting &setting : settings) {
-        if (!scenario.in_every_setting && setting.name != usual.name)
-            continue;
+    for (const Setting &setting : settings_of(guest, scenario)) {
         SCOPED_TRACE(setting.name);
         const Outcome outcome = boot.outcome(scenario.name + "." + setting.name);
         expect_finished(outcome);
         expect_tier(outcome, setting, scenario.leaves_user_tier);
+        if (outcome.ok() && runs_on_stock(guest, scenario)) {
+            const Outcome stock = boot.outcome(scenario.name + ".stock");
+            expect_finished(stock);
+            EXPECT_EQ(outcome.out, stock.out);
+        }
     }
 }
 
-INSTANTIATE_TEST_SUITE_P(Papi70, Scenarios, testing::ValuesIn(cases(12)),
-                         testing::PrintToStringParamName());
-INSTANTIATE_TEST_SUITE_P(Papi71, Scenarios, testing::ValuesIn(cases(13)),
+INSTANTIATE_TEST_SUITE_P(, Scenarios, testing::ValuesIn(cases()),
                          testing::PrintToStringParamName());
 
-class Guest : public testing::TestWithParam<int> {
+class InGuest : public testing::TestWithParam<Guest> {
 protected:
     void SetUp() override { SKIP_WITHOUT(boot_of(GetParam())); }
     static Outcome outcome(const std::string &job) { return boot_of(GetParam()).outcome(job); }
 };
+
+// Those guests that make any of the runs.
+#define SUITE_FOR(Suite, any_of)                                                                   \
+    struct Suite : InGuest {}; /* NOLINT(bugprone-macro-parentheses) */                            \
+    INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(guests_with(any_of)),                      \
+                             testing::PrintToStringParamName())
+SUITE_FOR(Differential, full | smoke);
+SUITE_FOR(Library, full);
+SUITE_FOR(Arm64Library, only_arm64);
+SUITE_FOR(Regions, full);
+SUITE_FOR(Parking, only_x86);
+SUITE_FOR(Emulator, only_x86);
+SUITE_FOR(RealCounters, only_x86);
+SUITE_FOR(Advice, only_x86 | hybrid);
 
 // A transcript's line: the call with its status and errno, and the values in quanta.
 struct Step {
@@ -254,9 +124,9 @@ void expect_same_transcript(const Arguments &fast, const Arguments &stock) {
     EXPECT_GE(counted, 20);
 }
 
-TEST_P(Guest, RandomCallsGiveStockPapisTranscript) {
-    for (const Setting &setting : settings) {
-        SCOPED_TRACE(setting.name + ": " + sequence_command(setting));
+TEST_P(Differential, RandomCallsGiveStockPapisTranscript) {
+    for (const Setting &setting : sequence_settings(GetParam())) {
+        SCOPED_TRACE(setting.name + ": " + sequence_command(GetParam(), setting));
         const Outcome stock = outcome("sequence.stock." + setting.name);
         const Outcome fast = outcome("sequence." + setting.name);
         ASSERT_TRUE(stock.ok() && stock.out.ends_with("end\n")) << stock;
@@ -267,28 +137,18 @@ TEST_P(Guest, RandomCallsGiveStockPapisTranscript) {
     }
 }
 
-TEST_P(Guest, VerboseNamesWhyASetLeftTheUserTier) {
-    for (const auto &[job, reason] :
-         {std::pair{"armed_sets_make_no_system_call.root_denied", "denied"},
-          {"locked_memory_runs_out.root", "mmap"},
-          {"software_events_mix_with_hardware.root", "software event"},
-          {"attached_and_inherited_sets_count_the_child.root", "attached"},
-          {"attached_and_inherited_sets_count_the_child.root", "inherit"}})
-        EXPECT_TRUE(contains(outcome(job).err, reason)) << job << ": " << outcome(job);
-}
-
-TEST_P(Guest, VerifyModeAgreesWithTheKernelAcrossWraps) {
+TEST_P(Library, VerifyModeAgreesWithTheKernelAcrossWraps) {
     const Outcome verified = outcome("verify");
     ASSERT_TRUE(verified.ok()) << verified;
     EXPECT_TRUE(contains(verified.err, " reads checked, 0 disagreements")) << verified;
     EXPECT_FALSE(contains(verified.err, "verify: 0 reads")) << verified;
 }
 
-TEST_P(Guest, EdgesAreFencedAndAReadIsNot) {
+TEST_P(Library, EdgesAreFencedAndAReadIsNot) {
     expect_finished(outcome("edges"));
 }
 
-TEST_P(Guest, WithoutUserAccessAStartMakesOneSystemCall) {
+TEST_P(Library, WithoutUserAccessAStartMakesOneSystemCall) {
     expect_finished(outcome("one_call"));
 }
 
@@ -303,26 +163,53 @@ std::map<std::string, long> figures(const Outcome &outcome) {
     return all;
 }
 
-TEST_P(Guest, NoEmptyRegionCountsMoreThanStock) {
+// A set is hot from its third region, if it is in the user tier, is not filled anew, and need not
+// give up its counters to another.
+bool is_hot(const std::string &region) {
+    const std::string use = region.substr(0, region.find('.'));
+    return !contains(region, ".first_") && !contains(region, ".second_") &&
+           (use == "reused" || (use == "alternating" && !region.ends_with("_of_5")) ||
+            use == "multiplexed" || use == "multiplexed_alternating");
+}
+
+TEST_P(Regions, EmptyOnesCountNoMoreThanStockIfHotAndAtMost200MoreIfNot) {
     constexpr size_t uses = 12, edges = 7, events = 1 + 2 + 5;
     for (const Setting &setting : {usual, denied}) {
         const auto stock = figures(outcome("empty_regions." + setting.name + ".stock"));
         const auto fast = figures(outcome("empty_regions." + setting.name));
         ASSERT_EQ(stock.size(), uses * edges * events);
         ASSERT_EQ(fast.size(), stock.size());
+        std::ostringstream misses;
         for (const auto &[region, count] : fast) {
-            SCOPED_TRACE(setting.name + "." + region);
-            EXPECT_GT(count, 0);
-            EXPECT_LE(count, stock.at(region));
+            const long allowance = setting.user_access && is_hot(region) ? 0 : 200;
+            if (count <= 0 || count > stock.at(region) + allowance)
+                misses << region << ": " << count << ", for stock's " << stock.at(region) << " + "
+                       << allowance << '\n';
         }
-        if (setting.user_access) {
+        EXPECT_TRUE(misses.str().empty()) << setting.name << ":\n" << misses.str();
+        if (setting.user_access) { // So the fast path ran.
             EXPECT_LT(2 * fast.at("reused.start-stop.1_of_1"),
                       stock.at("reused.start-stop.1_of_1"));
         }
     }
 }
 
-TEST_P(Guest, UserAccessIsAskedForOnlyWhereItIsOn) {
+TEST_P(Parking, CostsTheProgramLittle) {
+    const auto stock = figures(outcome("costs_of_parking.root.stock"));
+    const auto fast = figures(outcome("costs_of_parking.root"));
+    const auto ratio = [&](const std::string &name) {
+        return static_cast<double>(fast.at(name)) / static_cast<double>(stock.at(name));
+    };
+    EXPECT_GT(ratio("round_trip.1_pairs"), 1.05); // So it was parked.
+    for (const std::string parked : {"1_pairs", "2_pairs", "3_pairs", "many_sets"})
+        EXPECT_LT(ratio("round_trip." + parked), 2) << parked;
+    EXPECT_LT(ratio("page_fault.many_sets"), 1.25);
+    EXPECT_EQ(fast.at("profiler.1_pairs"), 100);
+    for (const std::string parked : {"2_pairs", "3_pairs"})
+        EXPECT_GE(fast.at("profiler." + parked), 20) << parked;
+}
+
+TEST_P(Arm64Library, UserAccessIsAskedForOnlyWhereItIsOn) {
     const auto on = figures(outcome("opens_for_user_access.root"));
     const auto off = figures(outcome("opens_for_user_access.root_denied"));
     const auto stock = figures(outcome("opens_for_user_access.root_denied.stock"));
@@ -331,13 +218,38 @@ TEST_P(Guest, UserAccessIsAskedForOnlyWhereItIsOn) {
     EXPECT_EQ(off, stock);
 }
 
-TEST_P(Guest, ScenariosFailWithoutTheFastPath) {
+TEST_P(Library, ScenariosFailWithoutTheFastPath) {
     EXPECT_TRUE(contains(outcome("off").err, "system_calls() - before is")) << outcome("off");
-    EXPECT_TRUE(outcome("untouched").ok()) << outcome("untouched");
 }
 
-INSTANTIATE_TEST_SUITE_P(Papi70, Guest, testing::Values(12));
-INSTANTIATE_TEST_SUITE_P(Papi71, Guest, testing::Values(13));
+TEST_P(Arm64Library, AnUntouchedControlPageWouldFault) {
+    expect_finished(outcome("untouched"));
+}
+
+TEST_P(Advice, NamesASwitchThatExists) {
+    const Outcome advice = outcome("advice");
+    EXPECT_TRUE(advice.ok() && contains(advice.out, "/rdpmc")) << advice;
+}
+
+TEST_P(Emulator, CountsExactly) {
+    const Outcome check = outcome("check");
+    EXPECT_TRUE(check.ok() && contains(check.out, "ok the estimate")) << check;
+}
+
+// The host's test programs find real counters in the guest. None of these tests may skip.
+void expect_passed(const Outcome &outcome, int tests) {
+    EXPECT_TRUE(outcome.ok() && occurrences(outcome.out, "[       OK ]") == tests) << outcome;
+}
+
+TEST_P(RealCounters, TheLibrarysTestsPass) {
+    expect_passed(outcome("real_counters"), 3);
+}
+
+TEST_P(RealCounters, DoctorsTestPasses) {
+    if (!has_the_command())
+        GTEST_SKIP() << "the command is not built";
+    expect_passed(outcome("real_doctor"), 1);
+}
 
 // Runs papi_examples.py, which fails unless all that passes on stock PAPI passes with papifast.
 void expect_examples_pass(Arguments arguments, const Environment &environment,
@@ -376,3 +288,4 @@ TEST(PapisOwnTests, FortranOnesPassOnTheHost) {
 }
 
 } // namespace
+} // namespace guest

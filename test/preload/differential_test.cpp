@@ -202,7 +202,7 @@ TEST(Differential, OtherModes) {
 
 // The spy shows that papifast spared the real kernel some calls.
 void compare_on_real_kernel(const Arguments &options, int steps, const Arguments &events) {
-    for (long seed = 1; seed <= 4 * effort("SEED_FACTOR", 1); ++seed) {
+    for (long seed = 1; seed <= effort("SEEDS", 4 * effort("SEED_FACTOR", 1)); ++seed) {
         const auto [stock, fast] =
             compare(sequence(options, seed, steps, events), {{}, {program("libspy.so")}});
         EXPECT_LT(fast["spy.ioctls"], stock["spy.ioctls"]);
@@ -220,7 +220,8 @@ TEST(Differential, SoftwareEvents) {
 // Only events that count the same on every run.
 TEST(Differential, RealCounters) {
     SKIP_WITHOUT(hardware_rig());
-    compare_on_real_kernel({"-lrf", "eht", "-q", "20000000"}, 400,
+    const std::string quantum = std::to_string(effort("QUANTUM", 20000000)); // Less in a guest.
+    compare_on_real_kernel({"-lrf", "eht", "-q", quantum}, 400,
                            {"PAPI_TOT_INS", "perf::INSTRUCTIONS:u=1"});
 }
 

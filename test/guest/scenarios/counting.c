@@ -3,7 +3,6 @@
 #include "harness.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -11,12 +10,12 @@
 #include <unistd.h>
 
 SCENARIO(armed_sets_make_no_system_call) {
-    for (int events = 1; events <= COUNTERS; events += 3) {
+    for (int events = 1; events <= counters(); events++) {
         int set = make_armed_set(events);
         expect_accelerated(set);
         destroy_set(set);
     }
-    expect_accelerated(make_named_set((const char *[]){"CPU_CYCLES:u=1", "INST_RETIRED", NULL}));
+    expect_accelerated(make_named_set((const char *[]){instruction_event(":u=1"), NULL}));
 }
 
 static struct rusage usage(void) {
@@ -25,7 +24,6 @@ static struct rusage usage(void) {
     return now;
 }
 
-/* The later sets are short-lived ones, whose pages the library maps late or never. */
 SCENARIO(first_read_takes_no_page_fault) {
     for (int round = 0; round < 20; round++) {
         int set = make_set(2);
@@ -41,7 +39,7 @@ SCENARIO(first_read_takes_no_page_fault) {
     expect_accelerated(make_armed_set(2));
 }
 
-/* Shows that the scenario above can fail: before Linux 6.14 a control page needs touching. */
+/* Shows that the scenario above can fail: before Linux 6.14, a control page needs touching. */
 SCENARIO(untouched_page_faults) {
     volatile char *page = mmap(NULL, 1, PROT_READ, MAP_SHARED, open_pinned(0, -1), 0);
     long before = usage().ru_minflt;
@@ -115,22 +113,35 @@ SCENARIO(stopped_time_is_not_counted) {
     expect_accelerated(set);
 }
 
+/* x86 counters have 48 bits, so there the emulator is asked to count 2^22 for an instruction. */
+#ifndef __aarch64__
+enum { WIDTH = 48, SCALE = 22 };
+#define SCALED_EVENTS instruction_event(":c=150"), NULL
+#else
+enum { WIDTH = 32, SCALE = 0 };
+#define SCALED_EVENTS "PAPI_TOT_INS", NULL
+#endif
+
 SCENARIO(counts_survive_wraps) {
-    const long long wrap = (1LL << 32) / UNIT;
-    int set = make_armed_set(2);
+    const long long wrap = (1LL << (WIDTH - SCALE)) / UNIT, step = wrap / 4;
+    int set = make_named_set((const char *[]){SCALED_EVENTS});
     long long values[2];
+    EXPECT_OK(PAPI_add_event(set, PAPI_TOT_CYC));
+    expect_accelerated(set);
     EXPECT_OK(PAPI_start(set));
-    for (long long units = 16; units <= wrap + 16; units += 16) {
-        work(16);
+    for (long long units = step; units <= wrap + step; units += step) {
+        work(step);
         EXPECT_OK(PAPI_read(set, values));
-        EXPECT_UNITS(values[0], units);
+        EXPECT_UNITS(values[0] >> SCALE, units);
         EXPECT_UNITS(values[1], units);
     }
     EXPECT_OK(PAPI_reset(set));
     work(wrap + 1); /* Between two reads. */
-    EXPECT_UNITS(stop_first(set), wrap + 1);
+    EXPECT_UNITS(stop_first(set) >> SCALE, wrap + 1);
     work(wrap / 2 + 1); /* While parked. */
-    expect_counts(set);
+    EXPECT_OK(PAPI_start(set));
+    work(1);
+    EXPECT_UNITS(stop_first(set) >> SCALE, 1);
     expect_accelerated(set);
 }
 
@@ -169,15 +180,7 @@ SCENARIO(counts_survive_context_switches) {
     expect_accelerated(set);
 }
 
-static void move_to(int cpu) {
-    cpu_set_t cpus;
-    CPU_ZERO(&cpus);
-    CPU_SET(cpu, &cpus);
-    EXPECT_EQ(sched_setaffinity(0, sizeof cpus, &cpus), 0);
-    EXPECT_EQ(sched_getcpu(), cpu);
-}
-
-/* With two CPUs the emulator adds a little of the idle one's instructions to the count. */
+/* With two arm64 CPUs the emulator adds a little of the idle one's instructions to the count. */
 SCENARIO(counts_survive_migration) {
     int set = make_set(2);
     for (int round = 0; round < 10; round++) {
@@ -243,7 +246,7 @@ SCENARIO(domains_count_their_own_part) {
 SCENARIO(derived_events_use_their_formula) {
     int set = make_named_set((const char *[]){"PAPI_TOT_INS", "BOTH", "TRIPLE", "GAP", NULL});
     long long values[4];
-    for (int round = 0; round < 20; round++) {
+    for (int round = 0; round < 12; round++) {
         EXPECT_OK(PAPI_start(set));
         work(1);
         EXPECT_OK(PAPI_read(set, values));

@@ -9,17 +9,39 @@
 #include <stdlib.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-static uint32_t next_instruction(pid_t child) {
-    struct {
-        uint64_t general[31], sp, pc, state;
-    } registers = {0};
+enum instruction { OTHER, FENCE, COUNTER_READ, SYSTEM_CALL };
+
+#ifndef __aarch64__
+#define PROGRAM_COUNTER rip
+
+static enum instruction classify(uint32_t code) {
+    const uint32_t lfence = 0xe8ae0f, rdpmc = 0x330f, syscall = 0x050f;
+    if ((code & 0xffff) == rdpmc)
+        return COUNTER_READ;
+    return (code & 0xffffff) == lfence ? FENCE : (code & 0xffff) == syscall ? SYSTEM_CALL : OTHER;
+}
+#else
+#define PROGRAM_COUNTER pc
+
+static enum instruction classify(uint32_t code) {
+    const uint32_t isb = 0xd5033fdf, svc = 0xd4000001;
+    const uint32_t mrs_pmccntr = 0xd53b9d00, mrs_pmevcntr = 0xd53be800;
+    if ((code & ~0x1fU) == mrs_pmccntr || (code & ~0x3ffU) == mrs_pmevcntr)
+        return COUNTER_READ;
+    return code == isb ? FENCE : code == svc ? SYSTEM_CALL : OTHER;
+}
+#endif
+
+static enum instruction next_instruction(pid_t child) {
+    struct user_regs_struct registers = {0};
     EXPECT_EQ(
         ptrace(PTRACE_GETREGSET, child, NT_PRSTATUS, &(struct iovec){&registers, sizeof registers}),
         0);
-    return (uint32_t)ptrace(PTRACE_PEEKTEXT, child, registers.pc, 0);
+    return classify((uint32_t)ptrace(PTRACE_PEEKTEXT, child, registers.PROGRAM_COUNTER, 0));
 }
 
 static void expect_stop(pid_t child, int signal) {
@@ -30,16 +52,11 @@ static void expect_stop(pid_t child, int signal) {
 
 /* Steps the child to its next counter read, which must come before any system call. */
 static int fences_before_counter_read(pid_t child) {
-    const uint32_t isb = 0xd5033fdf, svc = 0xd4000001;
-    const uint32_t mrs_pmccntr = 0xd53b9d00, mrs_pmevcntr = 0xd53be800;
     int fences = 0;
     expect_stop(child, SIGSTOP);
-    for (;;) {
-        uint32_t instruction = next_instruction(child);
-        if ((instruction & ~0x1fU) == mrs_pmccntr || (instruction & ~0x3ffU) == mrs_pmevcntr)
-            break;
-        EXPECT_EQ(instruction == svc, false);
-        fences += instruction == isb;
+    for (enum instruction next; (next = next_instruction(child)) != COUNTER_READ;) {
+        EXPECT_EQ(next == SYSTEM_CALL, false);
+        fences += next == FENCE;
         ptrace(PTRACE_SINGLESTEP, child, 0, 0);
         expect_stop(child, SIGTRAP);
     }

@@ -2,10 +2,12 @@
 #include "harness.h"
 
 #include <dlfcn.h>
+#include <glob.h>
 #include <linux/filter.h>
 #include <linux/perf_event.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +17,9 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#ifndef __aarch64__
+#include <cpuid.h>
+#endif
 
 enum tier tier;
 static const char *const tier_names[] = {"stock", "user", "syscall", "any"};
@@ -22,7 +27,7 @@ static const char *const tier_names[] = {"stock", "user", "syscall", "any"};
 static struct {
     const char *name;
     void (*run)(void);
-} scenarios[64];
+} scenarios[96];
 static int scenario_count;
 
 void add_scenario(const char *name, void (*run)(void)) {
@@ -68,12 +73,56 @@ int make_named_set(const char *const names[]) {
     return set;
 }
 
+#ifndef __aarch64__
+/* On Intel, instructions and cycles have counters of their own. */
+int counters(void) {
+    unsigned version, unused;
+    __cpuid(0xa, version, unused, unused, unused);
+    return __builtin_cpu_is("amd") ? 6 : (int)(version >> 8 & 0xff) + 2;
+}
+
+static const char *instructions_name(void) {
+    return __builtin_cpu_is("amd") ? "RETIRED_INSTRUCTIONS" : "INST_RETIRED:ANY_P";
+}
+
+const char *idle_event(int number) {
+    static char name[64];
+    snprintf(name, sizeof name, "%s:i=1:c=%d",
+             __builtin_cpu_is("amd") ? "RETIRED_BRANCH_INSTRUCTIONS" : "BR_INST_RETIRED:NEAR_CALL",
+             number + 1);
+    return name;
+}
+#else
+int counters(void) {
+    return 7;
+}
+
+static const char *instructions_name(void) {
+    return "INST_RETIRED";
+}
+
+const char *idle_event(int number) {
+    static const char *const names[MAX_EVENTS - 2] = {
+        "L1D_TLB_REFILL", "L2D_CACHE_WB",     "BUS_ACCESS",       "BUS_CYCLES",
+        "L1D_CACHE_WB",   "L1I_CACHE_REFILL", "L1D_CACHE_REFILL", "L2D_CACHE_REFILL",
+        "BRANCH_MISPRED", "L1I_TLB_REFILL"};
+    return names[number];
+}
+#endif
+
+const char *instruction_event(const char *modifiers) {
+    static char name[64];
+    snprintf(name, sizeof name, "%s%s", instructions_name(), modifiers);
+    return name;
+}
+
 int make_set(int events) {
-    const char *names[COUNTERS + 1] = {"PAPI_TOT_INS", "PAPI_TOT_CYC", "L1D_TLB_REFILL",
-                                       "L2D_CACHE_WB", "BUS_ACCESS",   "BUS_CYCLES",
-                                       "L1D_CACHE_WB"};
-    names[events] = NULL;
-    return make_named_set(names);
+    const char *names[3] = {"PAPI_TOT_INS", "PAPI_TOT_CYC"};
+    names[events < 2 ? events : 2] = NULL;
+    int set = make_named_set(names);
+    for (int event = 2; event < events; event++)
+        EXPECT_OK(PAPI_add_named_event(set, idle_event(event - 2)));
+    return set;
 }
 
 int make_armed_set(int events) {
@@ -178,6 +227,54 @@ int open_pinned(int pid, int cpu) {
     int descriptor = (int)syscall(SYS_perf_event_open, &event, pid, cpu, -1, 0);
     EXPECT_WITHIN(descriptor, 0, 1 << 20);
     return descriptor;
+}
+
+int open_flexible(int event) {
+    struct perf_event_attr attribute = {.type = PERF_TYPE_HARDWARE,
+                                        .size = sizeof attribute,
+                                        .config = (unsigned)event,
+                                        .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED |
+                                                       PERF_FORMAT_TOTAL_TIME_RUNNING,
+                                        .exclude_kernel = 1};
+    return (int)syscall(SYS_perf_event_open, &attribute, 0, -1, -1, 0);
+}
+
+struct reading ask_kernel(int descriptor) {
+    struct reading reading;
+    EXPECT_EQ(read(descriptor, &reading, sizeof reading), sizeof reading);
+    return reading;
+}
+
+static int rivals[MAX_EVENTS], rival_count;
+
+void take_counters(int count) {
+    while (count-- > 0)
+        rivals[rival_count++] = open_pinned(-1, 0);
+    reschedule();
+}
+
+void release_counters(void) {
+    while (rival_count > 0)
+        close(rivals[--rival_count]);
+}
+
+void write_setting(const char *pattern, int value) {
+    glob_t found;
+    EXPECT_EQ(glob(pattern, GLOB_BRACE, NULL, &found), 0);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        FILE *setting = fopen(found.gl_pathv[i], "w");
+        fprintf(setting, "%d\n", value);
+        EXPECT_EQ(fclose(setting), 0);
+    }
+    globfree(&found);
+}
+
+void move_to(int cpu) {
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET(cpu, &cpus);
+    EXPECT_EQ(sched_setaffinity(0, sizeof cpus, &cpus), 0);
+    EXPECT_EQ(sched_getcpu(), cpu);
 }
 
 void in_thread(void *(*function)(void *), void *argument) {

@@ -30,11 +30,18 @@ void expect_within(long long value, long long least, long long most, const char 
                    const char *file, int line);
 void expect_child_passed(int child);
 
-enum { COUNTERS = 7, LOOP_LENGTH = 256, MAX_EVENTS = 10 };
+enum { LOOP_LENGTH = 256, MAX_EVENTS = 12 };
 #define UNIT (1LL << 24)
-/* Exactly LOOP_LENGTH instructions a turn. The emulator runs them almost for free. */
+/* Exactly LOOP_LENGTH instructions a turn. Being no-ops, they are cheap to emulate. */
 void loop(long long turns);
 void work(long long units);
+
+/* How many of make_set's events fill the PMU. */
+int counters(void);
+/* The CPU's own event for instructions, with those modifiers. The next call overwrites it. */
+const char *instruction_event(const char *modifiers);
+/* Events that the emulator never counts, from 0 to MAX_EVENTS - 3. The same goes for these. */
+const char *idle_event(int number);
 
 /* Instructions, cycles, and then events that the emulator never counts. */
 int make_set(int events);
@@ -55,5 +62,17 @@ long system_calls(void);
 void *bypass(const char *name);
 /* Opens a pinned instruction counter without PAPI, and returns its descriptor. */
 int open_pinned(int pid, int cpu);
+/* One of perf's generic events, as perf stat opens it: it counts only on a leftover counter. */
+int open_flexible(int event);
+/* What such an event, or a multiplexed one of PAPI's, reads. */
+struct reading {
+    long long count, enabled, running;
+};
+struct reading ask_kernel(int descriptor);
+/* CPU-wide pinned events, which outrank a thread's. Only root may open them. */
+void take_counters(int count);
+void release_counters(void);
+void write_setting(const char *pattern, int value);
+void move_to(int cpu);
 void in_thread(void *(*function)(void *), void *argument);
 void reschedule(void);

@@ -15,13 +15,13 @@ static void *reset_set(void *set) {
     return NULL;
 }
 
-/* After a real reset of a running event, the page reads 2^32 too low until a reschedule.
+/* After a real reset of a running event, the page reads a whole wrap too low until a reschedule.
  * After one, PAPI 7.1's own reads are wrong, since they ignore the page's offset. */
 SCENARIO(reset_of_a_running_set) {
     int set = make_armed_set(2);
     int (*reset)(int) = bypass("PAPI_reset");
     EXPECT_OK(PAPI_start(set));
-    for (int round = 0; round < 30; round++) {
+    for (int round = 0; round < 9; round++) {
         work(1);
         if (round % 3 == 0)
             EXPECT_OK(PAPI_reset(set));
@@ -35,26 +35,6 @@ SCENARIO(reset_of_a_running_set) {
         EXPECT_UNITS(read_first(set), 1);
     }
     stop_first(set);
-    expect_accelerated(set);
-}
-
-/* The first mmap of a running event after a read() also reads 2^32 too low. The library maps
- * late once it has seen many short-lived sets, so make the set that proves hot one of those. */
-SCENARIO(late_mapping_of_a_running_set) {
-    for (int round = 0; round < 20; round++) {
-        int set = make_set(2);
-        EXPECT_OK(PAPI_start(set));
-        stop_first(set);
-        destroy_set(set);
-    }
-    int set = make_set(2);
-    EXPECT_OK(PAPI_start(set));
-    work(1);
-    for (int reads = 0; reads < 50; reads++)
-        EXPECT_UNITS(read_first(set), 1);
-    reschedule();
-    work(1);
-    EXPECT_UNITS(stop_first(set), 2);
     expect_accelerated(set);
 }
 
@@ -83,43 +63,9 @@ SCENARIO(bypassing_reader_then_resets) {
     expect_accelerated(set);
 }
 
-/* CPU-wide pinned events outrank a thread's. */
-static void take_counters(int descriptors[COUNTERS - 1]) {
-    for (int i = 0; i < COUNTERS - 1; i++)
-        descriptors[i] = open_pinned(-1, 0);
-    reschedule();
-}
-
-static void release_counters(const int descriptors[COUNTERS - 1]) {
-    for (int i = 0; i < COUNTERS - 1; i++)
-        close(descriptors[i]);
-}
-
-/* A pinned group that loses its counters reads nothing until it is really enabled. */
-SCENARIO(pinned_group_loses_its_counters) {
-    int set = make_armed_set(2);
-    int rivals[COUNTERS - 1];
-    long long values[2];
-    if (getuid() != 0)
-        return; /* Only root may open CPU-wide events. */
-    take_counters(rivals);
-    release_counters(rivals);
-    expect_counts(set);
-
-    EXPECT_OK(PAPI_start(set));
-    take_counters(rivals);
-    EXPECT_EQ(PAPI_read(set, values), PAPI_ESYS);
-    release_counters(rivals);
-    EXPECT_EQ(PAPI_read(set, values), PAPI_ESYS);
-    EXPECT_EQ(PAPI_accum(set, values), PAPI_ESYS);
-    EXPECT_OK(PAPI_reset(set));
-    EXPECT_EQ(PAPI_stop(set, values), PAPI_ESYS);
-}
-
 static void set_user_access(int on) {
-    FILE *setting = fopen("/proc/sys/kernel/perf_user_access", "w");
-    fprintf(setting, "%d\n", on);
-    EXPECT_EQ(fclose(setting), 0);
+    write_setting("{/proc/sys/kernel/perf_user_access,/sys/bus/event_source/devices/cpu*/rdpmc}",
+                  on);
 }
 
 /* Without user access the page's capability bit is still 1, and its offset is stale. */

@@ -42,7 +42,7 @@ SCENARIO(another_thread_reads_stops_and_destroys) {
     EXPECT_UNITS(read_first(set), 3);
     expect_counts(set);
     in_thread(destroy_as_stranger, &set);
-    expect_accelerated(make_armed_set(COUNTERS));
+    expect_accelerated(make_armed_set(counters()));
 }
 
 static void *count_own_work(void *units) {
@@ -75,7 +75,7 @@ static void fork_and_count(int inherited, int units) {
         if (tier != TIER_STOCK) /* PAPI 7.1 itself touches the missing page. */
             EXPECT_UNITS(read_first(inherited), units);
         EXPECT_EQ(PAPI_library_init(PAPI_VER_CURRENT), PAPI_VER_CURRENT);
-        int own = make_armed_set(COUNTERS);
+        int own = make_armed_set(counters());
         expect_accelerated(own);
         destroy_set(own);
         exit(0);
@@ -124,17 +124,17 @@ SCENARIO(child_leaves_a_restarted_set_alone) {
 
 /* What the scenarios below turn into. */
 SCENARIO(all_counters_are_free) {
-    expect_accelerated(make_armed_set(COUNTERS));
+    expect_accelerated(make_armed_set(counters()));
 }
 
 SCENARIO(exec_with_a_parked_set) {
-    expect_counts(make_armed_set(COUNTERS));
+    expect_counts(make_armed_set(counters()));
     exec_scenario("all_counters_are_free");
 }
 
 /* The child's copies of the descriptors keep the events alive across the parent's exec. */
 SCENARIO(exec_with_a_parked_set_and_a_child) {
-    expect_counts(make_armed_set(COUNTERS));
+    expect_counts(make_armed_set(counters()));
     if (fork() == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         pause();
@@ -162,17 +162,17 @@ SCENARIO(spawn_with_a_running_set) {
 
 /* Adding or querying an event test-schedules a pinned group. */
 SCENARIO(parked_group_blocks_nothing) {
-    int first = make_armed_set(COUNTERS);
+    int first = make_armed_set(counters());
     EXPECT_OK(PAPI_query_event(PAPI_TOT_INS));
     expect_counts(first);
-    int second = make_armed_set(COUNTERS);
+    int second = make_armed_set(counters());
     for (int round = 0; round < 6; round++) {
         expect_counts(round % 2 ? second : first);
         expect_counts(round % 2 ? second : first);
     }
-    EXPECT_OK(PAPI_remove_event(first, PAPI_TOT_CYC));
+    EXPECT_OK(PAPI_remove_named_event(first, idle_event(counters() - 3)));
     expect_counts(second);
-    EXPECT_OK(PAPI_add_event(first, PAPI_TOT_CYC));
+    EXPECT_OK(PAPI_add_named_event(first, idle_event(counters() - 3)));
     expect_counts(first);
     expect_accelerated(first);
 }
@@ -187,7 +187,7 @@ static void expect_a_free_counter(void) {
 
 /* Run with PAPIFAST_STOP=real. */
 SCENARIO(real_stop_frees_the_counters) {
-    expect_counts(make_armed_set(COUNTERS));
+    expect_counts(make_armed_set(counters()));
     expect_a_free_counter();
 }
 
@@ -206,7 +206,7 @@ SCENARIO(real_restarts_count_from_zero) {
 }
 
 SCENARIO(a_single_region_frees_the_counters) {
-    expect_counts(make_set(COUNTERS));
+    expect_counts(make_set(counters()));
     expect_a_free_counter();
 }
 
@@ -233,7 +233,7 @@ SCENARIO(hot_set_turns_to_overflow_and_back) {
 }
 
 /* The kernel refuses user access to these, so asking for it must not break them. */
-SCENARIO(attached_and_inherited_sets_count_the_child) {
+SCENARIO(attached_sets_count_the_child) {
     int go[2];
     EXPECT_EQ(pipe(go), 0);
     int set = make_armed_set(2);
@@ -249,14 +249,17 @@ SCENARIO(attached_and_inherited_sets_count_the_child) {
     work(1);
     expect_child_passed(child);
     EXPECT_UNITS(stop_first(set), 3);
+    expect_accelerated(make_armed_set(2));
+}
 
-    set = make_set(0);
+SCENARIO(inherited_sets_count_the_child) {
+    int set = make_set(0);
     EXPECT_OK(PAPI_assign_eventset_component(set, 0));
     PAPI_option_t option = {.inherit = {.eventset = set, .inherit = PAPI_INHERIT_ALL}};
     EXPECT_OK(PAPI_set_opt(PAPI_INHERIT, &option));
     EXPECT_OK(PAPI_add_event(set, PAPI_TOT_INS));
     EXPECT_OK(PAPI_start(set));
-    child = fork();
+    pid_t child = fork();
     work(1);
     if (child == 0)
         _exit(0);

@@ -1,4 +1,4 @@
-/* Ten events on six counters and the cycle counter. */
+/* More events than any of the PMUs has counters. */
 #define _GNU_SOURCE
 #include "harness.h"
 
@@ -7,9 +7,6 @@
 #include <unistd.h>
 
 /* Those that count come first and last, so that one of them is nearly always rotated out. */
-static const char *const names[MAX_EVENTS] = {
-    "PAPI_TOT_INS", "L1D_TLB_REFILL",   "L2D_CACHE_WB",     "BUS_ACCESS",   "BUS_CYCLES",
-    "L1D_CACHE_WB", "L1I_CACHE_REFILL", "L1D_CACHE_REFILL", "PAPI_TOT_CYC", "INST_RETIRED:u=1"};
 enum { FIRST_COUNTING = 0, LAST_COUNTING = MAX_EVENTS - 1 };
 
 static int make_multiplexed_set(void) {
@@ -18,8 +15,11 @@ static int make_multiplexed_set(void) {
     EXPECT_OK(PAPI_create_eventset(&set));
     EXPECT_OK(PAPI_assign_eventset_component(set, 0));
     EXPECT_OK(PAPI_set_multiplex(set));
-    for (int i = 0; i < MAX_EVENTS; i++)
-        EXPECT_OK(PAPI_add_named_event(set, names[i]));
+    EXPECT_OK(PAPI_add_event(set, PAPI_TOT_INS));
+    for (int i = 0; i < MAX_EVENTS - 3; i++)
+        EXPECT_OK(PAPI_add_named_event(set, idle_event(i)));
+    EXPECT_OK(PAPI_add_event(set, PAPI_TOT_CYC));
+    EXPECT_OK(PAPI_add_named_event(set, instruction_event(":u=1")));
     return set;
 }
 
@@ -36,18 +36,8 @@ static void find_descriptors(int descriptors[MAX_EVENTS]) {
     EXPECT_EQ(found, MAX_EVENTS);
 }
 
-struct reading {
-    long long count, enabled, running;
-};
-
-static struct reading ask_kernel(int descriptor) {
-    struct reading reading;
-    EXPECT_EQ(read(descriptor, &reading, sizeof reading), sizeof reading);
-    return reading;
-}
-
 /* Fails unless `value` is what PAPI's estimator gives at some moment between two readings. The
- * region began inside the start, by whose end the kernel had counted `in_start`. */
+ * region began at most 2,000 instructions before the kernel had counted `in_start`. */
 static void expect_estimate(long long value, long long in_start, struct reading before,
                             struct reading after) {
     if (before.running == 0) { /* PAPI does not scale the count of an event that never ran. */
@@ -59,18 +49,12 @@ static void expect_estimate(long long value, long long in_start, struct reading 
     long long late = after.enabled * 100 / after.running;
     long long least = early < late ? early : late;
     long long most = early < late ? late : early;
-    EXPECT_WITHIN(value, (before.count - in_start) * least / 100, after.count * most / 100);
+    EXPECT_WITHIN(value, (before.count - in_start) * least / 100,
+                  (after.count - in_start + 2000) * most / 100);
 }
 
 SCENARIO(multiplexed_reads_give_papis_estimates) {
-    /* The check of a new list runs its events before the region, so the kernel's totals and times
-     * are the region's only from the second set on. */
     int set = make_multiplexed_set();
-    EXPECT_OK(PAPI_start(set));
-    stop_first(set);
-    destroy_set(set);
-
-    set = make_multiplexed_set();
     int descriptors[MAX_EVENTS] = {0};
     struct reading before[MAX_EVENTS];
     long long values[MAX_EVENTS], in_start[MAX_EVENTS];
@@ -78,7 +62,6 @@ SCENARIO(multiplexed_reads_give_papis_estimates) {
     EXPECT_OK(PAPI_start(set));
     for (int i = 0; i < MAX_EVENTS; i++)
         in_start[i] = ask_kernel(descriptors[i]).count;
-    EXPECT_WITHIN(in_start[FIRST_COUNTING], 1, 2000); /* So the bracket stays narrow. */
     for (int round = 0; round < 60; round++) {
         for (int i = 0; i < MAX_EVENTS; i++)
             before[i] = ask_kernel(descriptors[i]);

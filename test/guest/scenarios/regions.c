@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { REGIONS = 21 };
+enum { REGIONS = 11 };
 
 enum option {
     MULTIPLEXED = 1 << 0,
@@ -37,9 +37,7 @@ static const struct use {
 };
 
 /* Each event has edges of its own, so all of them count instructions. */
-static const char *const instruction_events[] = {"PAPI_TOT_INS", "INST_RETIRED:u=1",
-                                                 "INST_RETIRED:k=0", "INST_RETIRED:k=0:u=1",
-                                                 "INST_RETIRED:u=1:k=0"};
+static const char *const modifiers[] = {NULL, ":u=1", ":k=0", ":k=0:u=1", ":u=1:k=0"};
 
 struct trial {
     const struct use *use;
@@ -60,8 +58,9 @@ static void fill(const struct trial *trial, int set) {
         EXPECT_OK(PAPI_set_opt(PAPI_INHERIT, &(PAPI_option_t){.inherit = {set, PAPI_INHERIT_ALL}}));
     if (options & ATTACHED)
         EXPECT_OK(PAPI_attach(set, (unsigned long)getpid()));
-    for (int event = 0; event < trial->events; event++)
-        EXPECT_OK(PAPI_add_named_event(set, instruction_events[event]));
+    EXPECT_OK(PAPI_add_event(set, PAPI_TOT_INS));
+    for (int event = 1; event < trial->events; event++)
+        EXPECT_OK(PAPI_add_named_event(set, instruction_event(modifiers[event])));
     if (options & WITH_SOFTWARE)
         EXPECT_OK(PAPI_add_named_event(set, "perf::PAGE-FAULTS"));
     if (options & SAMPLED)

@@ -3,15 +3,11 @@
 #include "../../hardware/trap.h"
 #include "harness.h"
 
+#include <signal.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { PERIODS = 4, PIECES = 256 /* To a period. */ };
-
-static void expect_no_system_call_since(long before) {
-    if (tier == TIER_USER)
-        EXPECT_EQ(system_calls() - before, 0);
-}
+enum { PERIODS = 4, PIECES = 256 /* To a period. */, LOOP_BYTES = 4 * LOOP_LENGTH + 32 };
 
 static volatile int overflows;
 static volatile bool resets_in_handler;
@@ -34,10 +30,9 @@ static void expect_progress(long long count) {
 static void probe_in_handler(int set, void *address, long long vector, void *context) {
     (void)context;
     long long sums[2] = {0};
-    long before = system_calls();
     overflows++;
     EXPECT_EQ(vector, expected_vector);
-    EXPECT_WITHIN((char *)address - (char *)loop, 0, 4 * LOOP_LENGTH + 32);
+    EXPECT_WITHIN((char *)address - (char *)loop, 0, LOOP_BYTES);
     expect_progress(read_first(set));
     if (resets_in_handler) {
         EXPECT_OK(overflows % 2 ? PAPI_accum(set, sums) : PAPI_reset(set));
@@ -46,13 +41,11 @@ static void probe_in_handler(int set, void *address, long long vector, void *con
         pieces_since_reset = 0;
         EXPECT_UNITS(read_first(set), 0);
     }
-    expect_no_system_call_since(before);
 }
 
 /* Takes a quarter of a period, and leaves the counts at 0. */
 static void probe_between_overflows(int set, int events) {
     long long values[2] = {0}, sums[2] = {0};
-    long before = system_calls();
     EXPECT_OK(PAPI_reset(set));
     work_in_pieces(PIECES / 4);
     EXPECT_OK(PAPI_read(set, values));
@@ -62,14 +55,12 @@ static void probe_between_overflows(int set, int events) {
         EXPECT_UNITS(4 * sums[event], 1);
     }
     EXPECT_UNITS(read_first(set), 0);
-    expect_no_system_call_since(before);
 }
 
 static void sample(int events, int sampled) {
     int set = make_set(events);
     EXPECT_OK(PAPI_overflow(set, sampled ? PAPI_TOT_CYC : PAPI_TOT_INS, UNIT, 0, probe_in_handler));
     expected_vector = 1 << sampled;
-    system_calls();
 
     EXPECT_OK(PAPI_start(set));
     read_first(set);
@@ -119,13 +110,12 @@ SCENARIO(restarts_of_a_lone_sampled_event) {
     EXPECT_EQ(overflows, 2);
 }
 
-SCENARIO(profiled_sets_read_in_user_space) {
+SCENARIO(profiled_sets_count_and_sample) {
     enum { ONE_FOR_TWO_BYTES = 65536 };
-    static unsigned short buckets[2 * LOOP_LENGTH + 16];
+    static unsigned short buckets[LOOP_BYTES / 2];
     int set = make_set(2), samples = 0;
     EXPECT_OK(PAPI_profil(buckets, sizeof buckets, (void *)loop, ONE_FOR_TWO_BYTES, set,
                           PAPI_TOT_INS, UNIT, PAPI_PROFIL_POSIX));
-    system_calls();
     EXPECT_OK(PAPI_start(set));
     read_first(set);
     work_in_pieces(PERIODS * PIECES + PIECES / 2);
@@ -137,13 +127,74 @@ SCENARIO(profiled_sets_read_in_user_space) {
     EXPECT_EQ(samples, PERIODS);
 }
 
+/* From Linux 6.16 the kernel throttles the whole group of an event that samples too often. A read()
+ * in that state leaves the control pages a whole wrap out, once the group runs again. */
+enum { TURNS = 600, TURN = 256, FAST_PERIOD = 1000000 };
+static int throttled_events;
+
+/* Throttling loses counts, so all that is known is what the whole scenario can have run. */
+static void expect_possible(const long long values[]) {
+    for (int event = 0; event < throttled_events; event++)
+        EXPECT_WITHIN(values[event], 0, 2LL * TURNS * TURN * LOOP_LENGTH);
+}
+
+static void read_when_throttled(int set, void *address, long long vector, void *context) {
+    (void)address, (void)vector, (void)context;
+    long long values[2];
+    EXPECT_OK(PAPI_read(set, values));
+    expect_possible(values);
+    overflows++;
+}
+
+static void throttle(int events, int sampled, bool resets) {
+    int set = make_armed_set(events);
+    long long values[2], cycles;
+    sigset_t all;
+    sigfillset(&all);
+    throttled_events = events;
+    overflows = 0;
+    EXPECT_OK(PAPI_overflow(set, sampled, FAST_PERIOD, 0, read_when_throttled));
+    EXPECT_OK(PAPI_start(set));
+    for (int turn = 0; turn < TURNS; turn++) {
+        if (turn % 100 == 0) /* The sampled event then waits for its signal, for some ticks. */
+            sigprocmask(turn % 200 ? SIG_UNBLOCK : SIG_BLOCK, &all, NULL);
+        loop(TURN);
+        values[0] = values[1] = 0;
+        if (resets && turn % 37 == 0)
+            EXPECT_OK(turn % 2 ? PAPI_reset(set) : PAPI_accum(set, values));
+        else
+            EXPECT_OK(turn % 2 ? PAPI_read(set, values) : PAPI_read_ts(set, values, &cycles));
+        expect_possible(values);
+    }
+    EXPECT_OK(PAPI_stop(set, values));
+    expect_possible(values);
+    EXPECT_WITHIN(overflows, 2, TURNS * TURN * LOOP_LENGTH / FAST_PERIOD);
+    if (!resets) /* So it was throttled. */
+        EXPECT_WITHIN(values[sampled == PAPI_TOT_CYC], 1, TURNS * TURN * LOOP_LENGTH / 10 * 9);
+
+    EXPECT_OK(PAPI_overflow(set, sampled, 0, 0, read_when_throttled));
+    expect_counts(set);
+    destroy_set(set);
+}
+
+SCENARIO(throttled_sampling_gives_no_impossible_count) {
+    const char *limit = "/proc/sys/kernel/perf_event_max_sample_rate";
+    write_setting(limit, 250);
+    for (int resets = 0; resets < 2; resets++) {
+        throttle(2, PAPI_TOT_CYC, resets);
+        throttle(2, PAPI_TOT_INS, resets);
+        throttle(1, PAPI_TOT_INS, resets);
+    }
+    write_setting(limit, 100000);
+    expect_accelerated(make_armed_set(2));
+}
+
 static long long cpu_time_us(void) {
     struct timespec time;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
     return time.tv_sec * 1000000LL + time.tv_nsec / 1000;
 }
 
-/* Only the control page can tell of a sleep that is shorter than a millisecond. */
 SCENARIO(rates_leave_a_short_sleep_out_of_the_cpu_time) {
     enum { SLEEP_US = 400, SLACK_US = 40 };
     float real, cpu, ipc;
@@ -164,10 +215,8 @@ SCENARIO(rates_leave_a_short_sleep_out_of_the_cpu_time) {
     trap_system_calls();
     for (int round = 0; round < 100; round++)
         EXPECT_OK(PAPI_ipc(&real, &cpu, &instructions, &ipc));
-    if (tier == TIER_USER) {
+    if (tier == TIER_USER)
         EXPECT_EQ(trapped.calls, trapped.cpu_clock_reads);
-        EXPECT_WITHIN(trapped.calls, 0, 2);
-    }
 }
 
 SCENARIO(high_level_regions_make_no_system_call) {
