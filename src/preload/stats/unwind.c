@@ -1,7 +1,7 @@
 #include "stats/unwind.h"
 
 #include "attach/glibc.h"
-#include "attach/object.h"
+#include "attach/opening.h"
 #include "base/glibc_only.h"
 #include "base/message.h"
 #include "config/settings.h"
