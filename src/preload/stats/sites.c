@@ -1,10 +1,6 @@
-/* Unwinding takes thousands of instructions, so it is done once for each path through PAPI. Those
- * frames have fixed sizes, and later calls find each return address where it lay then. */
 #include "stats/sites.h"
 
-#include "attach/served.h"
 #include "stats/recorder.h"
-#include "stats/thread.h"
 
 #include <errno.h>
 #include <string.h>
@@ -12,17 +8,9 @@
 int backtrace(void **frames, int most);
 #pragma weak backtrace /* musl has none. */
 
-enum { STEPS = 512, MOST_PROBES = 8, MOST_FRAMES = 16, MOST_WORDS = 8192 };
+enum { MOST_FRAMES = 16, MOST_WORDS = 8192 };
 
-/* A depth is a number of words from the wrapper's caller's stack pointer, counted from 1. Above a
- * saved address's 48 bits, arm64 may keep a signature. */
-SPARSE static struct step {
-    uintptr_t address;        /* A return address. Written last. */
-    uint32_t depth;           /* Where it lies. */
-    uint32_t next;            /* The depth of the next one, or NOWHERE; 0 in a free step. */
-} steps[STEPS + MOST_PROBES]; /* The last stays free. */
-enum { NOWHERE = 1 << 16 };
-
+SPARSE struct site_step site_steps[SITE_STEPS + SITE_PROBES];
 struct papi_span papi_span = {0, UINTPTR_MAX};
 static bool has_steps;
 
@@ -30,7 +18,7 @@ void sites_forget(void) {
     if (load_acquire(served.present))
         return;
     if (has_steps)
-        memset(steps, 0, sizeof steps);
+        memset(site_steps, 0, sizeof site_steps);
     papi_span = (struct papi_span){0, UINTPTR_MAX};
 }
 
@@ -54,11 +42,6 @@ static void find_span(void) {
     store_relaxed(papi_span.size, end > start ? end - start : 0);
 }
 
-/* Such frames lie between a PAPI function and its caller. */
-ALWAYS_INLINE bool is_ours(uintptr_t address) {
-    return address >= served.library.start && address < served.library.end;
-}
-
 static bool is_papis(uintptr_t address) {
     const struct papi *papi = &served.papi;
     if (papi_is_library(&papi->object))
@@ -69,20 +52,12 @@ static bool is_papis(uintptr_t address) {
     return false;
 }
 
-ALWAYS_INLINE struct step *first_step(uintptr_t address) {
-    return &steps[address / sizeof *steps % STEPS];
-}
-
-ALWAYS_INLINE bool is_step(const struct step *step, uintptr_t address, uint32_t depth) {
-    return likely(load_acquire(step->address) == address && step->depth == depth);
-}
-
 static void remember(uintptr_t address, uint32_t depth, uint32_t next) {
     store_relaxed(has_steps, true);
-    for (struct step *step = first_step(address); step < first_step(address) + MOST_PROBES;
-         step++) {
+    for (struct site_step *step = site_first_step(address);
+         step < site_first_step(address) + SITE_PROBES; step++) {
         uint32_t unused = 0;
-        if (is_step(step, address, depth))
+        if (site_is_step(step, address, depth))
             return;
         if (__atomic_compare_exchange_n(&step->next, &unused, next, false, __ATOMIC_RELAXED,
                                         __ATOMIC_RELAXED)) {
@@ -97,12 +72,12 @@ __attribute__((no_sanitize("address", "thread"))) static uint32_t
 depth_of(uintptr_t address, const uintptr_t *stack, uint32_t after) {
     for (uint32_t depth = after + 1; depth <= MOST_WORDS; depth++)
         if ((uint32_t)(stack - 1)[depth] == (uint32_t)address)
-            return ((stack - 1)[depth] & PAPIFAST_ADDRESS_MASK) == address ? depth : NOWHERE;
-    return NOWHERE;
+            return ((stack - 1)[depth] & PAPIFAST_ADDRESS_MASK) == address ? depth : SITE_NOWHERE;
+    return SITE_NOWHERE;
 }
 
-COLD static uintptr_t unwind(uintptr_t caller, uintptr_t address, uint32_t depth,
-                             const uintptr_t *stack) {
+uintptr_t sites_unwind(uintptr_t caller, uintptr_t address, uint32_t depth,
+                       const uintptr_t *stack) {
     int saved_errno = errno;
     if (load_relaxed(papi_span.size) == UINTPTR_MAX)
         find_span();
@@ -110,37 +85,19 @@ COLD static uintptr_t unwind(uintptr_t caller, uintptr_t address, uint32_t depth
         return caller;
     void *frames[MOST_FRAMES];
     int count = 0, frame = 0;
-    if ((is_ours(address) || is_papis(address)) && backtrace && !recorder.loader_may_be_stuck)
+    if ((site_is_ours(address) || is_papis(address)) && backtrace && !recorder.loader_may_be_stuck)
         count = backtrace(frames, MOST_FRAMES);
     while (frame < count && (uintptr_t)frames[frame] != address)
         frame++;
-    for (frame++; frame < count && (is_ours(address) || is_papis(address)); frame++) {
+    for (frame++; frame < count && (site_is_ours(address) || is_papis(address)); frame++) {
         uint32_t next = depth_of((uintptr_t)frames[frame], stack, depth);
-        if (next == NOWHERE)
+        if (next == SITE_NOWHERE)
             break;
         remember(address, depth, next);
         address = (uintptr_t)frames[frame];
         depth = next;
     }
-    remember(address, depth, NOWHERE);
+    remember(address, depth, SITE_NOWHERE);
     errno = saved_errno;
-    return address;
-}
-
-__attribute__((no_sanitize("address", "thread"))) uintptr_t
-sites_leave_papi(uintptr_t caller, uintptr_t address, const uintptr_t *stack) {
-    uint32_t depth = 0;
-    do {
-        const struct step *step = first_step(address);
-        for (; !is_step(step, address, depth); step++)
-            if (load_relaxed(step->next) == 0)
-                return unwind(caller, address, depth, stack);
-        depth = step->next;
-        if (depth == NOWHERE)
-            break;
-        address = (stack - 1)[depth] & PAPIFAST_ADDRESS_MASK;
-        /* A calibration stands for the program, and must cost the same. */
-    } while (address - papi_span.start < papi_span.size ||
-             (is_ours(address) && stats_thread.counts == stats_thread.block));
     return address;
 }
