@@ -96,8 +96,7 @@ static const struct papi_calls *way_in(void) {
 }
 
 ALWAYS_INLINE void note_start(enum stats_mode mode, struct tally *tally, struct stats_edge edge) {
-    if (mode == STATS_EVERY_CALL || unlikely(tally->running))
-        stats_note_edge(mode, record_of(tally), (size_t)tally->count, edge);
+    stats_note_edge(mode, record_of(tally), (size_t)tally->count, edge);
     tally->running = true;
 }
 

@@ -1,6 +1,5 @@
 #include "stats/sets.h"
 
-#include "config/settings.h"
 #include "stats/recorder.h"
 #include "stats/thread.h"
 
@@ -97,16 +96,4 @@ struct papifast_live_set *stats_note_set(const struct stats_description *descrip
     if (!record)
         __atomic_fetch_add(&recorder.head->process.lost_sets, 1, __ATOMIC_RELAXED);
     return record;
-}
-
-void sets_close_all(struct papifast_block *block) {
-    for (size_t word = 0; word < block->totals_words;) {
-        unsigned events = record_at(block, word)->events;
-        uint64_t *closed = sum_totals(&record_at(block, word)->other), *last = closed + events;
-        for (unsigned event = 0; event < events; event++) {
-            closed[event] += settings.sample > 1 ? last[event] : 0;
-            last[event] = 0;
-        }
-        word += record_words(events);
-    }
 }

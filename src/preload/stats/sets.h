@@ -18,9 +18,6 @@ struct stats_description {
 /* This thread's record of a distinct event set, or NULL when there is no room or no recording. */
 struct papifast_live_set *stats_note_set(const struct stats_description *description);
 
-/* Ends the open regions, before another thread takes the block. */
-void sets_close_all(struct papifast_block *block);
-
 /* Unsigned, so that they wrap as the counters do. */
 ALWAYS_INLINE uint64_t *sum_totals(struct papifast_live_sum *sum) {
     return (uint64_t *)(sum + 1);

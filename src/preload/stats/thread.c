@@ -10,7 +10,6 @@
 #include "stats/process.h"
 #include "stats/recorder.h"
 #include "stats/segment.h"
-#include "stats/sets.h"
 #include "stats/sweep.h"
 #include "stats/unwind.h"
 
@@ -64,7 +63,6 @@ static void release_block(void *unused) {
     stats_thread.epoch = 0;
     compiler_barrier();
     sweep_forget_thread();
-    sets_close_all(stats_thread.block);
     store_release(stats_thread.block->owner, 0);
     compiler_barrier();
     stats_thread.frame = STATS_NOT_READY; /* A later destructor may call PAPI again. */
