@@ -1,6 +1,7 @@
 /* Taking a copy of PAPI into service: its imports, its entries, and the gates. */
 #pragma once
 
+#include "attach/opening.h"
 #include "attach/papi.h"
 
 /* Reads the settings, once. Another library's constructor may call PAPI before ours has run. */

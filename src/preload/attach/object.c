@@ -1,7 +1,6 @@
 #include "attach/object.h"
 
 #include "arch/arch.h"
-#include "attach/opening.h"
 #include "base/system.h"
 
 #include <string.h>
@@ -355,19 +354,4 @@ bool object_imports(const struct object *object, const char *name) {
         if (same_text(import.name, name))
             return true;
     return false;
-}
-
-bool object_redirect(const struct object *object, import_choice *choose, const void *context) {
-    struct opening opening = {0};
-    struct import import;
-    bool open = true;
-    for (size_t cursor = 0; open && object_next_import(object, &cursor, &import);)
-        open = !choose(&import, context) || opening_add(&opening, object, import.slot);
-    for (size_t cursor = 0; open && object_next_import(object, &cursor, &import);) {
-        void *target = choose(&import, context);
-        if (target)
-            store_release(*import.slot, target);
-    }
-    opening_close(&opening);
-    return open;
 }

@@ -90,9 +90,3 @@ void object_next_functions(struct named_function *wanted);
 /* Steps through the imports. `*cursor` starts at 0. */
 bool object_next_import(const struct object *object, size_t *cursor, struct import *result);
 bool object_imports(const struct object *object, const char *name);
-
-/* What an import should be instead, or NULL to leave it. */
-typedef void *import_choice(const struct import *import, const void *context);
-
-/* Changes all the chosen imports, or none. */
-bool object_redirect(const struct object *object, import_choice *choose, const void *context);

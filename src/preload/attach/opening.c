@@ -53,3 +53,18 @@ void opening_close(struct opening *opening) {
     while (opening->count)
         protect(&opening->ranges[--opening->count], 0);
 }
+
+bool object_redirect(const struct object *object, import_choice *choose, const void *context) {
+    struct opening opening = {0};
+    struct import import;
+    bool open = true;
+    for (size_t cursor = 0; open && object_next_import(object, &cursor, &import);)
+        open = !choose(&import, context) || opening_add(&opening, object, import.slot);
+    for (size_t cursor = 0; open && object_next_import(object, &cursor, &import);) {
+        void *target = choose(&import, context);
+        if (target)
+            store_release(*import.slot, target);
+    }
+    opening_close(&opening);
+    return open;
+}

@@ -15,3 +15,9 @@ struct opening {
 /* Makes a place writable. Code stays executable meanwhile. Close it after a failure too. */
 bool opening_add(struct opening *opening, const struct object *object, const void *place);
 void opening_close(struct opening *opening);
+
+/* What an import should be instead, or NULL to leave it. */
+typedef void *import_choice(const struct import *import, const void *context);
+
+/* Changes all the chosen imports, or none. */
+bool object_redirect(const struct object *object, import_choice *choose, const void *context);
