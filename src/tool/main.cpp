@@ -191,7 +191,7 @@ void declare(CLI::App &app, CompareCommand &command) {
     };
     app.add_option_function<std::string>("--decimal", set_mark,
                                          "The decimal mark, for numbers like 1,234")
-        ->check(CLI::IsMember(Arguments{"point", "comma"}));
+        ->check(CLI::IsMember(Arguments{"point", "comma"}).description("{point|comma}"));
     app.add_option("--column", command.loading.columns,
                    "Read this column of both files; twice, for\nA's and B's")
         ->type_name("NAME")

@@ -43,7 +43,7 @@ std::size_t default_runs(const SweepCommand &command, std::size_t events) {
 }
 
 std::vector<fs::path> make_log_directories(const fs::path &root, bool two_sides) {
-    const std::vector<fs::path> directories =
+    std::vector<fs::path> directories =
         two_sides ? std::vector{root / "a", root / "b"} : std::vector{root};
     for (const fs::path &directory : directories)
         if (std::error_code error; !fs::create_directories(directory, error) && error)

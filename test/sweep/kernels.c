@@ -74,6 +74,8 @@ static int make_set(int inherited) {
     int set = PAPI_NULL, first = 0, count = 1;
     CHECK(PAPI_create_eventset(&set));
     CHECK(PAPI_assign_eventset_component(set, 0));
+    if (is("multiplexed"))
+        CHECK(PAPI_set_multiplex(set));
     if (inherited)
         CHECK(PAPI_set_opt(PAPI_INHERIT, &(PAPI_option_t){.inherit = {set, PAPI_INHERIT_ALL}}));
     if (!*events && PAPI_add_named_event(set, "perf::TASK-CLOCK") != PAPI_OK)

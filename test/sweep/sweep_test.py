@@ -67,18 +67,19 @@ class Host(ToolCase):
     def test_shows_each_region_and_hides_the_programs_output(self):
         result = self.sweep("--runs", 3, "--", KERNELS, "plain", 300, 0, events=f"{FAULTS},{NEVER}")
         self.assertIn("2 events in 1 batch, 3 runs of each: at most 3 runs", result.stderr)
-        self.assertRegex(result.stdout, r"touch \(kernels.c:\d+-\d+\)\n.*\n +perf::PAGE-FAULTS +3\d\d ")
+        self.assertRegex(
+            result.stdout, r"touch \(kernels.c:\d+-\d+\)\n.*\n +perf::PAGE-FAULTS +3\d\d "
+        )
         self.assertIn("PERF_COUNT_SW_PAGE_FAULTS", result.stdout)
         self.assertIn(f"Stayed at zero: {NEVER}.", result.stdout)
         self.assertNotIn("touch:", result.stdout + result.stderr)
         self.assertEqual(list(self.dir.iterdir()), [])
 
     def test_every_way_of_measuring(self):
-        ways = {"probes": 1, "resets": 0, "overflow": 1, "threads": 2, "fork": 2}
+        ways = {"probes": 1, "resets": 0, "overflow": 1, "multiplexed": 1, "threads": 2, "fork": 2}
         for way, times in ways.items():
             with self.subTest(way):
                 found = self.found("--runs", 1, "--", KERNELS, way, 500, 10**6)
-                # After a fork, the first store to each page of the stack and the log faults too.
                 self.assert_faults(medians(found)[FAULTS], 500 * times, parts=2)
                 total = sum(medians(part)[FAULTS] for part in found["regions"])
                 self.assertEqual(total, medians(found)[FAULTS])
@@ -114,6 +115,20 @@ class Host(ToolCase):
         self.assert_faults(touch["b"]["median"], 900)
         again = self.comparisons("two/a", "two/b")[touch["name"]]
         self.assertEqual((again["a"], again["b"]), (touch["a"], touch["b"]))
+
+    def test_compare_matches_the_regions_of_two_builds(self):
+        against = command(REBUILT, "plain", 900, 0, FAULTS)
+        found = self.comparisons(
+            "--runs", 7, "--against", against, "--", KERNELS, "plain", 300, 0, FAULTS
+        )
+        regions = {item["region"].split()[0]: item for item in found.values() if item["region"]}
+        verdicts = {name: item["verdict"] for name, item in regions.items()}
+        self.assertEqual(verdicts, {"touch": "higher", "spin": "no_difference"})
+        self.assert_faults(regions["touch"]["b"]["median"], 900)
+
+        against = command(REBUILT, "probes", 0, 0)
+        text = self.compare("--runs", 1, "--against", against, "--", KERNELS, "plain", 0, 0).stdout
+        self.assertRegex(text, r"Not compared, being only in B: \d regions: touch")
 
     def test_formats_keep_users_text_as_text(self):
         (self.dir / "<b>&").symlink_to(KERNELS)
@@ -235,7 +250,16 @@ class Guest(ToolCase):
         natives = ",".join([*self.WEIGHTS, self.SILENT])
         found = self.boot(
             {
-                "natives": ["--runs=1", "--events", natives, KERNELS, "plain", 0, steps, *every_counter],
+                "natives": [
+                    "--runs=1",
+                    "--events",
+                    natives,
+                    KERNELS,
+                    "plain",
+                    0,
+                    steps,
+                    *every_counter,
+                ],
                 "presets": ["--runs=1", KERNELS, "plain", 0, 2 * steps, "PAPI_TOT_CYC"],
             }
         )

@@ -76,7 +76,7 @@ static bool group_is_intact(void) {
     return ioctl(own->group.fds[0], PERF_EVENT_IOC_ID, &id) == 0 && id == own->leader_id;
 }
 
-void sweep_forget_thread(void) {
+static void forget_thread(void) {
     int saved_errno = errno;
     if (own && own->group.count && group_is_intact())
         sweep_group_close(&own->group);
@@ -89,7 +89,8 @@ void sweep_forget_thread(void) {
 static bool prepare_thread(void) {
     if (own && own->epoch == stats_epoch())
         return !own->failed;
-    sweep_forget_thread();
+    forget_thread();
+    store_relaxed(recorder_at_thread_exit, forget_thread);
     if (!(own = system_allocate(sizeof *own, PROT_READ | PROT_WRITE))) {
         fail("there was no memory for it");
         return false;

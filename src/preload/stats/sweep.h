@@ -16,5 +16,3 @@ struct papifast_live_set *sweep_note_set(const struct stats_description *set);
 /* The first and the last thing in a call on a set that has such a record. Both keep errno. */
 void sweep_end_region(void);
 void sweep_begin_region(struct papifast_live_set *set, struct stats_edge edge);
-
-void sweep_forget_thread(void);

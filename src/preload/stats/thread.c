@@ -10,7 +10,6 @@
 #include "stats/process.h"
 #include "stats/recorder.h"
 #include "stats/segment.h"
-#include "stats/sweep.h"
 #include "stats/unwind.h"
 
 #include <errno.h>
@@ -27,6 +26,7 @@
 enum { EXITED_THREADS_KEPT = 16, RSEQ_CPU_ID_OFFSET = 4 };
 
 THREAD_LOCAL struct stats_thread stats_thread = {.frame = STATS_NOT_READY};
+void (*recorder_at_thread_exit)(void);
 
 /* What activity() was when the thread took its block. */
 static THREAD_LOCAL uint32_t inherited[PAPIFAST_CALLS];
@@ -62,7 +62,8 @@ static void release_block(void *unused) {
     stats_thread.frame = STATS_NEVER;
     stats_thread.epoch = 0;
     compiler_barrier();
-    sweep_forget_thread();
+    if (load_relaxed(recorder_at_thread_exit))
+        recorder_at_thread_exit();
     store_release(stats_thread.block->owner, 0);
     compiler_barrier();
     stats_thread.frame = STATS_NOT_READY; /* A later destructor may call PAPI again. */

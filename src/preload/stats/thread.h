@@ -32,6 +32,9 @@ ALWAYS_INLINE uint32_t stats_next_stride(struct stats_thread *thread) {
 /* The cold half of stats_enter. */
 COLD bool stats_admit(uintptr_t frame);
 
+/* If it is set, each thread calls it as it gives up its block. */
+extern INTERNAL void (*recorder_at_thread_exit)(void);
+
 void recorder_find_rseq(void);
 void recorder_forget_thread(void);
 /* Sets the thread up if this is its first call, and returns whether it records. */

@@ -1,6 +1,7 @@
 #include "compare/present.hpp"
 
 #include "compare/changes.hpp"
+#include "compare/summary_json.hpp"
 #include "compare/wording.hpp"
 #include "render/format.hpp"
 #include "render/html.hpp"
@@ -167,18 +168,11 @@ Json json_of(const std::optional<Interval> &interval) {
 }
 
 Json json_of(const Side &side) {
-    const Summary &s = side.summary;
-    return Json::object({{"runs", s.count},
-                         {"min", s.min},
-                         {"q1", s.q1},
-                         {"median", s.median},
-                         {"q3", s.q3},
-                         {"max", s.max},
-                         {"mean", s.mean},
-                         {"stddev", s.count > 1 ? Json(s.stddev) : Json()},
-                         {"median_ci", json_of(s.median_interval)},
-                         {"mean_ci", json_of(s.mean_interval)},
-                         {"shapiro_p", side.shapiro_p}});
+    Json json = summary_json(side.summary);
+    json["median_ci"] = json_of(side.summary.median_interval);
+    json["mean_ci"] = json_of(side.summary.mean_interval);
+    json["shapiro_p"] = side.shapiro_p;
+    return json;
 }
 
 Json json_of(const Comparison &c) {

@@ -45,8 +45,9 @@ public:
     explicit Chooser(const Catalog &catalog)
         : catalog_(catalog), presets_(catalog.presets()), natives_(catalog.natives()) {
         // Of libpfm4's names for one event, a pattern takes the first: PAGE-FAULTS, say.
-        std::ranges::stable_partition(
-            natives_, [](const Event &one) { return !one.name.starts_with("perf::PERF_COUNT_"); });
+        std::stable_partition(natives_.begin(), natives_.end(), [](const Event &one) {
+            return !one.name.starts_with("perf::PERF_COUNT_");
+        });
     }
 
     void take(const std::string &item) {

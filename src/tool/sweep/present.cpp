@@ -1,5 +1,6 @@
 #include "sweep/present.hpp"
 
+#include "compare/summary_json.hpp"
 #include "compare/wording.hpp"
 #include "render/format.hpp"
 #include "render/html.hpp"
@@ -96,17 +97,10 @@ std::string as_csv(const Survey &survey) {
 
 Json json_of(const Part &part) {
     Json events = Json::array();
-    for (const auto &[name, description, s] : part.rows)
-        events.push_back(Json::object({{"name", name},
-                                       {"description", description},
-                                       {"runs", s.count},
-                                       {"min", s.min},
-                                       {"q1", s.q1},
-                                       {"median", s.median},
-                                       {"q3", s.q3},
-                                       {"max", s.max},
-                                       {"mean", s.mean},
-                                       {"stddev", s.count > 1 ? Json(s.stddev) : Json()}}));
+    for (const auto &[name, description, summary] : part.rows) {
+        events.push_back(Json::object({{"name", name}, {"description", description}}));
+        events.back().update(compare::summary_json(summary));
+    }
     return events;
 }
 
