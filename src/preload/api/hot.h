@@ -23,8 +23,10 @@ ALWAYS_INLINE bool read_counts(struct lease *lease, unsigned count, size_t flip,
     uint64_t pair_baselines[PAIR] = {baselines[0], baselines[1]};
     EACH_EVENT(count) {
         uint64_t baseline = event < PAIR ? pair_baselines[event] : baselines[event];
-        if (unlikely(!page_try_total(event < PAIR ? pair[event] : pages[event], &totals[event])))
+        if (unlikely(!page_try_total(event < PAIR ? pair[event] : pages[event], &totals[event]))) {
+            trace |= TRACE_RETRIED;
             return false;
+        }
         counts[event] = totals[event] - baseline;
     }
     return true;

@@ -1,31 +1,21 @@
 #include "api/leased.h"
 
 #include "api/locked.h"
-#include "sets/steps.h"
 #include "views/life.h"
 #include "views/on_lease.h"
 
-/* A hot call comes here when the kernel has moved a counter. */
-ALWAYS_INLINE void note_attempt(void) {
-    if (thread.lease.steps != &leased_steps)
-        trace |= TRACE_RETRIED;
-}
-
 /* A signal handler may have moved the lease since the key was compared. */
 ALWAYS_INLINE bool runs(int set) {
-    note_attempt();
     return lease_runs(&thread.lease, set);
 }
 
-ALWAYS_INLINE int give(enum effect effect, uint64_t *words, long long *values) {
+ALWAYS_INLINE void give(enum effect effect, uint64_t *words, long long *values) {
     group_to_counts(&thread.lease.view->group, words);
     plan_give(&thread.lease.set->plan, effect, words, values);
-    return PAPI_OK;
 }
 
 int leased_start(int set) {
     uint64_t key = load_relaxed(thread.lease.key);
-    note_attempt();
     return key & KEY_STOPPED && key != KEY_NONE && thread.lease.view->terms.key == (uint32_t)set &&
                    on_lease_start(&thread.lease)
                ? PAPI_OK
@@ -47,9 +37,8 @@ int leased_finish_stop(int set, long long *values) {
 }
 
 int leased_commit_stop(int set, long long *values) {
-    return lease_runs(&thread.lease, set) && on_lease_commit_stop(&thread.lease)
-               ? give_stop(&thread.lease, values)
-               : locked_stop(set, values);
+    return runs(set) && on_lease_commit_stop(&thread.lease) ? give_stop(&thread.lease, values)
+                                                            : locked_stop(set, values);
 }
 
 int leased_stop(int set, long long *values) {
@@ -57,22 +46,39 @@ int leased_stop(int set, long long *values) {
                                                           : locked_stop(set, values);
 }
 
-ALWAYS_INLINE int count(enum effect effect, int set, long long *values) {
-    if (runs(set)) {
-        uint64_t words[thread.lease.view->group.width];
-        if (effect == EFFECT_READ ? on_lease_read(&thread.lease, words)
-                                  : on_lease_accum(&thread.lease, words))
-            return give(effect, words, values);
-    }
-    return effect == EFFECT_READ ? locked_read(set, values) : locked_accum(set, values);
+/* With EFFECT_ACCUM as the `step`, the counts also start anew. */
+ALWAYS_INLINE bool count(enum effect step, enum effect effect, long long *values) {
+    uint64_t words[thread.lease.view->group.width];
+    bool done = step == EFFECT_READ ? on_lease_read(&thread.lease, words)
+                                    : on_lease_accum(&thread.lease, words);
+    if (done)
+        give(effect, words, values);
+    return done;
 }
 
 int leased_read(int set, long long *values) {
-    return count(EFFECT_READ, set, values);
+    return runs(set) && count(EFFECT_READ, EFFECT_READ, values) ? PAPI_OK
+                                                                : locked_read(set, values);
 }
 
+NOINLINE static int reset_if_leased(int set) {
+    if (runs(set))
+        on_lease_reset(&thread.lease);
+    return PAPI_OK;
+}
+
+/* Estimates, or more than a pair of the kernel's counts, take long enough to distort the next
+ * region. Such an accum ends with a reset, as PAPI's does. */
 int leased_accum(int set, long long *values) {
-    return count(EFFECT_ACCUM, set, values);
+    if (!runs(set))
+        return locked_accum(set, values);
+    const struct group *group = &thread.lease.view->group;
+    bool readable = group_is_readable(group);
+    bool resets = group->kind->estimate || (!readable && group->count > PAIR);
+    bool only_resets = resets && !readable;
+    if (!count(only_resets ? EFFECT_READ : EFFECT_ACCUM, EFFECT_ACCUM, values))
+        return locked_accum(set, values);
+    return only_resets ? leased_reset(set) : resets ? reset_if_leased(set) : PAPI_OK;
 }
 
 int leased_finish_accum(int set, long long *values) {
@@ -83,8 +89,10 @@ int leased_finish_accum(int set, long long *values) {
     uint64_t counts[count];
     for (unsigned event = 0; event < count; event++)
         counts[event] = now[event] - before[event];
-    return lease_late_commit_stands() ? give(EFFECT_ACCUM, counts, values)
-                                      : locked_accum(set, values);
+    if (!lease_late_commit_stands())
+        return locked_accum(set, values);
+    give(EFFECT_ACCUM, counts, values);
+    return PAPI_OK;
 }
 
 int leased_reset(int set) {

@@ -115,6 +115,7 @@ COLD static bool earns_trust(const struct group *group) {
     const struct group_kind *kind = group->kind;
     uint64_t before[group->width], user[group->width], after[group->width];
     uint64_t events = ~kind->read_pages(group, READ_TOTALS, user);
+    events &= (UINT64_C(1) << group->count) - 1;
     if (!events || kind->read_kernel(group, READ_UNASKED, events, before) != READ_DONE)
         return false;
     events &= ~kind->read_pages(group, READ_TOTALS, user);

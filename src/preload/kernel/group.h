@@ -29,8 +29,9 @@ enum read_flags {
     /* PAPI would make no read() here, so the descriptor may by now be the program's, and the call
      * is no cancellation point. */
     READ_UNASKED = 1 << 1,
-    READ_TOTALS = 1 << 2, /* The times may be wrong... */
-    READ_RATIOS = 1 << 3, /* ...or be stale while they are equal. */
+    READ_TOTALS = 1 << 2, /* No time is written. */
+    READ_TIMES = 1 << 3,  /* The totals may be wrong. */
+    READ_RATIOS = 1 << 4, /* The times may be stale while they are equal. */
 };
 
 enum read_result { READ_FAILED = -1 /* See errno. */, READ_NO_COUNTERS, READ_DONE };

@@ -6,64 +6,73 @@ struct timed_total {
     uint64_t total, enabled_ns, running_ns;
 };
 
-ALWAYS_INLINE void put(const struct timed_total *timed, size_t count, uint64_t *word) {
-    word[0] = timed->total;
-    word[count] = timed->enabled_ns;
-    word[2 * count] = timed->running_ns;
-}
-
-/* It decides from the page alone, so that no counter is read in vain: in a virtual machine each
- * read may trap. */
-ALWAYS_INLINE bool read_page(const struct group *group, control_page *page, enum read_flags flags,
-                             struct timed_total *result) {
-    for (unsigned attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
-        struct page_head head = arch_page_head(page);
-        *result =
-            (struct timed_total){(uint64_t)page->offset, page->time_enabled, page->time_running};
-        bool needs_clock = !(flags & READ_TOTALS) && !(flags & READ_RATIOS && head.index &&
-                                                       result->enabled_ns == result->running_ns);
-        if (!(head.index ? group_may_read_counter(head.index) : group->offsets_current) ||
-            (needs_clock && !(page->capabilities & PAGE_CAP_TIME)))
-            return false;
-        if (head.index)
-            result->total += (uint64_t)arch_read_counter(head.index, page_spare_bits(page));
-        if (needs_clock) {
-            uint64_t elapsed = page_ns_since_update(page);
-            result->enabled_ns += elapsed;
-            result->running_ns += head.index ? elapsed : 0;
-        }
-        if (likely(page->lock == head.sequence))
-            return true;
-    }
-    return false;
-}
-
 /* Index 0 also shows when user access is off, or the events are disabled. Neither holds while one
  * of them is on a counter. */
-static uint64_t read_pages(const struct group *group, enum read_flags flags, uint64_t *reading) {
-    if (!page_is_on_counter(group->first_page) && !group_is_visibly_on(group))
-        return ALL_EVENTS;
+static uint64_t read_totals(const struct group *group, uint64_t *totals) {
     uint64_t left = 0;
+    uint32_t indexes = 0;
     for (size_t event = 0, count = group->count; event < count; event++) {
-        struct timed_total timed;
-        if (group->pages[event] && read_page(group, group->pages[event], flags, &timed))
-            put(&timed, count, reading + event);
-        else
-            left |= UINT64_C(1) << event;
+        control_page *page = group->pages[event];
+        if (likely(page)) {
+            struct page_head head = arch_page_head(page);
+            bool is_on = !head.is_off && group_may_read_counter(head.index);
+            indexes |= head.index;
+            store_plainly(totals[event],
+                          is_on ? page_add_counter(page, head.index, page_spare_bits(page))
+                                : (uint64_t)page->offset);
+            if (likely((is_on || (head.is_off && group->offsets_current)) &&
+                       PAGE_FIELD(page, lock) == head.sequence))
+                continue;
+        }
+        left |= UINT64_C(1) << event;
     }
-    return left == (UINT64_C(1) << group->count) - 1 ? ALL_EVENTS : left;
+    return indexes ? left : ALL_EVENTS;
+}
+
+static bool read_times(const struct group *group, control_page *page, enum read_flags flags,
+                       uint64_t *enabled_ns, uint64_t *running_ns) {
+    struct page_head head = arch_page_head(page);
+    *enabled_ns = page->time_enabled;
+    *running_ns = page->time_running;
+    if (head.is_off || !(flags & READ_RATIOS) || *enabled_ns != *running_ns) {
+        if (!(page->capabilities & PAGE_CAP_TIME) || (head.is_off && !group->offsets_current))
+            return false;
+        uint64_t elapsed = page_ns_since_update(page);
+        *enabled_ns += elapsed;
+        *running_ns += head.is_off ? 0 : elapsed;
+    }
+    return page->lock == head.sequence;
+}
+
+/* The totals come first, to keep the times out of the region. */
+static uint64_t read_pages(const struct group *group, enum read_flags flags, uint64_t *reading) {
+    if (flags & READ_TOTALS)
+        return read_totals(group, reading);
+    uint64_t left = !(flags & READ_TIMES)        ? read_totals(group, reading)
+                    : group_is_visibly_on(group) ? 0
+                                                 : ALL_EVENTS;
+    uint64_t *enabled_ns = reading + group->count, *running_ns = enabled_ns + group->count;
+    for (size_t event = 0, count = group->count; event < count; event++)
+        if (!group->pages[event] ||
+            !read_times(group, group->pages[event], flags, &enabled_ns[event], &running_ns[event]))
+            left |= UINT64_C(1) << event;
+    return left;
 }
 
 static enum read_result read_kernel(const struct group *group, enum read_flags flags,
                                     uint64_t events, uint64_t *reading) {
-    for (unsigned event = 0, count = group->count; event < count; event++) {
+    for (size_t event = 0, count = group->count; event < count; event++) {
         struct timed_total timed;
         if (!(events >> event & 1))
             continue;
         enum read_result result = group_read_event(group, event, flags, &timed, sizeof timed);
         if (unlikely(result != READ_DONE))
             return result;
-        put(&timed, count, reading + event);
+        store_plainly(reading[event], timed.total);
+        if (flags & READ_TOTALS)
+            continue;
+        reading[count + event] = timed.enabled_ns;
+        reading[2 * count + event] = timed.running_ns;
     }
     return READ_DONE;
 }

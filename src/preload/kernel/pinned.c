@@ -6,7 +6,7 @@ ALWAYS_INLINE bool read_page(control_page *page, uint64_t *total) {
         struct page_head head = arch_page_head(page);
         if (unlikely(!head.index || !group_may_read_counter(head.index)))
             return false;
-        *total = page_add_counter(page, head.index, page_spare_bits(page));
+        store_plainly(*total, page_add_counter(page, head.index, page_spare_bits(page)));
         if (likely(page->lock == head.sequence))
             return true;
         trace |= TRACE_RETRIED;
@@ -31,7 +31,7 @@ static enum read_result read_kernel(const struct group *group, enum read_flags f
     if (unlikely(result != READ_DONE || reply[0] != count))
         return result == READ_DONE ? READ_NO_COUNTERS : result;
     for (size_t event = 0; event < count; event++)
-        totals[event] = reply[1 + event];
+        store_plainly(totals[event], reply[1 + event]);
     return READ_DONE;
 }
 

@@ -106,7 +106,7 @@ static int start_and_bind(struct set *set, struct call *call, bool locks) {
     return status;
 }
 
-/* A forwarded set is described before it counts, or else reset afterwards. */
+/* A set that turns out to be forwarded is reset, to keep our work out of its first region. */
 static int start_through_papi(int number) {
     struct call call;
     struct visit visit = visit_set(set_find(number));
@@ -135,8 +135,9 @@ static int start_through_papi(int number) {
         trace |= TRACE_ARMED;
         conclude(set, call.view);
         on_lease_begin_region(call.view);
-    } else if (found != expected && describe_is_wanted()) {
-        describe_set(set, NULL, found);
+    } else if (found != expected) {
+        if (describe_is_wanted())
+            describe_set(set, NULL, found);
         served.papi.own.reset(number);
     }
     return PAPI_OK;

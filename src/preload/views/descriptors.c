@@ -54,5 +54,5 @@ void descriptor_note_reused(int fd) {
     descriptor_forward(fd, PAPIFAST_REASON_CLOSING);
     descriptor_note_running(entry, false);
     entry->forward_reason = PAPIFAST_REASON_NONE;
-    entry->competes = entry->untested = false;
+    entry->competes = entry->untested = entry->follows = false;
 }

@@ -9,6 +9,7 @@ struct descriptor {
     struct view *view;                   /* NULL unless a view stands in for the event. */
     enum papifast_reason forward_reason; /* Set for an event of PAPI's that has none. */
     uint8_t event;
+    bool follows;    /* It is not the first event of its set. */
     bool is_generic; /* One of the kernel's generic hardware events. */
     bool untested;   /* PAPI will enable this leader once, to see that the newest event fits. */
 

@@ -86,7 +86,7 @@ static int ioctl_on_view(int fd, unsigned long request, const struct descriptor 
     return control_view(fd, request, call);
 }
 
-NOINLINE static void note_forwarded_start(struct descriptor *entry, struct call *call) {
+static void note_forwarded_start(struct descriptor *entry, struct call *call) {
     enum papifast_reason reason =
         entry && entry->forward_reason ? entry->forward_reason : PAPIFAST_REASON_OPENED_EARLIER;
     life_notice_fork();
@@ -99,7 +99,7 @@ NOINLINE static void note_forwarded_start(struct descriptor *entry, struct call 
         on_unseen_start(NULL, reason);
 }
 
-int hooked_ioctl(int fd, unsigned long request, unsigned long argument) {
+NOINLINE static int ioctl_noted(int fd, unsigned long request, unsigned long argument) {
     struct descriptor *entry = descriptor_find(fd);
     struct view *view = entry ? load_acquire(entry->view) : NULL;
     struct call *call = thread.call;
@@ -117,4 +117,13 @@ int hooked_ioctl(int fd, unsigned long request, unsigned long argument) {
         descriptor_note_running(entry, true); /* After its overflow handler. */
     }
     return ioctl(fd, request, argument);
+}
+
+/* PAPI makes a request for each event of a forwarded set, all but the first inside the region. */
+int hooked_ioctl(int fd, unsigned long request, unsigned long argument) {
+    const struct descriptor *entry = descriptor_find(fd);
+    bool tells_nothing =
+        entry && !load_relaxed(entry->view) &&
+        (request == PERF_EVENT_IOC_RESET || (entry->follows && request != PERF_EVENT_IOC_REFRESH));
+    return tells_nothing ? ioctl(fd, request, argument) : ioctl_noted(fd, request, argument);
 }

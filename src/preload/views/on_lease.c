@@ -15,33 +15,43 @@ ALWAYS_INLINE bool reset_for_real(struct lease *lease, const struct group *group
     return group_control(group, PERF_EVENT_IOC_RESET) == 0;
 }
 
-/* The totals start from 0, and the times go on from where they stopped. They stand still by
- * themselves while the group is disabled. */
+/* The times go on from where they stopped. */
+NOINLINE static bool resume_times(struct view *view) {
+    const struct group *group = &view->group;
+    uint64_t reading[group->width];
+    if (group_read(group, READ_AS_OWNER | READ_UNASKED | READ_TIMES, reading) != READ_DONE)
+        return false;
+    for (size_t word = group->count; word < group->width; word++) {
+        uint64_t time = reading[word] - view->leased.stop[word];
+        store_relaxed(view->leased.baselines[0][word], time);
+        store_relaxed(view->leased.baselines[1][word], time);
+    }
+    return true;
+}
+
+ALWAYS_INLINE bool read_baselines(const struct group *group, uint64_t *baseline) {
+    arch_fence();
+    return group_read_pages(group, READ_UNASKED | READ_TOTALS, baseline) == READ_DONE;
+}
+
+/* The times stand still by themselves while the group is disabled. */
 bool on_lease_start(struct lease *lease) {
     struct view *view = lease->view;
     const struct group *group = &view->group;
     bool readable = group_is_readable(group), disabled = lease->after_stop;
-    bool takes_times = group->width > group->count && !disabled;
     if (!lease_holds(lease))
         return false;
     /* A parked group that has visibly lost its counters may need others to make room. */
     if (group_may_be_off(group, view->leased.sequence) &&
         ((readable && !disabled) || group_control(group, PERF_EVENT_IOC_ENABLE) != 0))
         return false;
-
-    uint64_t reading[group->width], *baseline = baselines(lease, lease->flip);
-    enum read_flags flags = READ_AS_OWNER | READ_UNASKED | (takes_times ? 0 : READ_TOTALS);
-    arch_fence();
-    if ((readable || takes_times) && group_read(group, flags, reading) != READ_DONE)
+    if (group->width > group->count && !disabled && !resume_times(view))
         return false;
-    for (size_t event = 0; event < group->count; event++)
-        store_relaxed(baseline[event], readable ? reading[event] : 0);
-    for (size_t word = group->count; takes_times && word < group->width; word++) {
-        uint64_t time = reading[word] - view->leased.stop[word];
-        store_relaxed(view->leased.baselines[0][word], time);
-        store_relaxed(view->leased.baselines[1][word], time);
-    }
-    if (!readable && !reset_for_real(lease, group))
+
+    uint64_t *baseline = baselines(lease, lease->flip);
+    for (size_t event = 0; !readable && event < group->count; event++)
+        store_relaxed(baseline[event], 0);
+    if (!(readable ? read_baselines(group, baseline) : reset_for_real(lease, group)))
         return false;
     lease_commit_key(lease, view->terms.key);
     return lease_commit_stands(lease);
@@ -151,11 +161,8 @@ bool on_lease_accum(struct lease *lease, uint64_t *words) {
 }
 
 static bool reset_by_reading(struct lease *lease, const struct group *group, size_t flip) {
-    uint64_t reading[group->width], *next = baselines(lease, flip ^ FLIP);
-    arch_fence();
-    if (group_read(group, READ_AS_OWNER | READ_UNASKED | READ_TOTALS, reading) != READ_DONE)
+    if (!read_baselines(group, baselines(lease, flip ^ FLIP)))
         return false;
-    copy_words(next, reading, group->count);
     lease_commit_flip(lease, flip);
     return lease_commit_stands(lease);
 }

@@ -152,6 +152,7 @@ static void note_open(int fd, int earlier_fd, const struct open_request *request
     if (!entry)
         return;
     entry->forward_reason = reason;
+    entry->follows = earlier_fd != -1;
     entry->is_generic = request->attribute->type == PERF_TYPE_HARDWARE;
     if (reason && earlier_fd == -1)
         note_competition(entry, request);
