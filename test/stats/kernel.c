@@ -80,6 +80,19 @@ NOINLINE static void reset_to_accum(void) {
     CHECK(PAPI_stop(set, values));
 }
 
+/* An optimiser makes its last call a jump. */
+NOINLINE static void ends_with_stop(void) {
+    PAPI_start(set);
+    touch(100);
+    PAPI_stop(set, values);
+}
+
+static void tail_calls(void) {
+    ends_with_stop();
+    ends_with_stop();
+    touch(1);
+}
+
 NOINLINE static void high_level(void) {
     for (int pass = 0; pass < 7; pass++) {
         CHECK(PAPI_hl_region_begin("work"));
@@ -204,7 +217,7 @@ static const struct {
 } steps[] = {
     STEP(start_to_stop), STEP(read_to_read),      STEP(reset_to_read), STEP(reset_to_accum),
     STEP(high_level),    STEP(fortran),           STEP(many),          STEP(threads),
-    STEP(empty),         STEP(fortran_read_read), STEP(killed)};
+    STEP(empty),         STEP(fortran_read_read), STEP(tail_calls),    STEP(killed)};
 
 int main(int argc, char **argv) {
     CHECK(PAPI_library_init(PAPI_VER_CURRENT) - PAPI_VER_CURRENT);

@@ -104,6 +104,14 @@ TEST_P(RegionsByWay, PapisOwnCallsBelongToTheProgram) {
         EXPECT_EQ(occurrences(region->first.name(), "kernel.c:"), 1) << region->first.name();
 }
 
+TEST_F(Regions, ATailCallStaysInItsFunction) {
+    ASSERT_TRUE(kernel("tail_calls").ok());
+    const Report found = report();
+    EXPECT_EQ(found.regions.size(), 1U);
+    expect_region(region_in(found, "ends_with_stop", PAPIFAST_CALL_START, PAPIFAST_CALL_STOP), 2,
+                  200);
+}
+
 TEST_F(Regions, OutliveAKill) {
     EXPECT_EQ(kernel(every_pair + " killed").signal, SIGKILL);
     ASSERT_TRUE(run(tool({"collect"})).ok());

@@ -54,7 +54,10 @@ std::string RegionPlace::name() const {
 
 RegionPlace locate_region(Symbols &symbols, const Site &begin, const Site &end) {
     const std::vector<Location> &begins = symbols.locate(begin.module, begin.address);
-    const std::vector<Location> &ends = symbols.locate(end.module, end.address);
+    const std::vector<Location> &ends = symbols.locate(
+        end.module, begin.module == end.module
+                        ? symbols.undo_tail_call(end.module, begin.address, end.address)
+                        : end.address);
     auto from = begins.rbegin();
     auto to = ends.rbegin();
     while (from + 1 != begins.rend() && to + 1 != ends.rend() &&

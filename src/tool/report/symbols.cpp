@@ -14,6 +14,8 @@
 namespace papifast {
 namespace {
 
+constexpr int deepest = 200; // Of nested scopes.
+
 struct Free {
     void operator()(void *memory) const { std::free(memory); }
 };
@@ -55,7 +57,6 @@ std::string source_path(Dwarf_Die *unit, const char *name) {
 // Appends the inlined calls that hold the address, innermost first, and returns whether any scope
 // below `parent` holds it. dwarf_getscopes would find none in code from link-time optimisation.
 bool find_inlined(Dwarf_Die *parent, Dwarf_Addr address, int depth, std::vector<Dwarf_Die> &calls) {
-    constexpr int deepest = 200;
     Dwarf_Die child;
     if (depth > deepest || dwarf_child(parent, &child) != 0)
         return false;
@@ -85,6 +86,43 @@ void add_inlined(Dwarf_Die *unit, Dwarf_Addr address, std::vector<Location> &cha
         chain.back().inlined = true;
         chain.push_back(caller);
     }
+}
+
+struct CallSite {
+    Dwarf_Addr return_address; // For a tail call, just after its jump's first byte or its last.
+    Dwarf_Die caller;          // The function that is not inlined.
+    std::optional<Dwarf_Die> callee;
+    bool is_tail;
+};
+
+// Each attribute has a name in DWARF 5, and one in GNU's extension of DWARF 4.
+CallSite call_site(Dwarf_Die *entry, const Dwarf_Die &caller) {
+    Dwarf_Attribute attribute;
+    const auto either = [&](int name, int older_name) {
+        return dwarf_attr(entry, dwarf_hasattr(entry, name) != 0 ? name : older_name, &attribute);
+    };
+    CallSite site{0, caller, {}, either(DW_AT_call_tail_call, DW_AT_GNU_tail_call) != nullptr};
+    if (dwarf_formaddr(either(DW_AT_call_return_pc, DW_AT_low_pc), &site.return_address) != 0 &&
+        dwarf_formaddr(dwarf_attr(entry, DW_AT_call_pc, &attribute), &site.return_address) == 0)
+        ++site.return_address;
+    if (Dwarf_Die callee;
+        dwarf_formref_die(either(DW_AT_call_origin, DW_AT_abstract_origin), &callee) != nullptr)
+        site.callee = callee;
+    return site;
+}
+
+void list_calls(Dwarf_Die *parent, const Dwarf_Die &function, int depth,
+                std::vector<CallSite> &calls) {
+    Dwarf_Die child;
+    if (depth > deepest || dwarf_child(parent, &child) != 0)
+        return;
+    do {
+        const int tag = dwarf_tag(&child);
+        if (tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site)
+            calls.push_back(call_site(&child, function));
+        else
+            list_calls(&child, tag == DW_TAG_subprogram ? child : function, depth + 1, calls);
+    } while (dwarf_siblingof(&child, &child) == 0);
 }
 
 } // namespace
@@ -123,7 +161,7 @@ public:
         return {};
     }
 
-    void describe(Dwarf_Addr address, std::vector<Location> &chain) const {
+    void describe(Dwarf_Addr address, std::vector<Location> &chain) {
         if (module_ == nullptr)
             return;
         GElf_Off offset = 0;
@@ -132,25 +170,59 @@ public:
             dwfl_module_addrinfo(module_, address, &offset, &symbol, nullptr, nullptr, nullptr);
         if (offset < symbol.st_size) // Otherwise it is only the nearest label.
             chain.back().function = demangled(name);
-        // Clang leaves out the index from addresses to units, so each unit is asked.
-        Dwarf_Addr bias = 0;
-        for (Dwarf_Die *unit = nullptr;
-             (unit = dwfl_module_nextcu(module_, unit, &bias)) != nullptr;) {
-            if (dwarf_haspc(unit, address - bias) <= 0)
-                continue;
-            if (Dwarf_Line *line = dwarf_getsrc_die(unit, address - bias)) {
-                chain.back().file = source_path(unit, dwarf_linesrc(line, nullptr, nullptr));
-                dwarf_lineno(line, &chain.back().line);
-                dwarf_linecol(line, &chain.back().column);
-            }
-            add_inlined(unit, address - bias, chain);
+        Dwarf_Die *unit = unit_at(address);
+        if (unit == nullptr)
             return;
+        if (Dwarf_Line *line = dwarf_getsrc_die(unit, address - bias_)) {
+            chain.back().file = source_path(unit, dwarf_linesrc(line, nullptr, nullptr));
+            dwarf_lineno(line, &chain.back().line);
+            dwarf_linecol(line, &chain.back().column);
         }
+        add_inlined(unit, address - bias_, chain);
+    }
+
+    std::optional<Dwarf_Addr> tail_call(Dwarf_Addr earlier, Dwarf_Addr return_address) {
+        std::optional<CallSite> inner = call_at(earlier);
+        std::optional<CallSite> outer = call_at(return_address);
+        if (!inner || !outer || !outer->callee ||
+            function_name(&*outer->callee) != function_name(&inner->caller))
+            return {};
+        std::vector<Dwarf_Addr> exits;
+        for (const CallSite &call : calls_near(earlier))
+            if (call.is_tail && call.caller.addr == inner->caller.addr)
+                exits.push_back(call.return_address + bias_);
+        return exits.size() == 1 ? std::optional(exits[0]) : std::nullopt;
     }
 
 private:
+    // Clang leaves out the index from addresses to units, so each unit is asked.
+    Dwarf_Die *unit_at(Dwarf_Addr address) {
+        Dwarf_Die *unit = nullptr;
+        while (module_ != nullptr && (unit = dwfl_module_nextcu(module_, unit, &bias_)) != nullptr)
+            if (dwarf_haspc(unit, address - bias_) > 0)
+                break;
+        return unit;
+    }
+
+    const std::vector<CallSite> &calls_near(Dwarf_Addr return_address) {
+        Dwarf_Die *unit = unit_at(return_address - 1);
+        const auto [entry, is_new] = calls_.try_emplace(unit);
+        if (is_new && unit != nullptr)
+            list_calls(unit, *unit, 0, entry->second);
+        return entry->second;
+    }
+
+    std::optional<CallSite> call_at(Dwarf_Addr return_address) {
+        for (const CallSite &call : calls_near(return_address))
+            if (!call.is_tail && call.return_address + bias_ == return_address)
+                return call;
+        return {};
+    }
+
     std::unique_ptr<Dwfl, void (*)(Dwfl *)> session_{nullptr, dwfl_end};
     Dwfl_Module *module_ = nullptr;
+    Dwarf_Addr bias_ = 0;
+    std::map<const Dwarf_Die *, std::vector<CallSite>> calls_; // By unit.
 };
 
 // libdw would otherwise send build IDs to a debuginfod server, and wait for its answers.
@@ -160,23 +232,33 @@ Symbols::Symbols() {
 
 Symbols::~Symbols() = default;
 
-const std::vector<Location> &Symbols::locate(const Module &module, std::uint64_t return_address) {
-    std::vector<Location> &chain = known_[{module, return_address}];
-    if (!chain.empty())
-        return chain;
-    chain = {{module.path, return_address}};
-    if (module.path.empty())
-        return chain;
+Symbols::File &Symbols::file_of(const Module &module) {
     std::unique_ptr<File> &file = files_[module];
     if (!file) {
         file = std::make_unique<File>();
-        if (const std::string why = file->open(module); !why.empty())
+        if (const std::string why = module.path.empty() ? "" : file->open(module); !why.empty())
             problems_.push_back(fmt::format("No symbols from {}: {}. Put the file that ran at that "
                                             "path to see functions and lines.",
                                             module.path, why));
     }
-    file->describe(return_address - 1, chain);
+    return *file;
+}
+
+const std::vector<Location> &Symbols::locate(const Module &module, std::uint64_t return_address) {
+    std::vector<Location> &chain = known_[{module, return_address}];
+    if (chain.empty()) {
+        chain = {{module.path, return_address}};
+        file_of(module).describe(return_address - 1, chain);
+    }
     return chain;
+}
+
+std::uint64_t Symbols::undo_tail_call(const Module &module, std::uint64_t earlier,
+                                      std::uint64_t return_address) {
+    const auto [entry, is_new] = undone_.try_emplace({module, earlier, return_address});
+    if (is_new)
+        entry->second = file_of(module).tail_call(earlier, return_address).value_or(return_address);
+    return entry->second;
 }
 
 } // namespace papifast

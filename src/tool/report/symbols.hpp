@@ -28,13 +28,20 @@ public:
 
     // At least one location: the innermost function, then those into which it was inlined.
     const std::vector<Location> &locate(const Module &module, std::uint64_t return_address);
+    // A function's last call may be a jump, which returns to that function's caller. Gives the
+    // call's own place if the function also made the `earlier` one, and else `return_address`.
+    std::uint64_t undo_tail_call(const Module &module, std::uint64_t earlier,
+                                 std::uint64_t return_address);
     // One sentence for each module that could not be used.
     const std::vector<std::string> &problems() const { return problems_; }
 
 private:
     class File;
+    File &file_of(const Module &module);
+
     std::map<Module, std::unique_ptr<File>> files_;
     std::map<std::pair<Module, std::uint64_t>, std::vector<Location>> known_;
+    std::map<std::tuple<Module, std::uint64_t, std::uint64_t>, std::uint64_t> undone_;
     std::vector<std::string> problems_;
 };
 
