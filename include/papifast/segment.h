@@ -21,7 +21,7 @@ enum {
     PAPIFAST_MAX_BLOCKS = 4096,
     PAPIFAST_SLOW_CALLS_KEPT = 64,
     PAPIFAST_TOTALS_WORDS = 4352,
-    PAPIFAST_REGION_WORDS = 3688,
+    PAPIFAST_REGION_WORDS = 3680,
     PAPIFAST_REGION_CHAIN_BITS = 10,
     PAPIFAST_NOTES_SIZE = 59 << 10,
     PAPIFAST_PATH_SIZE = 4096,
@@ -108,7 +108,8 @@ struct papifast_live_region {
 struct papifast_block {
     struct papifast_live_histogram histograms[PAPIFAST_CALLS][PAPIFAST_TIERS];
     struct papifast_thread thread;
-    uint32_t owner; /* The tid of the thread that counts here now, or 0. */
+    uint32_t owner;                     /* The tid of the thread that counts here now, or 0. */
+    uint32_t inherited[PAPIFAST_CALLS]; /* Each function's activity when the owner came. */
     uint32_t totals_words;
     struct papifast_live_slow_call slow_calls[PAPIFAST_SLOW_CALLS_KEPT];
     int64_t totals[PAPIFAST_TOTALS_WORDS]; /* struct papifast_live_set, one after another. */

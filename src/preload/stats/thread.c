@@ -28,9 +28,6 @@ enum { EXITED_THREADS_KEPT = 16, RSEQ_CPU_ID_OFFSET = 4 };
 THREAD_LOCAL struct stats_thread stats_thread = {.frame = STATS_NOT_READY};
 void (*recorder_at_thread_exit)(void);
 
-/* What activity() was when the thread took its block. */
-static THREAD_LOCAL uint32_t inherited[PAPIFAST_CALLS];
-
 static const int32_t unknown_cpu = -1;
 static const ptrdiff_t *rseq_offset;
 static pthread_key_t exit_key;
@@ -109,7 +106,7 @@ static uint32_t activity(enum papifast_call call) {
 }
 
 bool recorder_is_first_call(enum papifast_call call) {
-    return activity(call) == inherited[call];
+    return activity(call) == stats_thread.block->inherited[call];
 }
 
 static void take_block(struct papifast_block *block) {
@@ -123,7 +120,7 @@ static void take_block(struct papifast_block *block) {
         thread->block = thread->counts = block;
         block->thread.threads++;
         for (unsigned call = 0; call < PAPIFAST_CALLS; call++)
-            inherited[call] = activity(call);
+            block->inherited[call] = activity(call);
     }
     const struct papifast_process *process = &recorder.head->process;
     double slow_ticks = (double)settings.slow_ns * 1e-9 * (double)process->ticks_per_second;
