@@ -91,7 +91,11 @@ const Plan pair = {};
 const Plan three = {.shape = "three"};
 const Plan switch_to = {.shape = "switch-to", .calls = {"start"}};
 const Plan switch_from = {.shape = "switch-from", .calls = {"start"}};
-const Plan multiplexed = {.shape = "multiplexed", .most = 40};
+const Plan multiplexed = {
+    .shape = "multiplexed", .calls = {"start", "stop", "read", "reset"}, .most = 40};
+// Like stock PAPI's, it is a read and then a reset.
+const Plan multiplexed_accum = {
+    .shape = "multiplexed", .calls = {"accum"}, .most = 40, .only_plausible = true};
 const Plan syscall_tier = {.path = Path::without_papi, .settings = {{"SIMPMU_RDPMC", "0"}}};
 // The other calls are as they are with redirected entries.
 const Plan unpatched = {.calls = {"start", "stop"},
@@ -146,6 +150,7 @@ TEST_F(Interleaving, AnotherThreadOnThreeEvents) {
 
 TEST_F(Interleaving, AnotherThreadOnMultiplexedEvents) {
     interleave(multiplexed, other_thread);
+    interleave(multiplexed_accum, other_thread);
 }
 
 TEST_F(Interleaving, AnotherThreadOnTheSetThatASwitchGoesTo) {
@@ -182,18 +187,21 @@ TEST_F(Interleaving, AnotherThreadStopsASecondSet) {
 }
 
 TEST_F(Interleaving, AnotherThreadEdits) {
-    for (const Plan &plan : {pair, three, switch_to, switch_from, multiplexed, syscall_tier})
+    for (const Plan &plan :
+         {pair, three, switch_to, switch_from, multiplexed, multiplexed_accum, syscall_tier})
         interleave(plan, edits);
 }
 
 TEST_F(Interleaving, SignalHandlers) {
-    for (const Plan &plan : {pair, three, switch_to, switch_from, multiplexed, syscall_tier})
+    for (const Plan &plan :
+         {pair, three, switch_to, switch_from, multiplexed, multiplexed_accum, syscall_tier})
         interleave(plan, handlers);
     interleave(unpatched, {"handler-read"});
 }
 
 TEST_F(Interleaving, JumpsOutOfHotCalls) {
-    for (const Plan &plan : {pair, three, switch_to, multiplexed, syscall_tier, unpatched})
+    for (const Plan &plan :
+         {pair, three, switch_to, multiplexed, multiplexed_accum, syscall_tier, unpatched})
         interleave(plan, jumps);
 }
 

@@ -39,15 +39,19 @@ TEST_F(Verify, RightValuesRaiseNoAlarm) {
     expect_no_alarm(simulator().with({{"SIMPMU_RDPMC", "0"}}), "semt");
 }
 
-// No hook can survive that, so PAPI reads totals that were never reset.
-TEST_F(Verify, CatchesAToolThatGoesRoundAHook) {
+// No hook can survive that, but the first start notices it.
+TEST_F(Verify, ASetIsForwardedIfAToolGoesRoundAHook) {
+    const Conditions conditions = simulator().with({{"PAPIFAST_VERBOSE", "1"}});
+    const Report fast = compare({built("rebinder"), "bypass", "first"}, conditions).fast;
+    EXPECT_TRUE(announces(fast, "forward", "imports")) << fast;
+}
+
+TEST_F(Verify, WrongValuesReachTheReport) {
     const TempDir logs;
-    const Conditions conditions = simulator().with(verify).with({{"PAPIFAST_STATS", logs.path()}});
-    const Report report = finish({built("rebinder"), "bypass", "first"}, conditions.for_fast());
+    const Conditions conditions =
+        simulator().with(verify).with({{"PAPIFAST_STATS", logs.path()}, {"SIMPMU_LIE", "1"}});
+    const Report report = finish(scenario("every_call"), conditions.for_fast());
     EXPECT_GT(verdict_of(report).disagreements, 10) << report;
-    EXPECT_TRUE(
-        contains(report.err, "value 0 of set 0 was 198, not between the kernel's 66 and 66"))
-        << report;
 
     const Report mended =
         compare({built("rebinder"), "replace", "first"}, simulator().with(verify)).fast;

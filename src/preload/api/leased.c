@@ -46,39 +46,31 @@ int leased_stop(int set, long long *values) {
                                                           : locked_stop(set, values);
 }
 
-/* With EFFECT_ACCUM as the `step`, the counts also start anew. */
-ALWAYS_INLINE bool count(enum effect step, enum effect effect, long long *values) {
+ALWAYS_INLINE bool read_and_give(enum effect effect, long long *values) {
     uint64_t words[thread.lease.view->group.width];
-    bool done = step == EFFECT_READ ? on_lease_read(&thread.lease, words)
-                                    : on_lease_accum(&thread.lease, words);
-    if (done)
-        give(effect, words, values);
-    return done;
+    if (!on_lease_read(&thread.lease, words))
+        return false;
+    give(effect, words, values);
+    return true;
 }
 
 int leased_read(int set, long long *values) {
-    return runs(set) && count(EFFECT_READ, EFFECT_READ, values) ? PAPI_OK
-                                                                : locked_read(set, values);
-}
-
-NOINLINE static int reset_if_leased(int set) {
-    if (runs(set))
-        on_lease_reset(&thread.lease);
-    return PAPI_OK;
+    return runs(set) && read_and_give(EFFECT_READ, values) ? PAPI_OK : locked_read(set, values);
 }
 
 /* Estimates, or more than a pair of the kernel's counts, take long enough to distort the next
- * region. Such an accum ends with a reset, as PAPI's does. */
+ * region. Such an accum is a read and then a reset, as PAPI's is. */
 int leased_accum(int set, long long *values) {
     if (!runs(set))
         return locked_accum(set, values);
     const struct group *group = &thread.lease.view->group;
-    bool readable = group_is_readable(group);
-    bool resets = group->kind->estimate || (!readable && group->count > PAIR);
-    bool only_resets = resets && !readable;
-    if (!count(only_resets ? EFFECT_READ : EFFECT_ACCUM, EFFECT_ACCUM, values))
+    if (group->kind->estimate || (group->count > PAIR && !group_is_readable(group)))
+        return read_and_give(EFFECT_ACCUM, values) ? leased_reset(set) : locked_accum(set, values);
+    uint64_t words[group->width];
+    if (!on_lease_accum(&thread.lease, words))
         return locked_accum(set, values);
-    return only_resets ? leased_reset(set) : resets ? reset_if_leased(set) : PAPI_OK;
+    give(EFFECT_ACCUM, words, values);
+    return PAPI_OK;
 }
 
 int leased_finish_accum(int set, long long *values) {

@@ -19,7 +19,7 @@ static int64_t made_up_count(unsigned trial, unsigned event, unsigned events) {
     return rank * rank * rank * 1009 + rank * 37 + 11 + (int64_t)trial * 102;
 }
 
-static bool run_trials(const struct plan *plan, int set, struct view *view, struct trial *trials) {
+static bool run_trials(struct plan *plan, int set, struct view *view, struct trial *trials) {
     bool answered = true;
     unsigned count = view->group.count;
     for (unsigned t = 0; t < TRIALS && answered; t++) {
@@ -29,7 +29,9 @@ static bool run_trials(const struct plan *plan, int set, struct view *view, stru
             trials[t].values[i] = -1;
         struct call call;
         call_begin_quiet(&call, view, (const uint64_t *)trials[t].counts);
-        answered = served.papi.own.read(set, trials[t].values) == PAPI_OK && call.was_read;
+        bool has_values = served.papi.own.read(set, trials[t].values) == PAPI_OK;
+        answered = has_values && call.was_read;
+        plan->bypassed = has_values && !call.was_read;
         call_end(&call);
     }
     return answered;
@@ -128,6 +130,7 @@ static bool build(struct plan *plan, int set, struct view *view) {
 bool plan_prepare(struct plan *plan, int set, struct view *view) {
     int codes[GROUP_CAPACITY + 1], count = COUNT_OF(codes);
     plan->wanted = 0;
+    plan->bypassed = false;
     if (served.papi.own.list_events(set, codes, &count) != PAPI_OK || count < 1 ||
         count > GROUP_CAPACITY)
         return false;

@@ -16,7 +16,8 @@ struct plan {
     enum shape shape;
     int count;       /* Of values. */
     int wanted;      /* The event whose formula the last attempt lacked, or 0. */
-    bool answered;   /* PAPI read the made-up counts of the last attempt. */
+    bool answered;   /* PAPI read the made-up counts of the last attempt... */
+    bool bypassed;   /* ...or read the kernel, by some way round the hook. */
     unsigned trials; /* Changes before made-up counts pass through PAPI's buffer for the set. */
     struct term {
         const struct formula *formula;

@@ -4,6 +4,7 @@
 #include "sets/describe.h"
 #include "sets/visits.h"
 #include "views/call.h"
+#include "views/descriptors.h"
 #include "views/life.h"
 #include "views/on_lease.h"
 #include "views/parking.h"
@@ -88,6 +89,15 @@ NOINLINE static void conclude(struct set *set, struct view *view) {
         describe_set(set, view, PAPIFAST_REASON_NONE);
 }
 
+/* Another tool has led PAPI's reads round the hook, so they must find the kernel's counts right. */
+COLD static void give_up_view(struct call *call) {
+    int fd = call->view->group.fds[0];
+    call->view = NULL;
+    call->forward_reason = PAPIFAST_REASON_UNKNOWN_IMPORTS;
+    descriptor_forward(fd, call->forward_reason);
+    descriptor_note_running(descriptor_find(fd), true);
+}
+
 /* With the lock held throughout, the hooks need not each take it. */
 static int start_and_bind(struct set *set, struct call *call, bool locks) {
     struct hold hold;
@@ -100,6 +110,8 @@ static int start_and_bind(struct set *set, struct call *call, bool locks) {
         if (call->reopened)
             store_relaxed(set->reopened, true);
         binding_begin(set, call->view);
+        if (unlikely(set->plan.bypassed))
+            give_up_view(call);
     }
     if (locks)
         lock_release(&hold);

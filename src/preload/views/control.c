@@ -11,14 +11,11 @@ static bool resets_by_baseline(const struct view *view) {
     return view->inherited || group_is_readable(&view->group);
 }
 
-static enum read_flags unasked(const struct view *view) {
-    return READ_UNASKED | (view_is_mine(view) ? READ_AS_OWNER : 0);
-}
-
 /* A group that has no counters gets zeros, and fails its next read, as under stock PAPI. */
 static bool take_reading(const struct view *view, enum read_flags flags, uint64_t *reading) {
     int saved_errno = errno;
-    bool taken = group_read(&view->group, flags | unasked(view), reading) == READ_DONE;
+    flags |= READ_UNASKED | (view_is_mine(view) ? READ_AS_OWNER : 0);
+    bool taken = group_read(&view->group, flags, reading) == READ_DONE;
     if (!taken)
         memset(reading, 0, view->group.width * sizeof *reading);
     errno = saved_errno;
@@ -42,7 +39,7 @@ int control_start(struct view *view) {
 
     /* A multiplexed group's times run from its ENABLE, and PAPI's test has not touched it. */
     bool timed = group->kind->each_event_leads, is_fresh = !view->restarted && !view->inherited;
-    if (timed && !is_fresh && group_read(group, unasked(view), view->baseline) != READ_DONE)
+    if (timed && !is_fresh && group_read(group, READ_UNASKED, view->baseline) != READ_DONE)
         return -1;
     if (!resets_by_baseline(view) && !(timed && is_fresh) && reset_for_real(view) != 0)
         return -1;
