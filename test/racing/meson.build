@@ -28,6 +28,8 @@ foreach name, filter : {'host': '-*Guest*', 'guests': '*Guest*'}
     protocol: 'gtest',
     suite: name == 'guests' ? ['guest'] : [],
     depends: [papifast_library] + rig_targets + racing_programs,
+    # A guest's CPU spins while it waits for the other, so on a busy host this takes ten times as long.
+    is_parallel: name != 'guests',
     timeout: 1500,
   )
 endforeach
