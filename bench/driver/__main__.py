@@ -75,10 +75,12 @@ def parse_arguments() -> argparse.Namespace:
         metavar="PATH",
         help="a papifast command to use, rather than building it",
     )
-    option("--update-readme", action="store_true", help="put the tables into bench/README.md")
+    option("--update-readme", action="store_true", help="measure and replace its figures")
     options = parser.parse_args()
-    if options.update_readme and (not options.full or options.only or options.rig or options.case):
-        parser.error("--update-readme needs --full, without --only, --rig or --case")
+    if options.update_readme and (options.only or options.rig or options.case):
+        parser.error("--update-readme cannot go with --only, --rig or --case")
+    options.published_only = options.update_readme and not options.full
+    options.full |= options.update_readme
     return options
 
 
@@ -87,7 +89,7 @@ def say(text: str) -> None:
 
 
 def choose_rigs(options: argparse.Namespace, results: Results) -> list[Rig]:
-    setup = Setup(options.full, options.library, options.guest_library)
+    setup = Setup(options.full and not options.published_only, options.library, options.guest_library)
     rigs = []
     for name in dict.fromkeys(options.rig or RIGS):
         try:
@@ -118,6 +120,8 @@ def narrowed(experiment: Experiment, text: str) -> Experiment:
 
 def choose_experiments(options: argparse.Namespace) -> list[Experiment]:
     chosen = experiments.ALL if options.full else [HEADLINE]
+    if options.published_only:
+        chosen = publish.needed_experiments()
     if options.only:
         chosen = [experiment for experiment in experiments.ALL if experiment.name in options.only]
     return [narrowed(experiment, options.case or "") for experiment in chosen]

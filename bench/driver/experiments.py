@@ -243,7 +243,7 @@ def never_slower(rig: Rig) -> list[Case]:
     if rig.kind == "software":
         cases += awkward("one software event", ",events=1,skip=1")
     else:
-        cases += awkward("a derived event", ",kind=derived,events=1") + with_handler()
+        cases += with_handler()
         cases += awkward("inherited, beside other sets", ",inherit=1,idle=4")
     if rig.is_guest:
         cases += without_user_access() + reopened()

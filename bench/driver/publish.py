@@ -12,7 +12,7 @@ from pathlib import Path
 import experiments
 from builder import ROOT, BenchError
 from model import Experiment, Key, Results, View
-from rigs import ARM64_GUEST, X86_GUEST, Rig
+from rigs import ARM64_GUEST, GUESTS, X86_GUEST, Rig
 from runner import CPUS
 from tables import Tables, number, table
 from targets import missed_targets_table, targets_table
@@ -34,6 +34,22 @@ PUBLISHED = [
     ["published: Haswell, cycles", "PAPI by rdpmc", "913 to 142: 6.43x", "7,604 to 7,318: 1.04x"],
     ["published: 14 machines", "PAPI by rdpmc", "2.6x to 10x", ""],
 ]
+
+
+def needed_experiments() -> list[Experiment]:
+    """For the figures and the targets, each only on the rigs where it counts."""
+    guests, x86 = GUESTS, (X86_GUEST,)
+    counters, host = ("hardware", "simulated"), ("hardware", "simulated", "software")
+    wanted = {
+        **dict.fromkeys(("calls", "visits"), host),
+        **dict.fromkeys(("start-up", "no-papi"), ("software",)),
+        "high-level": counters,
+        "turns": counters + guests,
+        **dict.fromkeys(("hot", "events", "region", "system-calls"), guests),
+        **dict.fromkeys(("never-slower", "one-event", "multiplex"), guests),
+        **dict.fromkeys(("monitor", "threads", "idle", "statistics", "memory"), x86),
+    }
+    return [replace(experiments.named(name), rigs=rigs) for name, rigs in wanted.items()]
 
 
 def describe_host() -> dict[str, str | int]:

@@ -81,10 +81,12 @@ def command_line(job: Job, programs: str, cpu: int) -> list[str]:
         words.append("--system-calls")
     words += [*(f"{name}={value}" for name, value in environment.items()), "--"]
     words += (word.format(programs=programs) for word in job.condition.command)
+    # A guest is slow, and its calls are all alike.
+    defaults = [f"kind={job.rig.kind}", *(["singles=0"] if job.rig.is_guest else [])]
     for case in job.cases:
         if trial := trial_of(case, job.role):
             name, *parameters = trial.split(",")
-            words.append(",".join([name, f"kind={job.rig.kind}", *parameters]))
+            words.append(",".join([name, *defaults, *parameters]))
     return words
 
 

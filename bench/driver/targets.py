@@ -193,15 +193,16 @@ def rows_of(rig: str, targets: Iterable[Target]) -> Iterator[list[str]]:
                 values[case] = measure()
         if not values:
             continue
-        worst = (min if target.sense == AT_LEAST else max)(values, key=values.__getitem__)
-        value = values[worst]
-        met = value >= target.bound if target.sense == AT_LEAST else value <= target.bound
+        sign = -1 if target.sense == AT_LEAST else 1
+        worst = max(values, key=lambda case: sign * values[case])
+        misses = sum(sign * value > sign * target.bound for value in values.values())
+        share = f"{misses} of {len(values)} miss; " if misses else ""
         yield [
             rig,
-            f"{target.what} (worst: {worst})" if worst else target.what,
+            f"{target.what} ({share}worst: {worst})" if worst else target.what,
             f"{target.sense} {target.bound:,g}{target.unit}",
-            number(value) + target.unit,
-            "met" if met else "**missed**",
+            number(values[worst]) + target.unit,
+            "**missed**" if misses else "met",
         ]
 
 

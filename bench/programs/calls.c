@@ -87,11 +87,12 @@ static void run_workers(const struct trial *trial, const struct call *call) {
     pthread_barrier_t barrier;
     pthread_barrier_init(&barrier, NULL, (unsigned)threads);
     for (size_t i = 0; i < threads; i++) {
-        workers[i] = (struct worker){.trial = trial,
-                                     .call = call,
-                                     .barrier = &barrier,
-                                     .batches = samples_create(share),
-                                     .singles = samples_create(share)};
+        workers[i] = (struct worker){
+            .trial = trial,
+            .call = call,
+            .barrier = &barrier,
+            .batches = samples_create(share),
+            .singles = samples_create((size_t)trial->singles / threads + FEWEST_SINGLES)};
         if (i > 0 && pthread_create(&workers[i].thread, NULL, measure_in_thread, &workers[i]) != 0)
             die("cannot create thread %zu", i);
     }

@@ -23,6 +23,7 @@ struct trial {
     long threads;
     long idle;      /* Other sets, which have run and are now stopped. */
     long budget_us; /* Time to spend on each kind of sample. */
+    long singles;   /* The most calls to time one by one. */
     long warmup;    /* Untimed calls. */
     long evict_kib; /* Memory to sweep before each timed call. */
     long marked;    /* Calls to make for `stopwatch --system-calls`, in place of timing. */

@@ -26,6 +26,7 @@ static const struct {
     {"threads", offsetof(struct trial, threads), 1, 1, 1024},
     {"idle", offsetof(struct trial, idle), 0, 0, 10000},
     {"budget_us", offsetof(struct trial, budget_us), 2000, 1, 10000000},
+    {"singles", offsetof(struct trial, singles), 2000, 0, 2000},
     {"warmup", offsetof(struct trial, warmup), 100, 0, 100000000},
     {"evict_kib", offsetof(struct trial, evict_kib), 4096, 1, 1 << 24},
     {"marked", offsetof(struct trial, marked), 0, 0, 100000},

@@ -36,10 +36,10 @@ def results_of(**costs):
 
 
 def every_figure(rigs):
-    """Each case that a full run would measure, with every field that is shown or judged."""
+    """Each case that is measured for the README, with every field that is shown or judged."""
     results = Results()
     for rig in rigs:
-        for experiment in (e for e in experiments.ALL if rig.name in e.rigs):
+        for experiment in (e for e in publish.needed_experiments() if rig.name in e.rigs):
             for job in plan(rig, experiment):
                 for case in job.cases:
                     for view in experiment.views:
@@ -70,7 +70,7 @@ class Driver(unittest.TestCase):
             results.add(Key(X86.name, "events", case, "floor"), 100)
             results.add(Key(X86.name, "events", case, "papifast"), cost)
         ((_, what, _, measured, verdict),) = judge(results, [X86])
-        self.assertIn("(worst: accum, 4)", what)
+        self.assertIn("(1 of 3 miss; worst: accum, 4)", what)
         self.assertEqual([measured, verdict], ["1.20x", "**missed**"])
 
     def test_every_contender_has_a_colour_of_its_own_in_the_plots(self):
