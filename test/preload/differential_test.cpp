@@ -67,6 +67,13 @@ TEST(Differential, OverflowOnForwardedAndMultiplexedSets) {
     compare_on_simulator("semvt", 4);
 }
 
+// A set's first start then makes many calls of its own.
+TEST(Differential, WithStatistics) {
+    const TempDir logs;
+    compare_in_mood({{"PAPIFAST_STATS", logs.path()}});
+    EXPECT_FALSE(list_directory(logs.path()).empty());
+}
+
 TEST(Differential, FortransEntries) {
     compare_on_simulator("sefbt", 4);
 }
