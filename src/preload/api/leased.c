@@ -9,9 +9,8 @@ ALWAYS_INLINE bool runs(int set) {
     return lease_runs(&thread.lease, set);
 }
 
-ALWAYS_INLINE void give(enum effect effect, uint64_t *words, long long *values) {
-    group_to_counts(&thread.lease.view->group, words);
-    plan_give(&thread.lease.set->plan, effect, words, values);
+ALWAYS_INLINE void give(enum effect effect, const uint64_t *counts, long long *values) {
+    plan_give(&thread.lease.set->plan, effect, counts, values);
 }
 
 int leased_start(int set) {

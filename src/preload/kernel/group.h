@@ -141,11 +141,14 @@ ALWAYS_INLINE bool group_may_read_counter(uint32_t index) {
     return likely(!load_relaxed(trust.cores_differ)) || arch_counter_on_every_core(index);
 }
 
-/* Whether a reading is one page_try_total for each event, and nothing else. */
-static inline bool group_suits_hot_path(const struct group *group) {
-    return group->kind == &pinned_kind && group_is_readable(group) && group->checked &&
-           !group->odd_width && !load_relaxed(trust.cores_differ);
+/* Whether page_try_total gives the total of an event that is on a counter. */
+ALWAYS_INLINE bool group_has_plain_pages(const struct group *group) {
+    return group_is_readable(group) && group->checked && !group->odd_width &&
+           !load_relaxed(trust.cores_differ);
 }
+
+/* For the owner of a multiplexed group: its counts, if none of them needs an estimate. */
+bool multiplexed_try_counts(const struct group *group, const uint64_t *baseline, uint64_t *counts);
 
 /* Only a pinned group is stopped by the kernel when somebody else takes the counters. */
 static inline bool group_can_lose_counters(const struct group *group) {

@@ -77,6 +77,22 @@ static enum read_result read_kernel(const struct group *group, enum read_flags f
     return READ_DONE;
 }
 
+/* PAPI's own read of such a group is too quick to be matched by way of a reading. */
+bool multiplexed_try_counts(const struct group *group, const uint64_t *baseline, uint64_t *counts) {
+    if (!group_has_plain_pages(group) || group->has_software)
+        return false;
+    for (size_t event = 0, count = group->count; event < count; event++) {
+        control_page *page = group->pages[event];
+        uint64_t start = baseline[event], total;
+        if (page->time_enabled - baseline[count + event] !=
+                page->time_running - baseline[2 * count + event] ||
+            !page_try_total(page, &total))
+            return false;
+        counts[event] = total - start;
+    }
+    return true;
+}
+
 /* PAPI's estimator, to the rounding: the count since the reset, scaled in hundredths by the times
  * since the open. */
 ALWAYS_INLINE uint64_t estimate(uint64_t count, uint64_t enabled_ns, uint64_t running_ns) {

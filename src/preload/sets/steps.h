@@ -14,6 +14,6 @@ extern INTERNAL const struct steps hot_steps[SHAPE_FORMULAS + 1][MOST_UNROLLED +
 
 static inline const struct steps *steps_for(const struct plan *plan, const struct group *group) {
     bool unrolled = plan->shape != SHAPE_FORMULAS && group->count <= MOST_UNROLLED;
-    return group_suits_hot_path(group) ? &hot_steps[plan->shape][unrolled ? group->count : 0]
-                                       : &leased_steps;
+    bool is_hot = group->kind == &pinned_kind && group_has_plain_pages(group);
+    return is_hot ? &hot_steps[plan->shape][unrolled ? group->count : 0] : &leased_steps;
 }

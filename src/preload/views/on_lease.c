@@ -75,7 +75,14 @@ ALWAYS_INLINE bool measure(struct lease *lease, enum read_flags flags, size_t fl
 }
 
 bool on_lease_read(struct lease *lease, uint64_t *words) {
-    return measure(lease, READ_RATIOS, lease->flip, words, words);
+    const struct group *group = &lease->view->group;
+    if (group->kind->estimate &&
+        multiplexed_try_counts(group, baselines(lease, lease->flip), words))
+        return lease_holds(lease);
+    if (!measure(lease, READ_RATIOS, lease->flip, words, words))
+        return false;
+    group_to_counts(group, words);
+    return true;
 }
 
 /* If the read succeeds, the group was on its counters at the sequence number before it. */

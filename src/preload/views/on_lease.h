@@ -6,9 +6,11 @@
 
 bool on_lease_start(struct lease *lease);
 
-/* Each gives the reading less the baseline, which for a stop goes to the view's `leased.stop`. */
+/* These give PAPI's counts, in room for a whole reading. The accum is for a pinned group. */
 bool on_lease_read(struct lease *lease, uint64_t *words);
 bool on_lease_accum(struct lease *lease, uint64_t *words);
+
+/* Leaves the reading less the baseline in the view's `leased.stop`. */
 bool on_lease_take_stop(struct lease *lease);
 
 /* Commits the stop that was taken, and does what enum after_stop asks. */
