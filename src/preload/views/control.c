@@ -39,7 +39,10 @@ int control_start(struct view *view) {
 
     /* A multiplexed group's times run from its ENABLE, and PAPI's test has not touched it. */
     bool timed = group->kind->each_event_leads, is_fresh = !view->restarted && !view->inherited;
-    if (timed && !is_fresh && group_read(group, READ_UNASKED, view->baseline) != READ_DONE)
+    /* After a jump out of a real stop, a disabled event's page may pass for a rotated one's. */
+    enum read_flags by_pages = view_is_mine(view) && settings.stop == STOP_LAZY ? READ_AS_OWNER : 0;
+    if (timed && !is_fresh &&
+        group_read(group, READ_UNASKED | by_pages, view->baseline) != READ_DONE)
         return -1;
     if (!resets_by_baseline(view) && !(timed && is_fresh) && reset_for_real(view) != 0)
         return -1;
