@@ -5,9 +5,7 @@
 #include "render/format.hpp"
 #include "render/terminal.hpp"
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
+#include <CLI/CLI.hpp>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -315,6 +313,12 @@ Arguments after_dashes(Arguments &arguments) {
     return rest;
 }
 
+// Newer versions of CLI11 would run a footer's examples together as one paragraph.
+void keep_footers_as_written(auto &formatter) {
+    if constexpr (requires { formatter.enable_footer_formatting(false); })
+        formatter.enable_footer_formatting(false);
+}
+
 class CommandLine {
 public:
     CommandLine() {
@@ -323,6 +327,7 @@ public:
         app_.option_defaults()->take_last();
         app_.get_formatter()->column_width(27);
         app_.get_formatter()->label("SUBCOMMAND", "COMMAND");
+        keep_footers_as_written(*app_.get_formatter());
         add("run", run_);
         add("report", report_);
         add("top", top_);
