@@ -4,7 +4,7 @@
 #include "sets/plan.h"
 
 struct steps {
-#define CALL(name, NAME, parameters, arguments) int (*name)(UNPACK parameters, struct lease *);
+#define CALL(name, NAME, parameters, arguments) int (*(name))(UNPACK parameters, struct lease *);
 #include "attach/calls.def"
 };
 
