@@ -80,7 +80,7 @@ protected:
 SUITE_FOR(Differential, full | smoke);
 SUITE_FOR(Library, full);
 SUITE_FOR(Arm64Library, only_arm64);
-SUITE_FOR(Regions, full);
+SUITE_FOR(Regions, regions);
 SUITE_FOR(Parking, only_x86);
 SUITE_FOR(Emulator, only_x86);
 SUITE_FOR(RealCounters, only_x86);
@@ -219,7 +219,7 @@ TEST_P(Arm64Library, UserAccessIsAskedForOnlyWhereItIsOn) {
 }
 
 TEST_P(Library, ScenariosFailWithoutTheFastPath) {
-    EXPECT_TRUE(contains(outcome("off").err, "system_calls() - before is")) << outcome("off");
+    EXPECT_TRUE(contains(outcome("off").err, "made is")) << outcome("off");
 }
 
 TEST_P(Arm64Library, AnUntouchedControlPageWouldFault) {

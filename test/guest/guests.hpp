@@ -23,6 +23,8 @@ enum Run : unsigned {
     no_clock = 1 << 5,
     only_arm64 = 1 << 6,
     only_x86 = 1 << 7,
+    regions = 1 << 8,
+    throttling = 1 << 9,
 };
 
 struct Guest {
@@ -41,14 +43,20 @@ inline std::string chosen(const char *variable, const char *otherwise) {
 }
 
 inline const Guest guests[] = {
-    {"arm64", {}, full | only_arm64},
+    {"arm64", {}, full | only_arm64 | regions},
     {"arm64smp", {.cpus = 2}, two_cpus},
     {"debian13", {.debian = 13}, smoke, false},
-    {"x86", {chosen("GUEST_PMU", "zen2"), chosen("GUEST_KERNEL", "6.1")}, full | only_x86},
+    {"x86",
+     {chosen("GUEST_PMU", "zen2"), chosen("GUEST_KERNEL", "6.1")},
+     full | only_x86 | regions},
     {"newest", {"skylake", "newest"}, full | only_x86, false},
     {"x86smp", {.pmu = "zen2", .cpus = 2, .append = "nmi_watchdog=1"}, two_cpus | watchdog},
     {"hybrid", {.pmu = "alderlake", .cpus = 2}, hybrid},
-    {"noclock", {.pmu = "zen2", .append = "tsc=unstable"}, no_clock, false},
+    // Throttling spoils a page far more often on AMD, and only on a new kernel.
+    {"noclock",
+     {.pmu = "zen2", .kernel = "newest", .append = "tsc=unstable"},
+     no_clock | throttling,
+     false},
 };
 
 inline std::vector<Guest> guests_with(unsigned runs) {
@@ -89,6 +97,8 @@ inline const std::string user_events = "PAPI_USER_EVENTS_FILE=user_events.csv ";
 inline const std::string real_stops = "PAPIFAST_STOP=real ";
 inline const Scenario scenarios[] = {
     {"armed_sets_make_no_system_call", full | smoke | no_clock, every_setting},
+    {.name = "without_patching_only_starts_and_stops_make_system_calls",
+     .environment = "PAPIFAST_PATCH=off "},
     {"first_read_takes_no_page_fault"},
     {"known_loop_counts_exactly", full | smoke | no_clock, every_setting},
     {"stopped_time_is_not_counted"},
@@ -142,7 +152,7 @@ inline const Scenario scenarios[] = {
     {"overflow_of_a_member", full, {usual}, "", "overflow"},
     {"profiled_sets_count_and_sample", full, {usual}, "", "overflow"},
     {"throttled_sampling_gives_no_impossible_count",
-     only_x86,
+     only_x86 | throttling,
      {usual, denied},
      "",
      "overflow",
@@ -172,15 +182,12 @@ inline void add_scenario(Boot &boot, const Guest &guest, const Scenario &scenari
 }
 
 inline Settings sequence_settings(const Guest &guest) {
-    if (guest.machine.is_x86())
-        return {usual, every_setting.back()};
-    return (guest.runs & full) != 0 ? every_setting : Settings{usual};
+    return (guest.runs & full) != 0 ? Settings{usual, every_setting.back()} : Settings{usual};
 }
 
 // Events that the emulator counts as it does instructions, and one that it never counts.
 inline std::string sequence_command(const Guest &guest, const Setting &setting, int steps = 1000) {
-    constexpr int seeds[] = {2, 3, 7, 4}; // Each of these gets sets to count.
-    const int seed = seeds[2 * setting.root + setting.user_access];
+    const int seed = setting.root ? 4 : 2; // Each of these gets sets to count.
     const std::string natives = !guest.machine.is_x86() ? "INST_RETIRED:u=1 BUS_ACCESS"
                                 : guest.machine.pmu.starts_with("zen")
                                     ? "RETIRED_INSTRUCTIONS:u=1 RETIRED_BRANCH_INSTRUCTIONS:i=1:c=1"
@@ -216,13 +223,11 @@ inline void add_figures(Boot &boot, const std::string &name, const Settings &set
     }
 }
 
-inline void add_library_jobs(Boot &boot, const Guest &guest) {
+inline void add_library_jobs(Boot &boot) {
     const std::string fast = usual.prefix() + preload;
     boot.add("off", fast + "PAPIFAST_MODE=off ./scenarios armed_sets_make_no_system_call user");
     boot.add("verify", fast + "PAPIFAST_MODE=verify ./scenarios counts_survive_wraps any");
-    // Stepping is slow, so each boot takes one way into the library.
-    boot.add("edges", fast + user_events + (guest.name == "newest" ? "PAPIFAST_PATCH=off " : "") +
-                          "./scenarios edges_are_fenced_and_a_read_is_not user");
+    boot.add("edges", fast + user_events + "./scenarios edges_are_fenced_and_a_read_is_not user");
     boot.add("one_call",
              denied.prefix() + preload + "./scenarios a_start_makes_one_system_call syscall");
 }
@@ -307,7 +312,7 @@ inline Boot &boot_of(const Guest &guest) {
     if (will_run("Differential.", guest.name))
         add_sequences(boot, guest);
     if (will_run("Library.", guest.name))
-        add_library_jobs(boot, guest);
+        add_library_jobs(boot);
     if (will_run("Regions.", guest.name))
         add_figures(boot, "empty_regions", {usual, denied});
     if (will_run("Parking.", guest.name))

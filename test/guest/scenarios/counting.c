@@ -18,6 +18,11 @@ SCENARIO(armed_sets_make_no_system_call) {
     expect_accelerated(make_named_set((const char *[]){instruction_event(":u=1"), NULL}));
 }
 
+/* Run with PAPIFAST_PATCH=off. */
+SCENARIO(without_patching_only_starts_and_stops_make_system_calls) {
+    expect_accelerated_but_for(make_armed_set(2), CALLS_THROUGH_PAPI);
+}
+
 static struct rusage usage(void) {
     struct rusage now;
     getrusage(RUSAGE_THREAD, &now);

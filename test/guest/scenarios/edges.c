@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/user.h>
@@ -50,13 +49,14 @@ static void expect_stop(pid_t child, int signal) {
     EXPECT_EQ(status, W_STOPCODE(signal));
 }
 
-/* Steps the child to its next counter read, which must come before any system call. */
-static int fences_before_counter_read(pid_t child) {
+/* Steps the child to its next counter read, which must come before any system call. A multiplexed
+ * start first reads the times, and asks the kernel for them, since each step moves the pages. */
+static int fences_before_counter_read(pid_t child, bool reads_times) {
     int fences = 0;
     expect_stop(child, SIGSTOP);
     for (enum instruction next; (next = next_instruction(child)) != COUNTER_READ;) {
-        EXPECT_EQ(next == SYSTEM_CALL, false);
-        fences += next == FENCE;
+        EXPECT_EQ(next == SYSTEM_CALL && !reads_times, false);
+        fences = next == SYSTEM_CALL ? 0 : fences + (next == FENCE);
         ptrace(PTRACE_SINGLESTEP, child, 0, 0);
         expect_stop(child, SIGTRAP);
     }
@@ -88,13 +88,12 @@ static void offer_each_call(int set, int other) {
 /* Run with user_events.csv. */
 SCENARIO(edges_are_fenced_and_a_read_is_not) {
     enum { ONE, PAIR, FIVE, DERIVED, MULTIPLEXED, SWITCHED, PATHS };
-    int paths = getenv("PAPIFAST_PATCH") ? SWITCHED : PATHS; /* PAPI then reopens at a switch. */
     pid_t child = fork();
     if (child == 0) {
         EXPECT_EQ(ptrace(PTRACE_TRACEME, 0, 0, 0), 0);
         EXPECT_EQ(PAPI_library_init(PAPI_VER_CURRENT), PAPI_VER_CURRENT);
         EXPECT_OK(PAPI_multiplex_init());
-        for (int path = 0; path < paths; path++) {
+        for (int path = 0; path < PATHS; path++) {
             int set = path == DERIVED ? make_named_set((const char *[]){"BOTH", NULL})
                                       : make_set(path == ONE    ? 1
                                                  : path == FIVE ? 5
@@ -106,10 +105,11 @@ SCENARIO(edges_are_fenced_and_a_read_is_not) {
         }
         _exit(0);
     }
-    for (int path = 0; path < paths; path++) {
+    for (int path = 0; path < PATHS; path++) {
         for (enum call call = START; call < CALLS; call++) {
             printf("path %d, call %d\n", path, call);
-            EXPECT_EQ(fences_before_counter_read(child) > 0, call != READ);
+            EXPECT_EQ(fences_before_counter_read(child, path == MULTIPLEXED && call == START) > 0,
+                      call != READ);
         }
     }
     expect_child_passed(child);

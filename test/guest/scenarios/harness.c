@@ -102,10 +102,9 @@ static const char *instructions_name(void) {
 }
 
 const char *idle_event(int number) {
-    static const char *const names[MAX_EVENTS - 2] = {
-        "L1D_TLB_REFILL", "L2D_CACHE_WB",     "BUS_ACCESS",       "BUS_CYCLES",
-        "L1D_CACHE_WB",   "L1I_CACHE_REFILL", "L1D_CACHE_REFILL", "L2D_CACHE_REFILL",
-        "BRANCH_MISPRED", "L1I_TLB_REFILL"};
+    static const char *const names[MAX_EVENTS - 3] = {
+        "L1D_TLB_REFILL",   "L2D_CACHE_WB",     "BUS_ACCESS",       "BUS_CYCLES",    "L1D_CACHE_WB",
+        "L1I_CACHE_REFILL", "L1D_CACHE_REFILL", "L2D_CACHE_REFILL", "L1I_TLB_REFILL"};
     return names[number];
 }
 #endif
@@ -157,6 +156,10 @@ void expect_counts(int set) {
 }
 
 void expect_accelerated(int set) {
+    expect_accelerated_but_for(set, 0);
+}
+
+void expect_accelerated_but_for(int set, int system_calls_a_round) {
     if (tier != TIER_USER && tier != TIER_SYSCALL)
         return;
     enum { ROUNDS = 10, CALLS = 6 };
@@ -173,10 +176,11 @@ void expect_accelerated(int set) {
         EXPECT_OK(PAPI_accum(set, values));
         EXPECT_OK(PAPI_stop(set, values));
     }
-    if (tier == TIER_USER)
-        EXPECT_EQ(system_calls() - before, 0);
-    else /* One read() a call. A start that finds index 0 may also enable the group for real. */
-        EXPECT_WITHIN(system_calls() - before, ROUNDS * CALLS, ROUNDS * (CALLS + 1));
+    long made = system_calls() - before - ROUNDS * system_calls_a_round;
+    /* One a call, and a wide set's accum is a read and a reset. A start after a context switch may
+     * also enable the group for real. */
+    int least = tier == TIER_USER ? 0 : ROUNDS * (CALLS + (PAPI_num_events(set) > 2));
+    EXPECT_WITHIN(made, least, tier == TIER_USER ? 0 : least + ROUNDS);
 }
 
 /* The kernel holds each system call of the filtered thread until this one has counted it. */

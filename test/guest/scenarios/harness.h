@@ -40,7 +40,7 @@ void work(long long units);
 int counters(void);
 /* The CPU's own event for instructions, with those modifiers. The next call overwrites it. */
 const char *instruction_event(const char *modifiers);
-/* Events that the emulator never counts, from 0 to MAX_EVENTS - 3. The same goes for these. */
+/* Events that the emulator never counts, from 0 to MAX_EVENTS - 4. The same goes for these. */
 const char *idle_event(int number);
 
 /* Instructions, cycles, and then events that the emulator never counts. */
@@ -55,6 +55,9 @@ long long stop_first(int set);
 void expect_counts(int set);
 /* Fails unless a start, read, reset, accum and stop cost what the expected tier promises. */
 void expect_accelerated(int set);
+/* A start and a stop that PAPI must see take the lock, and so block and unblock signals. */
+enum { CALLS_THROUGH_PAPI = 4 };
+void expect_accelerated_but_for(int set, int system_calls_a_round);
 
 /* How many system calls this thread has made since its first call of this. */
 long system_calls(void);

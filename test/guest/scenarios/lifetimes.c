@@ -249,6 +249,8 @@ SCENARIO(attached_sets_count_the_child) {
     work(1);
     expect_child_passed(child);
     EXPECT_UNITS(stop_first(set), 3);
+    expect_accelerated_but_for(make_armed_set(2), CALLS_THROUGH_PAPI);
+    destroy_set(set);
     expect_accelerated(make_armed_set(2));
 }
 

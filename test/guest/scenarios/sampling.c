@@ -215,8 +215,8 @@ SCENARIO(rates_leave_a_short_sleep_out_of_the_cpu_time) {
     trap_system_calls();
     for (int round = 0; round < 100; round++)
         EXPECT_OK(PAPI_ipc(&real, &cpu, &instructions, &ipc));
-    if (tier == TIER_USER)
-        EXPECT_EQ(trapped.calls, trapped.cpu_clock_reads);
+    if (tier == TIER_USER) /* PAPI stops and starts the set each time. */
+        EXPECT_EQ(trapped.calls, trapped.cpu_clock_reads + 100 * CALLS_THROUGH_PAPI);
 }
 
 SCENARIO(high_level_regions_make_no_system_call) {
