@@ -341,7 +341,7 @@ TEST_F(Report, ExplainsMistakesOnTheCommandLine) {
         EXPECT_TRUE(outcome.status == 2 && outcome.out.empty()) << outcome;
         expect_words(outcome.err, {message});
     }
-    expect_words(papifast({"help", "report"}).out, {"Usage: papifast report", "hlog,html}=table"});
+    expect_words(papifast({"help", "report"}).out, {"Usage: papifast report", "hlog|html}=table"});
     expect_words(papifast({"--version"}).out, {"papifast 0."});
 }
 

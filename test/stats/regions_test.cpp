@@ -248,10 +248,10 @@ TEST_P(Overhead, IsEstimatedWithinFivePercentOfAnEmptyRegion) {
         boot.mirror(static_kernel);
         jobs["static"] = static_kernel + " empty";
     }
+    const char *settings =
+        " FIRST_EVENT=PAPI_TOT_INS SECOND_EVENT=PAPI_TOT_CYC LD_PRELOAD=$PRELOAD ";
     for (const auto &[job, command] : jobs) {
-        boot.add(job, "FIRST_EVENT=PAPI_TOT_INS SECOND_EVENT=PAPI_TOT_CYC LD_PRELOAD=$PRELOAD "
-                      "PAPIFAST_STATS=logs/" +
-                          job + " " + command);
+        boot.add(job, ("PAPIFAST_STATS=logs/" + job).append(settings).append(command));
         boot.add(job + ".log", "cat logs/" + job + "/*");
     }
     for (const auto &[job, command] : jobs) {
