@@ -142,7 +142,8 @@ void expect_qualified_on(const guest::Machine &machine) {
     boot.compile("static", {source_path("test/doctor/app.c"), "-l:libpapi.a", "-lsde"});
     if (machine.pmu == "alderlake") // Debian 12's libpfm4 does not know it.
         boot.prepare("export LIBPFM_FORCE_PMU=icl");
-    const char *event = machine.pmu.starts_with("zen") ? "PAPI_TOT_INS" : "INST_RETIRED:ANY_P";
+    const char *event =
+        machine.pmu.starts_with("zen") ? "RETIRED_INSTRUCTIONS" : "INST_RETIRED:ANY_P";
     boot.add("qualify", "as-user " + qualify + "-- taskset 1 ./static " + event);
     const Outcome outcome = boot.outcome("qualify");
     expect_qualified(outcome);
