@@ -163,7 +163,7 @@ Finding judge(const std::string &id, const Runs &runs, bool user_tier_is_possibl
                 fmt::format("The counts are right, but in the {} tier: {}", said.last_set().tier,
                             said.last_set().reason),
                 "Expect less gain for this use; papifast(7) explains the reason."};
-    const Finding finding = judge_cores({id, Status::ok, value}, fast);
+    Finding finding = judge_cores({id, Status::ok, value}, fast);
     if (finding.status == Status::ok && !runs.stock.is_right())
         return {id, Status::note, value, "Only stock PAPI fails: " + runs.stock.fault(),
                 "Do not rely on this use of PAPI here without papifast."};

@@ -16,10 +16,10 @@
     X(add_named_event)                                                                             \
     X(list_events)                                                                                 \
     X(cleanup_eventset)                                                                            \
-    X(multiplex_init) X(set_multiplex) X(overflow) X(start) X(stop) X(read) X(read_ts) X(accum)    \
-        X(reset)
+    X(multiplex_init)                                                                              \
+    X(set_multiplex) X(overflow) X(start) X(stop) X(read) X(read_ts) X(accum) X(reset)
 
-#define PAPI_MEMBER(name) __typeof__(&PAPI_##name) name;
+#define PAPI_MEMBER(name) __typeof__(&PAPI_##name) name; // NOLINT(bugprone-macro-parentheses)
 extern struct papi_functions { PAPI_FUNCTIONS(PAPI_MEMBER) } papi;
 extern void *papi_library;
 
