@@ -6,27 +6,26 @@ struct timed_total {
     uint64_t total, enabled_ns, running_ns;
 };
 
-/* Index 0 also shows when user access is off, or the events are disabled. Neither holds while one
- * of them is on a counter. */
+NOINLINE static bool read_total(const struct group *group, control_page *page, uint64_t *total) {
+    struct page_head head = arch_page_head(page);
+    if (head.is_off ? !group->offsets_current : !group_may_read_counter(head.index))
+        return false;
+    store_plainly(*total, head.is_off ? (uint64_t)page->offset
+                                      : page_add_counter(page, head.index, page_spare_bits(page)));
+    return page->lock == head.sequence;
+}
+
 static uint64_t read_totals(const struct group *group, uint64_t *totals) {
-    uint64_t left = 0;
-    uint32_t indexes = 0;
+    uint64_t left = 0, total;
+    bool plain = group_has_plain_pages(group);
     for (size_t event = 0, count = group->count; event < count; event++) {
         control_page *page = group->pages[event];
-        if (likely(page)) {
-            struct page_head head = arch_page_head(page);
-            bool is_on = !head.is_off && group_may_read_counter(head.index);
-            indexes |= head.index;
-            store_plainly(totals[event],
-                          is_on ? page_add_counter(page, head.index, page_spare_bits(page))
-                                : (uint64_t)page->offset);
-            if (likely((is_on || (head.is_off && group->offsets_current)) &&
-                       PAGE_FIELD(page, lock) == head.sequence))
-                continue;
-        }
-        left |= UINT64_C(1) << event;
+        if (likely(page && plain && page_try_total(page, &total)))
+            store_plainly(totals[event], total);
+        else if (!page || !read_total(group, page, &totals[event]))
+            left |= UINT64_C(1) << event;
     }
-    return indexes ? left : ALL_EVENTS;
+    return left;
 }
 
 static bool read_times(const struct group *group, control_page *page, enum read_flags flags,
@@ -44,13 +43,14 @@ static bool read_times(const struct group *group, control_page *page, enum read_
     return page->lock == head.sequence;
 }
 
-/* The totals come first, to keep the times out of the region. */
+/* Index 0 also shows when user access is off, or the events are disabled. Neither holds while one
+ * of them is on a counter. The totals come first, to keep the times out of the region. */
 static uint64_t read_pages(const struct group *group, enum read_flags flags, uint64_t *reading) {
+    if (!page_is_on_counter(group->first_page) && !group_is_visibly_on(group))
+        return ALL_EVENTS;
+    uint64_t left = flags & READ_TIMES ? 0 : read_totals(group, reading);
     if (flags & READ_TOTALS)
-        return read_totals(group, reading);
-    uint64_t left = !(flags & READ_TIMES)        ? read_totals(group, reading)
-                    : group_is_visibly_on(group) ? 0
-                                                 : ALL_EVENTS;
+        return left;
     uint64_t *enabled_ns = reading + group->count, *running_ns = enabled_ns + group->count;
     for (size_t event = 0, count = group->count; event < count; event++)
         if (!group->pages[event] ||
@@ -79,12 +79,11 @@ static enum read_result read_kernel(const struct group *group, enum read_flags f
 
 /* PAPI's own read of such a group is too quick to be matched by way of a reading. */
 bool multiplexed_try_counts(const struct group *group, const uint64_t *baseline, uint64_t *counts) {
-    if (!group_has_plain_pages(group) || group->has_software)
-        return false;
     for (size_t event = 0, count = group->count; event < count; event++) {
         control_page *page = group->pages[event];
         uint64_t start = baseline[event], total;
-        if (page->time_enabled - baseline[count + event] !=
+        if (!page ||
+            page->time_enabled - baseline[count + event] !=
                 page->time_running - baseline[2 * count + event] ||
             !page_try_total(page, &total))
             return false;
