@@ -89,7 +89,9 @@ def say(text: str) -> None:
 
 
 def choose_rigs(options: argparse.Namespace, results: Results) -> list[Rig]:
-    setup = Setup(options.full and not options.published_only, options.library, options.guest_library)
+    setup = Setup(
+        options.full and not options.published_only, options.library, options.guest_library
+    )
     rigs = []
     for name in dict.fromkeys(options.rig or RIGS):
         try:

@@ -197,6 +197,17 @@ def awkward(what: str, parameters: str, condition: Condition | None = None) -> l
     return without_floor(cases, replace(condition or Condition(), process=what))
 
 
+def with_baseline(case: Case) -> Case:
+    """papifast leaves these sets to PAPI's read() path, and is held to that."""
+    forwarded = any(
+        f"{option}=1" in str(case.trial) for option in ("overflow", "attach", "inherit")
+    )
+    absent = ("unparked",) if forwarded else ()
+    return replace(
+        case, absent=absent if forwarded and case.condition.user_access else (*absent, "by_read")
+    )
+
+
 def with_handler() -> list[Case]:
     return awkward("with an overflow handler", ",overflow=1")
 
@@ -249,7 +260,7 @@ def never_slower(rig: Rig) -> list[Case]:
         cases += without_user_access() + reopened()
     if rig.name == "simulated":
         cases.append(without_user_time())
-    return cases
+    return [with_baseline(case) for case in cases]
 
 
 def one_event(_: Rig) -> list[Case]:
@@ -257,7 +268,7 @@ def one_event(_: Rig) -> list[Case]:
     uses = {label: f"{call},budget_us=5000" for label, call in CALLS.items()}
     uses["two sets in turn"] = f"turns,sets=2,{LONG_BUDGET}"
     uses["a set per task"] = f"task,{LONG_BUDGET}"
-    return [
+    cases = [
         Case(
             f"{label}, {kind}{suffix}",
             f"{use},events=1{parameters},warmup=40",
@@ -268,6 +279,7 @@ def one_event(_: Rig) -> list[Case]:
         for kind, parameters in LONE_EVENTS.items()
         for label, use in uses.items()
     ]
+    return [with_baseline(case) for case in cases]
 
 
 def system_calls(rig: Rig) -> list[Case]:
@@ -508,9 +520,13 @@ ALL = [
         COUNTERS,
         most_runs=1,
     ),
-    Experiment("never-slower", "Awkward callers", never_slower, roles=PAIR),
+    Experiment("never-slower", "Awkward callers", never_slower, roles=("by_read", *PAIR)),
     Experiment(
-        "one-event", "Sets of one event", one_event, roles=(*PAIR, "unparked"), rigs=GUESTS
+        "one-event",
+        "Sets of one event",
+        one_event,
+        roles=("by_read", *PAIR, "unparked"),
+        rigs=GUESTS,
     ),
     Experiment(
         "multiplex",

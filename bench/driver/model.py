@@ -31,6 +31,7 @@ class Case:
     trial: str | None  # As the PAPI contenders run it ("" for a command that takes none)...
     floor: str | None = None  # ...and as the floor does.
     condition: Condition = field(default_factory=Condition)
+    absent: tuple[str, ...] = ()  # Roles that would show nothing new.
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,8 @@ class Job:
 
 
 def trial_of(case: Case, role: str) -> str | None:
+    if role in case.absent:
+        return None
     return case.floor if role == "floor" else case.trial
 
 

@@ -1,7 +1,7 @@
 """The project's targets, each set beside what this run measured."""
 
 import statistics
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -63,7 +63,7 @@ Measure = Callable[[], float]  # Raises KeyError if this run has no such figure.
 @dataclass(frozen=True)
 class Target:
     what: str
-    measures: dict[str, Measure]  # By case. The worst is judged, and named.
+    measures: Mapping[str, Measure]  # By case. The worst is judged, and named.
     sense: str
     bound: float
     unit: str = "x"
@@ -92,7 +92,9 @@ class Figures:
     def cases(self, experiment: str) -> list[str]:
         return [case.label for case in experiments.named(experiment).cases(self.rig)]
 
-    def over(self, experiment: str, case: str, base: str = "stock", role: str = "papifast") -> float:
+    def over(
+        self, experiment: str, case: str, base: str = "stock", role: str = "papifast"
+    ) -> float:
         return self.of(experiment, case, role) / self.of(experiment, case, base)
 
     def speedup(self, experiment: str, case: str, role: str = "papifast") -> float:
@@ -148,13 +150,17 @@ def bounded_targets(f: Figures) -> Iterator[Target]:
     """What is not hot need only stay near stock."""
     if not f.rig.is_guest:
         return
-    costs = {
-        f"{name}: {case}{suffix}": partial(f.over, name, case, "stock", role)
-        for name in ("never-slower", "one-event", "multiplex", "turns")
-        for case in f.cases(name)
-        for role, suffix in (("papifast", ""), ("unparked", ", PAPIFAST_STOP=real"))
-        if role in experiments.named(name).roles
-    }
+    costs = {}
+    for name in ("never-slower", "one-event", "multiplex", "turns"):
+        experiment = experiments.named(name)
+        for case in experiment.cases(f.rig):
+            roles = {*experiment.roles} & {*f.rig.contenders} - {*case.absent}
+            base = "by_read" if "by_read" in roles else "stock"
+            for role, suffix in (("papifast", ""), ("unparked", ", PAPIFAST_STOP=real")):
+                if role in roles:
+                    costs[f"{name}: {case.label}{suffix}"] = partial(
+                        f.over, name, case.label, base, role
+                    )
     yield Target("any other use: cost over stock", costs, AT_MOST, 1.25)
     regions = each(partial(f.added, "region", field="instructions"), f.cases("region"))
     yield Target("any empty region: beyond stock", regions, AT_MOST, 200, INSTRUCTIONS)
