@@ -91,7 +91,8 @@ struct papifast_live_set {
     /* The place in `region_words` of int64_t[2][PAPIFAST_CALLS][events], or 0: what each function
      * adds to a region that it begins, and to one that it ends. */
     uint16_t overhead;
-    uint16_t calibrated; /* Or it never will be. */
+    uint8_t calibrated;  /* Or it never will be. */
+    uint8_t open;        /* Where calls are sampled: no stop has followed the last start. */
     uint64_t site, tick; /* Of the last call's return. */
     struct papifast_live_sum other;
 };
@@ -106,6 +107,8 @@ struct papifast_live_region {
 };
 
 struct papifast_block {
+    uint16_t chains[1 << PAPIFAST_REGION_CHAIN_BITS]; /* Places in `region_words`, or 0. */
+    int64_t region_words[PAPIFAST_REGION_WORDS];      /* The first is unused. */
     struct papifast_live_histogram histograms[PAPIFAST_CALLS][PAPIFAST_TIERS];
     struct papifast_thread thread;
     uint32_t owner;                     /* The tid of the thread that counts here now, or 0. */
@@ -114,8 +117,6 @@ struct papifast_block {
     struct papifast_live_slow_call slow_calls[PAPIFAST_SLOW_CALLS_KEPT];
     int64_t totals[PAPIFAST_TOTALS_WORDS]; /* struct papifast_live_set, one after another. */
     uint32_t region_words_used;
-    uint16_t chains[1 << PAPIFAST_REGION_CHAIN_BITS]; /* Places in `region_words`, or 0. */
-    int64_t region_words[PAPIFAST_REGION_WORDS];      /* The first is unused. */
 };
 
 static_assert(sizeof(struct papifast_head) <= PAPIFAST_HEAD_SIZE, "the head outgrew its room");

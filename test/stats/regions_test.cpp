@@ -147,6 +147,12 @@ TEST_F(Regions, SampledCallsGiveTotalsAndNoRegions) {
     EXPECT_NEAR(found.sets.begin()->second.totals[0], 2150, 50);
 }
 
+TEST_F(Regions, ASampledSetKeepsItsLastReadWhenNeverStopped) {
+    const Log log =
+        log_of("start touch 300 stop start touch 200 read 1", {{"PAPIFAST_SAMPLE", "8"}});
+    EXPECT_NEAR(log.sets.at(0).totals.at(0), 500, 10);
+}
+
 TEST_F(Regions, EachThreadHasItsOwnTotals) {
     ASSERT_TRUE(kernel("threads").ok());
     const Report found = report(papifast::Split::thread);

@@ -33,7 +33,7 @@ ALWAYS_INLINE int serve(struct request request) {
 
 ALWAYS_INLINE bool leases(int set) {
     uint64_t key = load_relaxed(thread.lease.key);
-    return likely((uint32_t)key == (uint32_t)set && key != KEY_NONE);
+    return likely((uint32_t)key == (uint32_t)set) && likely(key != KEY_NONE);
 }
 
 /* The kernel moves a control page's sequence number whenever it puts the thread back on a CPU. */
@@ -64,15 +64,21 @@ ALWAYS_INLINE struct papifast_live_set *record_of(const struct tally *tally) {
     return (struct papifast_live_set *)tally->closed - 1;
 }
 
-/* NULL unless the set's values can be added up. */
+ALWAYS_INLINE bool is_tallied(const struct set *set) {
+    return likely(set != NULL) && likely(set->tally.epoch == stats_epoch()) &&
+           likely(set->tally.running);
+}
+
+/* NULL unless the set's values can be added up. It may have been changed by calls that went round
+ * the library. */
 ALWAYS_INLINE struct tally *tally_of_running(int number) {
-    bool leased = lease_runs(&thread.lease, number);
-    struct set *set = likely(leased) ? thread.lease.set : set_find(number);
-    if (unlikely(!set || set->tally.epoch != stats_epoch() || !set->tally.running))
-        return NULL;
-    /* The set may have been changed by calls that went round the library. */
-    int count = likely(leased) ? set->plan.count : served.papi.own.num_events(number);
-    return likely(count == set->tally.count) ? &set->tally : NULL;
+    if (likely(lease_runs(&thread.lease, number))) {
+        struct set *set = thread.lease.set;
+        return is_tallied(set) && likely(set->plan.count == set->tally.count) ? &set->tally : NULL;
+    }
+    struct set *set = set_find(number);
+    return is_tallied(set) && served.papi.own.num_events(number) == set->tally.count ? &set->tally
+                                                                                     : NULL;
 }
 
 ALWAYS_INLINE struct tally *tally_of_started(int number) {

@@ -67,6 +67,12 @@ ALWAYS_INLINE void note_region(struct papifast_live_set *set, size_t events,
 ALWAYS_INLINE void note_totals(struct papifast_live_set *set, size_t events,
                                struct stats_edge edge) {
     uint64_t *closed = sum_totals(&set->other), *last = closed + events;
+    if (edge.call == PAPIFAST_CALL_START && likely(!set->open)) {
+        set->open = true;
+        return;
+    }
+    if (edge.call == PAPIFAST_CALL_STOP)
+        set->open = false;
     for (size_t i = 0; i < events; i++) {
         uint64_t value = call_gives_values(edge.call) ? (uint64_t)edge.values[i] : last[i];
         if (!call_keeps_counts(edge.call))
