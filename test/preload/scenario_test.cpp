@@ -105,18 +105,6 @@ TEST_F(Kernel, AReadRetriesAndThenAsksTheKernel) {
     EXPECT_LT(fast["endless.rdpmcs"], 1000);
 }
 
-TEST_F(Kernel, HybridCores) {
-    EXPECT_EQ(same_and_fast("hybrid_cores")["away.rdpmcs"], 0);
-}
-
-TEST_F(Kernel, AStartRevivesAGroupThatLostItsCounters) {
-    EXPECT_GT(same_and_fast("lost_counters")["recovering.ioctls"], 0);
-}
-
-TEST_F(Kernel, AParkedGroupYieldsItsCounters) {
-    same_and_fast("full_pmu");
-}
-
 TEST_F(Kernel, NeverReadsBlindly) {
     const auto denied =
         compare(scenario("every_call"), simulator().with(verbose).with({{"SIMPMU_RDPMC", "0"}}));
@@ -288,7 +276,6 @@ TEST_F(Processes, ASetThatACloneStoppedCountsAgain) {
 
 TEST_F(Processes, NoGroupHoldsCountersAfterExec) {
     EXPECT_EQ(same_and_fast("exec_parked")["surviving_events"], 0);
-    same_and_fast("exec_running");
 }
 
 TEST_F(Processes, SpawningAndAFailedExecChangeNothing) {

@@ -63,8 +63,10 @@ int leased_accum(int set, long long *values) {
     if (!runs(set))
         return locked_accum(set, values);
     const struct group *group = &thread.lease.view->group;
-    if (group->kind->estimate || (group->count > PAIR && !group_is_readable(group)))
+    if (group->kind->estimate || (group->count > PAIR && !group_is_readable(group))) {
+        arch_fence();
         return read_and_give(EFFECT_ACCUM, values) ? leased_reset(set) : locked_accum(set, values);
+    }
     uint64_t words[group->width];
     if (!on_lease_accum(&thread.lease, words))
         return locked_accum(set, values);
@@ -97,7 +99,7 @@ int leased_finish_reset(int set) {
 /* NULL unless the lease covers the set, and shows it stopped. */
 ALWAYS_INLINE struct view *stopped_view(const struct set *set) {
     struct view *view = set_view(set);
-    return view && load_relaxed(view->lease) == &thread.lease && !on_lease_runs(view) ? view : NULL;
+    return view && load_relaxed(view->lease) == &thread.lease && !runs(set->number) ? view : NULL;
 }
 
 int leased_read_stopped(int number, long long *values) {
@@ -123,6 +125,6 @@ int leased_state(int number, int *state) {
     if (!view || load_relaxed(view->lease) != &thread.lease || !state ||
         !lease_holds(&thread.lease))
         return locked_state(number, state);
-    *state = load_relaxed(set->options) | (on_lease_runs(view) ? PAPI_RUNNING : PAPI_STOPPED);
+    *state = load_relaxed(set->options) | (runs(number) ? PAPI_RUNNING : PAPI_STOPPED);
     return PAPI_OK;
 }

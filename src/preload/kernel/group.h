@@ -147,8 +147,8 @@ ALWAYS_INLINE bool group_has_plain_pages(const struct group *group) {
            !load_relaxed(trust.cores_differ);
 }
 
-/* For the owner of a multiplexed group with plain pages: its counts, if none of them needs an
- * estimate. */
+/* For the owner of a multiplexed group, each of whose events has a plain page: its counts, if none
+ * of them needs an estimate. */
 bool multiplexed_try_counts(const struct group *group, const uint64_t *baseline, uint64_t *counts);
 
 /* Only a pinned group is stopped by the kernel when somebody else takes the counters. */

@@ -82,8 +82,7 @@ bool multiplexed_try_counts(const struct group *group, const uint64_t *baseline,
     for (size_t event = 0, count = group->count; event < count; event++) {
         control_page *page = group->pages[event];
         uint64_t start = baseline[event], total;
-        if (!page ||
-            page->time_enabled - baseline[count + event] !=
+        if (page->time_enabled - baseline[count + event] !=
                 page->time_running - baseline[2 * count + event] ||
             !page_try_total(page, &total))
             return false;

@@ -131,7 +131,7 @@ enum read_result lease_observe(const struct view *view, uint64_t *words) {
         copy_words(words, view->stop, group->width);
         return READ_DONE;
     }
-    uint64_t reading[group->width];
+    uint64_t reading[group->width], stop[group->width];
     enum read_result result =
         same_region ? group_read(group, view_is_mine(view) ? READ_AS_OWNER : 0, reading)
                     : READ_DONE;
@@ -146,7 +146,6 @@ enum read_result lease_observe(const struct view *view, uint64_t *words) {
         same_region = word >= group->count || (int64_t)words[word] >= 0;
     }
     thread_fence(__ATOMIC_ACQUIRE);
-    uint64_t stop[group->width];
     if (lease && copy_leased_stop(view, stop))
         copy_words(words, stop, group->width);
     else if (!same_region || (lease && load_acquire(lease->resets) != resets))

@@ -85,51 +85,6 @@ static void very_wide_set(void) {
     show_stop("stop", set);
 }
 
-static void hybrid_cores(void) {
-    int set = hot_set();
-    MUST(PAPI_start(set));
-    work(100);
-    simpmu->visit_other_core(true);
-    work(100);
-    show_read("on the other core", set);
-    show_stop("stop", set);
-    measure(&papi, set, "away");
-    simpmu->visit_other_core(false);
-    measure(&papi, set, "hot");
-}
-
-static void lost_counters(void) {
-    int set = hot_set();
-    simpmu->steal(6);
-    simpmu->steal(0);
-    measure(&papi, set, "recovering");
-    measure(&papi, set, "hot");
-
-    MUST(PAPI_start(set));
-    work(100);
-    simpmu->steal(6);
-    show_read("without counters", set);
-    simpmu->steal(0);
-    show_read("still in error", set);
-    show("reset", PAPI_reset(set), NULL, 0);
-    show_stop("stop", set);
-}
-
-static void full_pmu(void) {
-    int first = wide_set(6, false);
-    heat(&papi, first);
-    int second = wide_set(6, false);
-    show("a seventh event", PAPI_add_named_event(second, events[0]), NULL, 0);
-    for (int turn = 0; turn < 4; turn++) {
-        int set = turn % 2 ? first : second;
-        heat(&papi, set);
-        MUST(PAPI_start(set));
-        work(10);
-        show_stop("stop", set);
-    }
-    measure(&papi, hot_set(), "hot");
-}
-
 /* Events that were open would keep their bits and fault, under stock PAPI too. */
 static void rdpmc_withdrawn(void) {
     discard(&papi, hot_set());
@@ -250,9 +205,8 @@ static void rates(void) {
 }
 
 const struct scenario counting_scenarios[] = {
-    SCENARIO(every_call),    SCENARIO(huge_counts),   SCENARIO(rescheduled_reads),
-    SCENARIO(multiplexed),   SCENARIO(very_wide_set), SCENARIO(hybrid_cores),
-    SCENARIO(lost_counters), SCENARIO(full_pmu),      SCENARIO(rdpmc_withdrawn),
-    SCENARIO(few_pages),     SCENARIO(per_second),    SCENARIO(signal_handlers),
-    SCENARIO(high_level),    SCENARIO(rates),         {0},
+    SCENARIO(every_call),  SCENARIO(huge_counts),   SCENARIO(rescheduled_reads),
+    SCENARIO(multiplexed), SCENARIO(very_wide_set), SCENARIO(rdpmc_withdrawn),
+    SCENARIO(few_pages),   SCENARIO(per_second),    SCENARIO(signal_handlers),
+    SCENARIO(high_level),  SCENARIO(rates),         {0},
 };

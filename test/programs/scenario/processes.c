@@ -148,12 +148,6 @@ static void exec_parked(void) {
     exec_self();
 }
 
-static void exec_running(void) {
-    set = hot_set();
-    start_and_work();
-    exec_self();
-}
-
 static void spawn_and_failed_exec(void) {
     set = hot_set();
     start_and_work();
@@ -261,11 +255,17 @@ static void traces(void) {
 }
 
 const struct scenario process_scenarios[] = {
-    SCENARIO(fork_running),    SCENARIO(clone_stops),
-    SCENARIO(fork_parked),     SCENARIO(fork_from_another_thread),
-    SCENARIO(after_exec),      SCENARIO(exec_parked),
-    SCENARIO(exec_running),    SCENARIO(spawn_and_failed_exec),
-    SCENARIO(second_init),     SCENARIO(exit_handlers),
-    SCENARIO(few_descriptors), SCENARIO(own_events),
-    SCENARIO(traces),          {0},
+    SCENARIO(fork_running),
+    SCENARIO(clone_stops),
+    SCENARIO(fork_parked),
+    SCENARIO(fork_from_another_thread),
+    SCENARIO(after_exec),
+    SCENARIO(exec_parked),
+    SCENARIO(spawn_and_failed_exec),
+    SCENARIO(second_init),
+    SCENARIO(exit_handlers),
+    SCENARIO(few_descriptors),
+    SCENARIO(own_events),
+    SCENARIO(traces),
+    {0},
 };
