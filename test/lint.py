@@ -10,12 +10,14 @@ import shlex
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path("build-lint")
+TIDY = BUILD / "tidy"
 RUFF, MYPY = (str(Path(sys.executable).with_name(name)) for name in ("ruff", "mypy"))
 FORMATTED = (".c", ".h", ".cpp", ".hpp")
 # The rest of gcc's arguments do not change what the source means, and clang refuses some.
@@ -31,6 +33,12 @@ LAYERS = ["api", "sets", "views", "kernel", "stats", "attach", "arch", "config",
 INCLUDE = re.compile(r'^\s*#\s*include\s+["<]([^">]+)[">]', re.MULTILINE)
 
 Command = list[str]
+
+
+class Check(NamedTuple):
+    command: Command
+    # If it fails, these decide: they name the true files, and no names clash in them.
+    parts: Sequence[Command] = ()
 
 
 def all_files() -> list[Path]:
@@ -90,32 +98,80 @@ def includes_point_down() -> bool:
     return not faults
 
 
-def write_database() -> None:
+def compile_commands() -> dict[Path, Command]:
     """One command a file: clang-tidy would check a source again for each target that has it."""
     again = ["--reconfigure"] if (BUILD / "build.ninja").exists() else []
     setup = subprocess.run(["meson", "setup", *again, BUILD], capture_output=True, text=True)
     if setup.returncode != 0:
         sys.exit(setup.stdout + setup.stderr)
-    entries: dict[str, dict[str, object]] = {}
+    found: dict[Path, Command] = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
         compiler = "clang++" if entry["file"].endswith(".cpp") else "clang"
-        arguments = [compiler, *filter(MEANINGFUL.match, words), "-c", entry["file"]]
-        entries.setdefault(entry["file"], {**entry, "arguments": arguments}).pop("command", None)
-    (BUILD / "tidy").mkdir(exist_ok=True)
-    (BUILD / "tidy/compile_commands.json").write_text(json.dumps(list(entries.values())))
+        file = Path(os.path.normpath(BUILD / entry["file"]))
+        found.setdefault(file, [compiler, *filter(MEANINGFUL.match, words)])
+    return found
+
+
+def write_database(compilers: dict[Path, Command]) -> None:
+    entries = [
+        {"directory": str(ROOT / BUILD), "file": path, "arguments": [*command, "-c", path]}
+        for file, command in compilers.items()
+        for path in [os.path.relpath(file, BUILD)]
+    ]
+    (TIDY / "compile_commands.json").write_text(json.dumps(entries))
+
+
+def join_sources(files: list[Path]) -> Path:
+    """Most of a C++ file's time goes on its system headers, so neighbours are checked as one."""
+    text = ""
+    for file in files:
+        earlier = set(INCLUDE.findall(text))
+        for line in file.read_text().splitlines():
+            if line == "namespace {" and file.stem.endswith("_test"):
+                line = f"namespace in_{file.stem} {{"
+            if earlier.isdisjoint(INCLUDE.findall(line)):
+                text += line + "\n"
+    joined = TIDY / "-".join(files[0].parts)
+    joined.write_text(text)
+    return joined
+
+
+def tidy_checks(files: list[Path]) -> Iterator[Check]:
+    TIDY.mkdir(exist_ok=True)
+    compilers = compile_commands()
+    groups: dict[object, list[Path]] = {}
+    for file in files:
+        joins = file.suffix == ".cpp" and file in compilers
+        groups.setdefault((file.parent, *compilers[file]) if joins else file, []).append(file)
+    checks = []
+    # The slowest first, so that no core waits for a straggler.
+    for group in sorted(groups.values(), key=effort, reverse=True):
+        each = [command for file in group for command in tidy_commands(file)]
+        if len(group) == 1:
+            checks += map(Check, each)
+            continue
+        joined = join_sources(group)
+        compilers[joined] = [*compilers[group[0]], f"-iquote../{group[0].parent}"]
+        checks += [Check(command, each) for command in tidy_commands(joined)]
+    write_database(compilers)
+    yield from checks
+
+
+def effort(group: list[Path]) -> tuple[bool, int]:
+    return group[0].suffix == ".cpp", sum(map(os.path.getsize, group))
 
 
 def tidy_commands(file: Path) -> Iterator[Command]:
     """A header is checked through its users, unless only another CPU's build would reach it."""
     if file.parent.name == "qemu":  # Only QEMU's own tree has its headers.
         return
-    tidy = ["clang-tidy", "--quiet", "-p", str(BUILD / "tidy"), str(file)]
+    tidy = ["clang-tidy", "--quiet", "-p", str(TIDY), str(file)]
     if file.suffix == ".cpp":
         tidy += SHALLOW
     on_x86 = platform.machine() == "x86_64"
-    only_x86 = "x86_64" in file.parts or "simpmu" in file.parts
-    only_arm64 = "aarch64" in file.parts or (file.suffix == ".c" and file.parts[1] == "guest")
+    only_x86 = "x86_64" in file.parts or "simpmu" in file.parts or file.match("guest/check.c")
+    only_arm64 = "aarch64" in file.parts
     if file.suffix in (".c", ".cpp") and not only_arm64 and (on_x86 or not only_x86):
         yield tidy
     if only_arm64 or (on_x86 and "__aarch64__" in file.read_text()):
@@ -135,22 +191,24 @@ def commands(files: list[Path]) -> Iterator[Command]:
     yield from (command + names for command, names in simple if names)
     programs = {str(Path(name).parent) for name in python if not re.search(r"\btests?/", name)}
     yield from ([MYPY, f"--cache-dir={BUILD}/mypy", directory] for directory in sorted(programs))
+
+
+def checks(files: list[Path]) -> Iterator[Check]:
+    yield from map(Check, commands(files))
     if sources := having(files, *FORMATTED):
-        write_database()
-    # The slowest first, so that no core waits for a straggler.
-    for name in sorted(sources, key=lambda name: (name.endswith(".cpp"), os.path.getsize(name)))[
-        ::-1
-    ]:
-        yield from tidy_commands(Path(name))
+        yield from tidy_checks(list(map(Path, sources)))
 
 
-def passes(command: Command) -> bool:
+def passes(check: Check) -> bool:
     begin = time.monotonic()
+    command, name = check.command, shlex.join(check.command)[:160]
     result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    if result.returncode != 0:
-        print(f"FAILED: {shlex.join(command)[:160]}\n{result.stdout}", flush=True)
     with (BUILD / "times.txt").open("a") as times:
-        times.write(f"{time.monotonic() - begin:6.1f} s  {shlex.join(command)[:160]}\n")
+        times.write(f"{time.monotonic() - begin:6.1f} s  status {result.returncode}  {name}\n")
+    if result.returncode != 0 and check.parts:
+        return False not in [passes(Check(part)) for part in check.parts]
+    if result.returncode != 0:
+        print(f"FAILED: {name}\n{result.stdout}", flush=True)
     return result.returncode == 0
 
 
@@ -174,7 +232,7 @@ def main() -> int:
             subprocess.run([RUFF, "check", "--quiet", "--fix-only", *python], check=True)
             subprocess.run([RUFF, "format", "--quiet", *python], check=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(passes, commands(files)))
+        results = list(pool.map(passes, checks(files)))
     if any(file.is_relative_to(LIBRARY) for file in files):
         results.append(includes_point_down())
     print(f"lint: {results.count(False)} of {len(results)} checks found something")

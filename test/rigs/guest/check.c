@@ -92,7 +92,7 @@ static void check_rdpmc(void) {
     int descriptor = open_event((struct perf_event_attr){.exclude_kernel = 1});
     struct perf_event_mmap_page *page = mmap(NULL, 1, PROT_READ, MAP_SHARED, descriptor, 0);
     check("the counter's width", page->pmc_width, 48, 48);
-    check("the page has a clock", page->cap_user_time, true, true);
+    check("the page has a clock", (bool)page->cap_user_time, true, true);
     long before = total(descriptor), between = read_by_page(page), after = total(descriptor);
     check("rdpmc between two reads", between, before + 1, after - 1);
     check("rdpmc faults on a bad index", rdpmc_faults(20), true, true);
