@@ -31,6 +31,8 @@ LIBRARY = Path("src/preload")
 # A folder's files may include those of its own folder, and of later ones.
 LAYERS = ["api", "sets", "views", "kernel", "stats", "attach", "arch", "config", "base"]
 INCLUDE = re.compile(r'^\s*#\s*include\s+["<]([^">]+)[">]', re.MULTILINE)
+ONCE = re.compile(r"^#include .*|^constexpr .*;$", re.MULTILINE)
+USING = re.compile(r"^using namespace (?!support)\w+;", re.MULTILINE)
 
 Command = list[str]
 
@@ -126,11 +128,11 @@ def join_sources(files: list[Path]) -> Path:
     """Most of a C++ file's time goes on its system headers, so neighbours are checked as one."""
     text = ""
     for file in files:
-        earlier = set(INCLUDE.findall(text))
+        earlier = set(ONCE.findall(text))
         for line in file.read_text().splitlines():
-            if line == "namespace {" and file.stem.endswith("_test"):
+            if line == "namespace {" and file.match("test/*/*_test.cpp"):
                 line = f"namespace in_{file.stem} {{"
-            if earlier.isdisjoint(INCLUDE.findall(line)):
+            if line not in earlier:
                 text += line + "\n"
     joined = TIDY / "-".join(files[0].parts)
     joined.write_text(text)
@@ -142,7 +144,7 @@ def tidy_checks(files: list[Path]) -> Iterator[Check]:
     compilers = compile_commands()
     groups: dict[object, list[Path]] = {}
     for file in files:
-        joins = file.suffix == ".cpp" and file in compilers
+        joins = file.suffix == ".cpp" and file in compilers and not USING.search(file.read_text())
         groups.setdefault((file.parent, *compilers[file]) if joins else file, []).append(file)
     checks = []
     # The slowest first, so that no core waits for a straggler.
