@@ -20,7 +20,7 @@
       "Set PAPIFAST_MODE=syscall on this kind of node, and report its CPU.")                       \
     X(CORES_DIFFER, "a user-space read would fault after a move to another kind of core",          \
       "Read the set less often: this CPU has no safe user-space read.")                            \
-    X(SHORT_LIVED, "sets of these events have been short-lived", /* Only in old logs. */           \
+    X(SHORT_LIVED, "sets of these events have been short-lived",                                   \
       "Create the set once, and start and stop it for each task.")                                 \
     /* The forward tier, for one set. */                                                           \
     X(CPU_WIDE, "it is CPU-wide, or bound to one CPU",                                             \

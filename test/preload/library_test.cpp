@@ -117,10 +117,12 @@ TEST_F(Settings, Booleans) {
 
 TEST_F(Settings, VerboseNamesEachDistinctSetOnce) {
     const auto said = messages(with_settings({{"PAPIFAST_VERBOSE", "1"}}, "set_per_task"));
-    ASSERT_EQ(said.size(), 2U) << testing::PrintToString(said);
+    ASSERT_EQ(said.size(), 3U) << testing::PrintToString(said);
     EXPECT_TRUE(contains(said[0], "libpapi.so") &&
                 contains(said[0], "reached through its entries"));
     EXPECT_TRUE(contains(said[1], "[PAPI_TOT_INS, PAPI_TOT_CYC] tier user: ")) << said[1];
+    EXPECT_TRUE(contains(said[2], "] tier syscall: ") && contains(said[2], "short-lived"))
+        << said[2];
 }
 
 TEST_F(Settings, ABadValueGetsOneWarningAndTheProgramRunsOn) {

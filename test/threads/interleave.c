@@ -28,7 +28,9 @@ static const struct shape {
     bool two_sets;        /* In turn: the call is on the first, after a region of the second. */
     enum set_name victim; /* Of the intrusion. */
     bool multiplexed, inherited;
-    bool new; /* It has never been started. */
+    bool new;  /* It has never been started. */
+    bool cold; /* The same, after sets like it have died young. */
+    int reads; /* Before the call, so that an intruding handler gives it its pages. */
 } shapes[] =
     {
         {.name = "one", .events = 1},
@@ -38,6 +40,8 @@ static const struct shape {
         {.name = "switch-to", .events = 2, .two_sets = true},
         {.name = "switch-from", .events = 2, .two_sets = true, .victim = SECOND},
         {.name = "new", .events = 2, .new = true},
+        {.name = "cold", .events = 2, .new = true, .cold = true},
+        {.name = "warming", .events = 2, .new = true, .cold = true, .reads = 6},
         {.name = "inherited", .events = 2, .inherited = true},
 },
   *shape;
@@ -311,6 +315,8 @@ static void warm_up(void) {
 }
 
 static void before_the_call(void) {
+    for (int life = 0; shape->cold && life < 2; life++)
+        measure_one_unit((long long[MOST_EVENTS]){0});
     sets[FIRST] = filled(create_set());
     if (shape->two_sets)
         sets[SECOND] = filled(create_set());
@@ -326,6 +332,8 @@ static void before_the_call(void) {
     if (call_action != START) {
         make_call(OWNER, START, FIRST);
         do_work();
+        for (int i = 0; i < shape->reads; i++)
+            MUST(PAPI_read(sets[FIRST], (long long[MOST_EVENTS]){0}));
     }
 }
 

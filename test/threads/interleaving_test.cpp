@@ -116,6 +116,8 @@ Plan through_the_kernel(const std::string &shape, const Environment &settings = 
             .most = 60,
             .only_plausible = true};
 }
+const Plan cold = through_the_kernel("cold");
+const Plan warming = through_the_kernel("warming");
 const Plan forwarded = through_the_kernel("inherited");
 const Plan multiplexed_syscall_tier = through_the_kernel("multiplexed", {{"SIMPMU_RDPMC", "0"}});
 
@@ -206,7 +208,7 @@ TEST_F(Interleaving, JumpsOutOfHotCalls) {
 }
 
 TEST_F(Interleaving, CallsThroughTheKernel) {
-    for (const Plan &plan : {forwarded, multiplexed_syscall_tier}) {
+    for (const Plan &plan : {cold, warming, forwarded, multiplexed_syscall_tier}) {
         SCOPED_TRACE(plan.shape);
         interleave(plan, {"read", "state", "handler-read", "handler-reset"});
         interleave(plan, jumps);

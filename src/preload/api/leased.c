@@ -9,6 +9,17 @@ ALWAYS_INLINE bool runs(int set) {
     return lease_runs(&thread.lease, set);
 }
 
+/* A cold view that is used often goes to the locked route for its pages. */
+ALWAYS_INLINE bool runs_as_it_is(int set) {
+    struct view *view = thread.lease.view;
+    if (!runs(set))
+        return false;
+    if (likely(!load_relaxed(view->cold)))
+        return true;
+    store_relaxed(view->leased.cold_calls, view->leased.cold_calls + 1);
+    return view->leased.cold_calls < CALLS_TO_WARM;
+}
+
 ALWAYS_INLINE void give(enum effect effect, const uint64_t *counts, long long *values) {
     plan_give(&thread.lease.set->plan, effect, counts, values);
 }
@@ -54,13 +65,14 @@ ALWAYS_INLINE bool read_and_give(enum effect effect, long long *values) {
 }
 
 int leased_read(int set, long long *values) {
-    return runs(set) && read_and_give(EFFECT_READ, values) ? PAPI_OK : locked_read(set, values);
+    return runs_as_it_is(set) && read_and_give(EFFECT_READ, values) ? PAPI_OK
+                                                                    : locked_read(set, values);
 }
 
 /* Estimates, or more than a pair of the kernel's counts, take long enough to distort the next
  * region. Such an accum is a read and then a reset, as PAPI's is. */
 int leased_accum(int set, long long *values) {
-    if (!runs(set))
+    if (!runs_as_it_is(set))
         return locked_accum(set, values);
     const struct group *group = &thread.lease.view->group;
     if (group->kind->estimate || (group->count > PAIR && !group_is_readable(group))) {
@@ -89,7 +101,7 @@ int leased_finish_accum(int set, long long *values) {
 }
 
 int leased_reset(int set) {
-    return runs(set) && on_lease_reset(&thread.lease) ? PAPI_OK : locked_reset(set);
+    return runs_as_it_is(set) && on_lease_reset(&thread.lease) ? PAPI_OK : locked_reset(set);
 }
 
 int leased_finish_reset(int set) {

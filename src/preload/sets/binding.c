@@ -28,9 +28,10 @@ static bool may_skip_reopening(const struct set *set, const struct view *view) {
 
 static struct lease_terms terms_for(struct set *set, struct view *view) {
     const struct group *group = &view->group;
-    unsigned after_stop = settings.stop == STOP_REAL ? AFTER_STOP_DISABLE
-                          : parking_is_allowed(view) ? 0
-                                                     : AFTER_STOP_UNPARK;
+    unsigned after_stop = view->cold                   ? AFTER_STOP_UNPARK
+                          : settings.stop == STOP_REAL ? AFTER_STOP_DISABLE
+                          : parking_is_allowed(view)   ? 0
+                                                       : AFTER_STOP_UNPARK;
     after_stop |= visits_allow_backlog(set) ? 0 : AFTER_STOP_TELL_PAPI;
     return (struct lease_terms){
         .key = (uint32_t)set->number,
@@ -82,7 +83,7 @@ static bool start_after(const struct view *current, const struct set *set, struc
         return false;
     for (unsigned word = view->group.count; view != current && word < view->group.width; word++)
         view->stop[word] = 0;
-    if (control_start(view) != 0)
+    if (control_start(view, false) != 0)
         return false;
     if (view == current || control_has_counters(view))
         return true;
@@ -127,6 +128,18 @@ static bool count(struct set *set, struct view *view, enum effect effect, long l
     return effect == EFFECT_READ || control_rebase(view, words) == 0;
 }
 
+static bool is_due_for_pages(const struct view *view) {
+    return view->cold && view_is_mine(view) && view->leased.cold_calls >= CALLS_TO_WARM &&
+           !view->leased.resetting && lease_shows_running(view);
+}
+
+static void warm(struct view *view, enum effect effect) {
+    lease_take_back(view->owner);
+    control_warm(view);
+    if (effect != EFFECT_READ)
+        control_reset(view);
+}
+
 /* The program's memory may fault, so it is written without the lock. */
 bool binding_count(struct set *set, enum effect effect, long long *values) {
     struct hold hold;
@@ -136,6 +149,8 @@ bool binding_count(struct set *set, enum effect effect, long long *values) {
     int saved_errno = errno, length = set->plan.count;
     long long results[length];
     bool done = count(set, view, effect, results);
+    if (done && is_due_for_pages(view))
+        warm(view, effect);
     if (done && lease_may_renew(view))
         lease(set, view);
     lock_release(&hold);

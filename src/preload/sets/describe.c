@@ -51,6 +51,8 @@ static struct verdict judge(const struct view *view, enum papifast_reason forwar
     if (!view)
         return (struct verdict){PAPIFAST_TIER_FORWARD, forward_reason};
     enum papifast_reason reason = why_syscall(view);
+    if (!reason && view->cold)
+        reason = PAPIFAST_REASON_SHORT_LIVED;
     if (reason)
         return (struct verdict){PAPIFAST_TIER_SYSCALL, reason};
     return (struct verdict){PAPIFAST_TIER_USER, PAPIFAST_REASON_READABLE};

@@ -28,14 +28,18 @@ static int reset_for_real(struct view *view) {
 }
 
 /* The totals start from 0, and the times go on from where they stopped. */
-int control_start(struct view *view) {
+int control_start(struct view *view, bool may_be_cold) {
     struct group *group = &view->group;
     view_check(view);
     view->restarted |= view_has_started(view);
     if (!view_has_started(view))
         view_complete(view);
     store_relaxed(view->state, VIEW_STOPPED); /* A jump may have abandoned its stop. */
-    pages_map(group, view->restarted && settings.stop == STOP_LAZY);
+    const struct owner *owner = view->owner;
+    store_relaxed(view->cold, may_be_cold && !view->restarted && owner->brief_lives >= 2 &&
+                                  owner->brief_list == group->list_hash);
+    if (!view->cold)
+        pages_map(group, view->restarted && settings.stop == STOP_LAZY);
 
     /* A multiplexed group's times run from its ENABLE, and PAPI's test has not touched it. */
     bool timed = group->kind->each_event_leads, is_fresh = !view->restarted && !view->inherited;
@@ -44,7 +48,9 @@ int control_start(struct view *view) {
     if (timed && !is_fresh &&
         group_read(group, READ_UNASKED | by_pages, view->baseline) != READ_DONE)
         return -1;
-    if (!resets_by_baseline(view) && !(timed && is_fresh) && reset_for_real(view) != 0)
+    /* The caller of a cold start ends it with a reset. */
+    bool needs_reset = !resets_by_baseline(view) && !(timed && is_fresh) && !view->cold;
+    if (needs_reset && reset_for_real(view) != 0)
         return -1;
     if (parking_put_on_counters(view) != 0)
         return -1;
@@ -58,6 +64,18 @@ int control_start(struct view *view) {
         view->baseline[word] -= view->stop[word];
     store_relaxed(view->state, VIEW_RUNNING);
     return 0;
+}
+
+void control_warm(struct view *view) {
+    struct group *group = &view->group;
+    uint64_t unused[group->width];
+    store_relaxed(view->cold, false);
+    pages_map(group, false);
+    if (!group->enabled)
+        parking_put_on_counters(view);
+    if (group_is_readable(group))
+        take_reading(view, READ_TOTALS, unused);
+    group->checked = trust_is_earned(group->list_hash);
 }
 
 int control_stop(struct view *view) {

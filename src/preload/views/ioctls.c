@@ -18,7 +18,7 @@ static int start(struct view *view, struct call *call) {
     lease_end(view->owner);
     backlog_remove(view);
     store_relaxed(view->set, NULL);
-    if (control_start(view) != 0)
+    if (control_start(view, call_is(call, CALL_START) && view_is_mine(view)) != 0)
         return -1;
     if (call && call->kind != CALL_QUIET)
         call->view = view;

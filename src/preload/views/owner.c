@@ -53,6 +53,7 @@ struct owner *owner_claim(void) {
         __atomic_add_fetch(&owner->life, 1, __ATOMIC_RELAXED);
         store_relaxed(owner->running_forwarded, 0);
         store_relaxed(owner->mingles, false);
+        owner->brief_lives = 0;
     }
     return owner;
 }

@@ -23,6 +23,9 @@ struct owner {
     struct view *free_views, *fresh_views, *fresh_end;
     uint64_t serials;
 
+    uint64_t brief_list;  /* The events of its last view that was closed after a single start... */
+    unsigned brief_lives; /* ...and how many such views there have been in a row. */
+
     /* Any thread changes these, atomically. */
     unsigned references;        /* The thread and its views. */
     unsigned running_forwarded; /* Forwarded sets that count it. */

@@ -35,7 +35,9 @@ struct view *view_create(struct owner *owner, const struct group_kind *kind) {
     owner_retain(owner);
     group_init(&view->group, kind);
     view->terms = (struct lease_terms){.key = KEY_NO_SET};
-    view->inherited = view->restarted = view->needs_room = false;
+    view->inherited = view->restarted = view->needs_room = view->cold = false;
+    view->leased.cold_calls = 0;
+    view->leased.resetting = false;
     view->fitted_among = 0;
     view->next = NULL;
     store_relaxed(view->serial, (uint64_t)owner->number << 40 | ++owner->serials);
@@ -78,10 +80,19 @@ static void push(struct view **list, struct view *view) {
     *list = view;
 }
 
+static void note_life(struct owner *owner, const struct view *view) {
+    bool brief = !view->restarted && load_relaxed(view->leased.cold_calls) < CALLS_TO_WARM;
+    unsigned earlier = owner->brief_list == view->group.list_hash ? owner->brief_lives : 0;
+    owner->brief_lives = brief ? earlier + 1 : 0;
+    owner->brief_list = view->group.list_hash;
+}
+
 /* The owner may be past its look at the key, and about to read a page. It finds one of zeros. */
 void view_destroy(struct view *view) {
     struct owner *owner = view->owner;
     bool retires = !owner_is_self(owner) && owner->thread && view_has_started(view);
+    if (view_has_started(view))
+        note_life(owner, view);
     store_relaxed(view->state, VIEW_FREE);
     store_relaxed(view->serial, 0);
     store_relaxed(view->set, NULL);

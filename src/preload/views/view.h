@@ -11,6 +11,7 @@ enum view_state {
     VIEW_RUNNING,
 };
 
+enum { CALLS_TO_WARM = 8 };
 enum { INLINE_WIDTH = 12, READINGS_IN_VIEW = 5 };
 
 /* In the first word of a stop: the set has been reset since. PAPI then zeroes its values and not
@@ -45,10 +46,13 @@ struct view {
         uint64_t *baselines[2]; /* Unless they fit in the lease. */
         uint64_t *stop;
         uint32_t sequence; /* For group_may_be_off. */
+        unsigned cold_calls;
+        bool resetting; /* A real RESET is on its way, which would spoil a new page. */
     } leased;
 
     unsigned requests;     /* PAPI's ioctls, by which verify notices a call that it did not see. */
     bool inherited;        /* Opened before a fork, by the parent. */
+    bool cold;             /* It is not expected to last long enough for pages to pay. */
     bool restarted;        /* It has shown that parking pays. */
     bool needs_room;       /* It did not fit beside the parked ones. */
     uint64_t fitted_among; /* A hash of the parked ones beside which it last did. */
