@@ -151,6 +151,12 @@ TEST_F(Costs, ShortLivedOpensAskNoMoreOfTheKernel) {
     }
 }
 
+TEST_F(Costs, AColdSetThatIsUsedOftenGetsItsPages) {
+    const Report fast = same_and_fast("long_life_after_tasks");
+    EXPECT_EQ(fast["cold.rdpmcs"], 0);
+    EXPECT_EQ(fast["warming.maps"], 2);
+}
+
 TEST_F(Costs, AddsAndSampledSetsAskNoMoreOfTheKernel) {
     for (const auto &[name, part] : Environment{{"growing_set", "fourth.ioctls"},
                                                 {"first_event", "add.ioctls"},

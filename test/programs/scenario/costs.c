@@ -146,6 +146,28 @@ static void set_per_task(void) {
     measure(&papi, hot_set(), "hot");
 }
 
+/* A profiler's set, started once, after tasks that had the same events. */
+static void long_life_after_tasks(void) {
+    static const char *const phases[] = {"cold", "warming", "hot"};
+    for (int task = 0; task < 3; task++) {
+        int set = new_set();
+        region(set);
+        discard(&papi, set);
+    }
+    int set = new_set();
+    MUST(PAPI_start(set));
+    for (int phase = 0; phase < LENGTH(phases); phase++) {
+        watch_calls();
+        for (int probe = 0; probe < 3; probe++) {
+            work(1 + probe);
+            show_read("read", set);
+            MUST(PAPI_reset(set));
+        }
+        report_calls(phases[phase]);
+    }
+    show_stop("stop", set);
+}
+
 /* With too few counters for the new event, and then for the old ones too. */
 static void growing_set(void) {
     for (int stolen = 0; stolen <= 5; stolen++) {
@@ -274,11 +296,19 @@ static void set_churn(void) {
 }
 
 const struct scenario cost_scenarios[] = {
-    SCENARIO(no_system_call),     SCENARIO(denied),
-    SCENARIO(outside_papi),       SCENARIO(first_read),
-    SCENARIO(each_call),          SCENARIO(set_per_task),
-    SCENARIO(growing_set),        SCENARIO(alternating_sets),
-    SCENARIO(bypassing_reader),   SCENARIO(memory_per_set),
-    SCENARIO(set_churn),          SCENARIO(first_event),
-    SCENARIO(lone_sampled_event), {0},
+    SCENARIO(no_system_call),
+    SCENARIO(denied),
+    SCENARIO(outside_papi),
+    SCENARIO(first_read),
+    SCENARIO(each_call),
+    SCENARIO(set_per_task),
+    SCENARIO(growing_set),
+    SCENARIO(alternating_sets),
+    SCENARIO(bypassing_reader),
+    SCENARIO(memory_per_set),
+    SCENARIO(set_churn),
+    SCENARIO(first_event),
+    SCENARIO(lone_sampled_event),
+    SCENARIO(long_life_after_tasks),
+    {0},
 };
