@@ -41,7 +41,7 @@ static void *watch(void *unused) {
         reading = true;
         if (may_read) {
             MUST(PAPI_read(shared_set, values));
-            long long most = tally_read(&owners_work) - work_before;
+            long long most = tally_at_most(&owners_work) - work_before;
             for (int i = 0; i < 2; i++)
                 REQUIRE(values[i] >= 0 && values[i] <= most * workload.rates[i]);
         }

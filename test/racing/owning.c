@@ -296,6 +296,34 @@ void own_edit(void) {
     settle_on(set);
 }
 
+static void refill(struct set *set) {
+    own_stop();
+    set_door(SHUT);
+    MUST(PAPI_cleanup_eventset(set->number));
+    for (int i = 0; i < set->count; i++)
+        MUST(PAPI_add_event(set->number, workload.codes[set->events[i]]));
+    memset(set->last, 0, sizeof set->last);
+    self->calls += 1 + set->count;
+    settle_on(set);
+}
+
+/* Sets of the same events that run once, which papifast learns to prepare less for. The last one
+ * then turns out to be busy. */
+void own_tasks(void) {
+    enum { TASKS = 4, BUSY_STEPS = 6 };
+    struct set *set = self->current;
+    for (int task = 1; task <= TASKS && !set->multiplexed; task++) {
+        refill(set);
+        start(set);
+        for (int step = 0; task == TASKS && step < BUSY_STEPS; step++) {
+            do_work(1);
+            set_alarm();
+            draw(&self->random, 2) ? read_running(set) : drain_running(set);
+        }
+        own_stop();
+    }
+}
+
 static void on_overflow(int number, void *address, long long vector, void *context) {
     (void)address, (void)context;
     REQUIRE(number == self->current->number && vector == 1);

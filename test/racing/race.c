@@ -41,6 +41,8 @@ static void require_between(const char *what, const struct set *set, int i, long
 
 void judge(const char *what, const struct set *set, const long long *values, long long least,
            long long most) {
+    least -=
+        workload.unit / 2; /* A set does not count papifast's instructions that map its pages. */
     for (int i = 0; i < set->count; i++) {
         long long rate = workload.rates[set->events[i]];
         require_between(what, set, i, values[i], least > 0 ? least * rate : 0, most * rate);
@@ -76,7 +78,7 @@ static void take_a_step(void) {
         STEP(own_call, 500),     STEP(own_regions, 150), STEP(own_turns, 10),
         STEP(own_switch, 12),    STEP(own_edit, 8),      STEP(own_overflows, 5),
         STEP(visit_another, 80), STEP(set_an_option, 8), STEP(set_alarm, 80),
-        STEP(fork_and_read, 2),
+        STEP(fork_and_read, 2),  STEP(own_tasks, 3),
 #undef STEP
     };
     int total = 0;

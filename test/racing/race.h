@@ -56,8 +56,10 @@ struct racer {
     X(calm_values)                                                                                 \
     X(disturbed_values)                                                                            \
     X(visits)                                                                                      \
-    X(handler_reads) X(pauses) X(forks) X(options) X(sets) X(lives) X(unregistrations)             \
-        X(abandoned) X(overflows) X(watched_bursts) X(quiet_bursts)
+    X(handler_reads)                                                                               \
+    X(pauses)                                                                                      \
+    X(forks) X(options) X(sets) X(lives) X(unregistrations) X(abandoned) X(overflows)              \
+        X(watched_bursts) X(quiet_bursts)
 
 struct race {
     int racer_count;
@@ -86,6 +88,7 @@ void own_regions(void);
 void own_turns(void);
 void own_switch(void);
 void own_edit(void);
+void own_tasks(void);
 void own_overflows(void);
 void own_stop(void);
 void own_discard(struct set *set);

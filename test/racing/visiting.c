@@ -52,7 +52,7 @@ bool visit(struct racer *owner, uint64_t *random) {
     MUST(PAPI_read(set.number, values));
     if (asks_state)
         MUST(PAPI_state(set.number, &state));
-    long long after = tally_read(&owner->tally);
+    long long after = tally_at_most(&owner->tally);
 
     const char *what = owner == self ? "a handler" : "a visitor";
     bool unchanged = version % 2 == 0 && owner->version == version;
@@ -91,7 +91,7 @@ _Noreturn static void be_the_child(const struct racer *other) {
     MUST(PAPI_read(set->number, values));
     if (set->running)
         judge("a child", set, values, self->known - set->latest,
-              tally_read(&self->tally) - set->earliest);
+              tally_at_most(&self->tally) - set->earliest);
     else
         judge_stopped("a child", set, values);
     _exit(0);

@@ -56,6 +56,11 @@ long long tally_read(const struct tally *tally) {
     return total;
 }
 
+/* The kernel adds a fault to one event after another, and a read may come between them. */
+long long tally_at_most(const struct tally *tally) {
+    return tally_read(tally) + (kind == FAULTS);
+}
+
 long kernel_reads(void) {
     if (kind == SIMULATED)
         return simpmu->calls().reads;

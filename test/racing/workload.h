@@ -32,8 +32,10 @@ struct tally {
 void tally_open(struct tally *tally);
 void tally_close(struct tally *tally);
 void tally_work(struct tally *tally, long units);
-/* Exact on its own thread between two pieces of work; otherwise never too low. */
+/* For its own thread. */
 long long tally_read(const struct tally *tally);
+/* For any: never too low. */
+long long tally_at_most(const struct tally *tally);
 
 /* How often the calling thread has called read(2). */
 long kernel_reads(void);
