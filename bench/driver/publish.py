@@ -121,6 +121,8 @@ def summary(tables: Tables, rigs: list[Rig], runs: int) -> str:
             shown["visits"] = View("visit_us", "microseconds, on another thread's set", ratio=False)
         for name, view in shown.items():
             brief = replace(experiments.named(name), roles=("stock", "papifast", "floor"))
+            if name == "region":  # Its first row is among the hot figures.
+                brief = replace(brief, cases=lambda rig: experiments.regions(rig)[1:])
             parts += tables.medians(rig, brief, view)
         if rig.is_guest:
             parts.append(by_events(tables.results, rig))

@@ -16,7 +16,7 @@ from tables import number, table
 AT_LEAST, AT_MOST = "at least", "at most"
 INSTRUCTIONS = " instructions"
 # Over stock PAPI, on the host.
-X86_SPEEDUPS = {"start+stop": 20, "accum": 18, "reset": 18, "read": 1.35}
+X86_SPEEDUPS = {"start+stop": 13, "accum": 18, "reset": 18, "read": 1.35}
 SPEEDUPS: dict[str, dict[str, float]] = {
     "hardware": X86_SPEEDUPS,
     "simulated": X86_SPEEDUPS,
