@@ -3,9 +3,11 @@
 That QEMU is under the GPL. It is built from Debian's source package, and stays in the cache.
 """
 
+import json
 import os
 import platform
 import re
+import shlex
 import shutil
 import struct
 import subprocess
@@ -47,6 +49,16 @@ PARTS = {
 LOADED_LATE = ("libgcc_s.so.1", "libunwind.so.8")
 
 
+def header_precompilation(build: Path) -> list[str]:
+    """Every file starts with this header, which would take a third of the build's time."""
+    entries = json.loads((build / "compile_commands.json").read_text())
+    words = shlex.split(next(e["command"] for e in entries if e["file"].endswith("/cutils.c")))
+    (build / "qemu").mkdir(exist_ok=True)
+    # GCC looks beside the precompiled header when a file includes it a second time.
+    shutil.copy(build / "../source/include/qemu/osdep.h", build / "qemu")
+    return [*words[: words.index("-MD")], "qemu/osdep.h"]
+
+
 def build_qemu(work: Path, result: Path) -> None:
     # Flags that were meant for this project must not reach QEMU.
     environment = {name: value for name, value in os.environ.items() if not name.endswith("FLAGS")}
@@ -71,7 +83,10 @@ def build_qemu(work: Path, result: Path) -> None:
     build = work / "build"
     build.mkdir()
     step(build, "../source/configure", *CONFIGURATION.split())
-    step(build, require("ninja", "ninja-build"), "qemu-system-x86_64")
+    ninja = require("ninja", "ninja-build")
+    step(build, ninja, "config-poison.h")
+    step(build, *header_precompilation(build))
+    step(build, ninja, "qemu-system-x86_64")
     step(build, "strip", "-o", result / "qemu-system-x86_64", "qemu-system-x86_64")
 
 
@@ -114,7 +129,9 @@ def add_system(disk: RamDisk, machine: Machine, files: list[Path]) -> None:
     """PAPI's tools, and those of the host's libraries that they and the files need."""
 
     def output(*command: str | Path) -> str:
-        return subprocess.run(command, capture_output=True, text=True, check=False).stdout
+        # The guest's loader searches only the system's directories.
+        plain = os.environ | {"LD_LIBRARY_PATH": ""}
+        return subprocess.run(command, env=plain, capture_output=True, text=True).stdout
 
     tools = sorted(Path("/usr/bin").glob("papi_*"))
     late = [Path(output("cc", f"-print-file-name={name}").strip()) for name in LOADED_LATE]
@@ -137,4 +154,6 @@ def emulator(machine: Machine) -> list[str]:
     command = [str(directory / "qemu-system-x86_64"), "-L", str(directory), "-M", "pc"]
     command += ["-nodefaults", "-cpu", model, "-kernel", str(kernel)]
     clock = [] if "tsc=" in machine.append else ["tsc=reliable"]
-    return command + common_options(machine, "ttyS0", "nmi_watchdog=0", *clock)
+    if machine.icount != "off":  # Polling to calibrate that timer would take half of the boot.
+        clock += ["nolapic_timer"]
+    return command + common_options(machine, "ttyS0", "nmi_watchdog=0", "no_timer_check", *clock)
