@@ -99,7 +99,7 @@ inline const Scenario scenarios[] = {
     {"armed_sets_make_no_system_call", full | smoke | no_clock, every_setting},
     {.name = "without_patching_only_starts_and_stops_make_system_calls",
      .environment = "PAPIFAST_PATCH=off "},
-    {"first_read_takes_no_page_fault"},
+    {.name = "first_read_takes_no_page_fault", .leaves_user_tier = "short"},
     {"known_loop_counts_exactly", full | smoke | no_clock, every_setting},
     {"stopped_time_is_not_counted"},
     {"counts_survive_wraps"},
@@ -110,6 +110,7 @@ inline const Scenario scenarios[] = {
     {.name = "derived_events_use_their_formula", .environment = user_events},
     {.name = "software_events_mix_with_hardware", .leaves_user_tier = "software event"},
     {"reset_of_a_running_set", full | smoke},
+    {.name = "late_mapping_of_a_running_set", .leaves_user_tier = "short"},
     {"bypassing_reader_then_resets", full | smoke},
     {.name = "user_access_granted_during_a_run", .leaves_user_tier = "denied"},
     {.name = "locked_memory_runs_out", .leaves_user_tier = "mmap"},
@@ -251,7 +252,7 @@ inline void add_real_counter_tests(Boot &boot) {
          {"src/tool/papifast", "src/tool/doctor/papifast-selftest", "test/doctor/doctor_test"})
         boot.mirror(build_path(file));
     boot.add("real_doctor", usual.prefix() + "'" + build_path("test/doctor/doctor_test") +
-                                "' --gtest_color=no '--gtest_filter=*RealCounters*'");
+                                "' --gtest_color=no '--gtest_filter=Host.RealCounters*'");
 }
 
 // Lists each path in the advice that a set gets when user-space reads are denied.

@@ -38,6 +38,26 @@ SCENARIO(reset_of_a_running_set) {
     expect_accelerated(set);
 }
 
+/* The first mmap of a running event after a read() also reads 2^32 too low. The library maps
+ * late once it has seen many short-lived sets, so make the set that proves hot one of those. */
+SCENARIO(late_mapping_of_a_running_set) {
+    for (int round = 0; round < 20; round++) {
+        int set = make_set(2);
+        EXPECT_OK(PAPI_start(set));
+        stop_first(set);
+        destroy_set(set);
+    }
+    int set = make_set(2);
+    EXPECT_OK(PAPI_start(set));
+    work(1);
+    for (int reads = 0; reads < 50; reads++)
+        EXPECT_UNITS(read_first(set), 1);
+    reschedule();
+    work(1);
+    EXPECT_UNITS(stop_first(set), 2);
+    expect_accelerated(set);
+}
+
 /* A caller that goes round the exports is met at PAPI's own entry. */
 SCENARIO(bypassing_reader_then_resets) {
     int set = make_armed_set(2);

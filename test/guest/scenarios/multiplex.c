@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 /* Those that count come first and last, so that one of them is nearly always rotated out. */
@@ -99,12 +100,20 @@ SCENARIO(multiplexed_intervals_add_up) {
     }
 }
 
+/* Before Linux 5.15, only the kernel knows the times of an event that is rotated out. */
+static bool has_stale_pages(void) {
+    struct utsname system;
+    uname(&system);
+    return strverscmp(system.release, "5.15") < 0;
+}
+
 SCENARIO(multiplexed_reads_make_no_system_call) {
     int set = make_multiplexed_set();
     long long values[MAX_EVENTS] = {0};
     EXPECT_OK(PAPI_start(set));
     for (int round = 0; round < 20; round++) /* Some events have not run yet. */
         EXPECT_OK(PAPI_read(set, values));
+    bool stale = has_stale_pages();
     long before = system_calls();
     for (int round = 0; round < 24; round++) {
         work(1);
@@ -114,5 +123,5 @@ SCENARIO(multiplexed_reads_make_no_system_call) {
     EXPECT_OK(PAPI_accum(set, values));
     EXPECT_OK(PAPI_reset(set));
     if (tier == TIER_USER)
-        EXPECT_EQ(system_calls() - before, 0);
+        EXPECT_EQ(system_calls() - before > 0, stale);
 }
