@@ -126,9 +126,12 @@ TEST(Bench, EveryWayInCountsTheSame) {
 
 TEST(Bench, TheStopwatchCountsTheSystemCallsBetweenMarks) {
     SKIP_WITHOUT(software_rig());
-    const Outcome outcome =
-        run({{build_path("bench/stopwatch"), "--system-calls", "--", build_path("bench/papi_bench"),
-              "floor,kind=software,marked=7", "two_timestamps,kind=software,marked=7"}});
+    // The stopwatch passes on no variable, and this one may name a libpfm4 that knows the CPU.
+    const char *inherited = getenv("LD_LIBRARY_PATH");
+    const std::string libraries = "LD_LIBRARY_PATH=" + std::string(inherited ? inherited : "");
+    const Outcome outcome = run({{build_path("bench/stopwatch"), "--system-calls", libraries, "--",
+                                  build_path("bench/papi_bench"), "floor,kind=software,marked=7",
+                                  "two_timestamps,kind=software,marked=7"}});
     EXPECT_TRUE(contains(outcome.out, R"({"status": 0, "system_calls": [7, 0]})")) << outcome;
 }
 
