@@ -48,6 +48,9 @@ static bool read_times(const struct group *group, control_page *page, enum read_
 static uint64_t read_pages(const struct group *group, enum read_flags flags, uint64_t *reading) {
     if (!page_is_on_counter(group->first_page) && !group_is_visibly_on(group))
         return ALL_EVENTS;
+    bool needs_clock = !(flags & (READ_TOTALS | READ_RATIOS));
+    if (needs_clock && !(group->first_page->capabilities & PAGE_CAP_TIME))
+        return ALL_EVENTS;
     uint64_t left = flags & READ_TIMES ? 0 : read_totals(group, reading);
     if (flags & READ_TOTALS)
         return left;

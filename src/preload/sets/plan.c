@@ -127,20 +127,26 @@ static bool build(struct plan *plan, int set, struct view *view) {
 
 /* PAPI reopens nothing when it adds or removes an event whose native events the set shares. So only
  * the list itself shows that a plan still holds. */
-bool plan_prepare(struct plan *plan, int set, struct view *view) {
+NOINLINE static bool take_list(struct plan *plan, int set) {
     int codes[GROUP_CAPACITY + 1], count = COUNT_OF(codes);
-    plan->wanted = 0;
-    plan->bypassed = false;
     if (served.papi.own.list_events(set, codes, &count) != PAPI_OK || count < 1 ||
         count > GROUP_CAPACITY)
         return false;
     size_t bytes = (size_t)count * sizeof *codes;
-    if (plan->view_serial != view->serial || count != plan->count ||
-        memcmp(codes, plan->codes, bytes) != 0) {
-        plan->count = count;
-        memcpy(plan->codes, codes, bytes);
+    if (count != plan->count || memcmp(codes, plan->codes, bytes) != 0)
+        plan->view_serial = 0;
+    plan->count = count;
+    memcpy(plan->codes, codes, bytes);
+    return true;
+}
+
+bool plan_prepare(struct plan *plan, int set, struct view *view) {
+    plan->wanted = 0;
+    plan->bypassed = false;
+    if (!take_list(plan, set))
+        return false;
+    if (plan->view_serial != view->serial)
         plan->view_serial = build(plan, set, view) ? view->serial : 0;
-    }
     return plan->view_serial;
 }
 

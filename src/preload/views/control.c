@@ -15,6 +15,7 @@ static bool resets_by_baseline(const struct view *view) {
 static bool take_reading(const struct view *view, enum read_flags flags, uint64_t *reading) {
     int saved_errno = errno;
     flags |= READ_UNASKED | (view_is_mine(view) ? READ_AS_OWNER : 0);
+    arch_fence();
     bool taken = group_read(&view->group, flags, reading) == READ_DONE;
     if (!taken)
         memset(reading, 0, view->group.width * sizeof *reading);
@@ -46,7 +47,7 @@ int control_start(struct view *view, bool may_be_cold) {
     /* After a jump out of a real stop, a disabled event's page may pass for a rotated one's. */
     enum read_flags by_pages = view_is_mine(view) && settings.stop == STOP_LAZY ? READ_AS_OWNER : 0;
     if (timed && !is_fresh &&
-        group_read(group, READ_UNASKED | by_pages, view->baseline) != READ_DONE)
+        group_read(group, READ_UNASKED | READ_TIMES | by_pages, view->baseline) != READ_DONE)
         return -1;
     /* The caller of a cold start ends it with a reset. */
     bool needs_reset = !resets_by_baseline(view) && !(timed && is_fresh) && !view->cold;

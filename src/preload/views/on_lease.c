@@ -196,10 +196,11 @@ bool on_lease_reset(struct lease *lease) {
     for (size_t event = 0; event < group->count; event++)
         if (baseline[event])
             return false;
+    bool was_resetting = view->leased.resetting;
     view->leased.resetting = true;
     compiler_barrier();
     bool done = !group_is_readable(group) && reset_for_real(lease, group);
-    view->leased.resetting = false;
+    view->leased.resetting = was_resetting;
     if (!done || load_afresh(lease->flip) != flip)
         return false;
     /* If another thread has stopped the set meanwhile, its values are still to be zeroed. */
