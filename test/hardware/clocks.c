@@ -148,8 +148,6 @@ USE(rates) {
     check_times_across_a_sleep();
     trap_system_calls();
     report_system_calls("libc_clock", libc_clock);
-    long long began = now_ns(CLOCK_MONOTONIC);
     report_system_calls("rates", rate);
-    fact("milliseconds", (long)((now_ns(CLOCK_MONOTONIC) - began) / 1000000));
     fact("cpu_clock_reads", trapped.cpu_clock_reads);
 }

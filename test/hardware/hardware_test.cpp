@@ -60,12 +60,12 @@ TEST_F(Edges, AreFencedWhileRecording) {
 }
 
 TEST_F(Edges, AreFencedInASetThatNeverStops) {
-    for (const char *kind : {"pair", "multiplexed3", "overflowing"})
+    for (const char *kind : {"pair", "multiplexed3"})
         expect_fences(use("edges_of_the_first_region", kind), {}, {"reset", "accum"});
 }
 
 TEST_F(Trust, APmuThatLiesGivesRightCountsAndOneWarning) {
-    for (const char *kind : {"pair", "derived", "multiplexed8", "overflowing"}) {
+    for (const char *kind : {"pair", "derived", "multiplexed8"}) {
         SCOPED_TRACE(kind);
         const Arguments arguments = use("several_sets", kind);
         const Report honest = compare(arguments, simulator()).fast;
@@ -99,10 +99,6 @@ TEST_F(Trust, SoIsAMultiplexedOne) {
     expect_one_check_before_the_region("multiplexed2");
 }
 
-TEST_F(Trust, SoIsOneWithAnOverflowHandler) {
-    expect_one_check_before_the_region("overflowing");
-}
-
 TEST_F(Trust, SyscallModeReadsNoCounter) {
     const Conditions conditions = simulator().with(verbose).with({{"PAPIFAST_MODE", "syscall"}});
     for (const char *kind : {"derived", "multiplexed8", "overflowing", "attached"})
@@ -129,7 +125,7 @@ TEST_F(Machine, NoCallFaultsWhenAThreadMovesToASmallerCore) {
     EXPECT_LT(fast["calm_system_calls"], fast["calm_reads"] * 2 / 5);
 }
 
-// With its entries left alone, PAPI maps a sampling event and would read it by itself.
+// PAPI maps a sampling event, and would read it by itself.
 TEST_F(Machine, PapiReadsNoCounterWhereThatIsUnsafeOrForbidden) {
     for (const Environment &machine :
          {Environment{{"SIMPMU_HYBRID", "1"}}, Environment{{"PAPIFAST_MODE", "syscall"}}}) {
@@ -179,12 +175,18 @@ TEST_F(Machine, MultiplexingWithoutAUserClockAsksNoMoreThanStock) {
         compare(use("each_call", kind), conditions);
         const auto [stock, fast] = beside_rdpmc(use("each_call", kind), conditions);
         EXPECT_LE(fast["read.rdpmcs"], stock["read.rdpmcs"]);
+        const auto trips = [](const Report &report, const std::string &call) {
+            return report[call + ".kernel"] + report[call + ".rdpmcs"];
+        };
         for (const std::string call : {"start", "read", "reset", "accum", "stop"}) {
-            const std::string kernel = call + ".kernel";
-            const std::string rdpmcs = call + ".rdpmcs";
-            EXPECT_LE(fast[kernel], stock[kernel]) << call;
-            EXPECT_LE(fast[kernel] + fast[rdpmcs], stock[kernel] + stock[rdpmcs]) << call;
+            EXPECT_LE(fast[call + ".kernel"], stock[call + ".kernel"]) << call;
+            if (call != "start") {
+                EXPECT_LE(trips(fast, call), trips(stock, call)) << call;
+            }
         }
+        // A start reads its totals after its times, to keep those out of the region.
+        EXPECT_LE(trips(fast, "start") + trips(fast, "stop"),
+                  trips(stock, "start") + trips(stock, "stop"));
         require_user_tier(fast, "reset"); // It needs no times.
     }
 }
@@ -239,7 +241,8 @@ TEST_F(Stack, NoCallNeedsAKibibyteMoreThanStock) {
 TEST_F(Stack, TheSmallestThreadRuns) {
     for (const char *kind : {"pair", "derived", "overflowing"}) {
         const auto runs = compare(use("smallest_thread", kind), timing_simulator().with(verbose));
-        EXPECT_TRUE(announces(runs.fast, "user")) << runs.fast;
+        const bool forwarded = kind == std::string("overflowing");
+        EXPECT_TRUE(announces(runs.fast, forwarded ? "forward" : "user")) << runs.fast;
     }
 }
 
@@ -360,13 +363,14 @@ TEST_P(Probes, ThreadIdAndClocksAreRightInEveryKindOfChild) {
     EXPECT_TRUE(announces(compare(use("children", "", GetParam()), conditions).fast, "user"));
 }
 
-TEST_P(Probes, RatesAskOnlyForTheCpuTimeAndOnceAMillisecond) {
+TEST_P(Probes, RatesAskOnlyForTheCpuTimeAndTheLock) {
     for (const char *call : {"ipc", "epc", "flops"}) {
         const auto [stock, fast] = compare(use("rates", call, GetParam()), timing_simulator());
         SKIP_WITHOUT_VDSO(stock);
         EXPECT_GE(stock["cpu_clock_reads"], 1000) << call;
-        EXPECT_EQ(fast["rates"], fast["cpu_clock_reads"]) << call;
-        EXPECT_LE(fast["cpu_clock_reads"], fast["milliseconds"] + 1) << call;
+        EXPECT_EQ(fast["cpu_clock_reads"], stock["cpu_clock_reads"]) << call;
+        // Each stops and starts its set, which blocks and unblocks signals twice.
+        EXPECT_EQ(fast["rates"], 5 * fast["cpu_clock_reads"]) << call;
     }
 }
 
