@@ -2,7 +2,6 @@
 #define _GNU_SOURCE
 #include "cases.h"
 
-#include <omp.h>
 #include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -13,6 +12,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+int omp_get_thread_num(void); /* The linter's compiler has no omp.h. */
 
 static void destroy(int *set) {
     MUST(PAPI_cleanup_eventset(*set));

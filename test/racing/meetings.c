@@ -12,6 +12,11 @@
 static atomic_bool done;
 static int shared_set = PAPI_NULL;
 
+static void catch_signal(int number, void (*handler)(int)) {
+    const struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};
+    REQUIRE(sigaction(number, &action, NULL) == 0);
+}
+
 static void *set_options(void *unused) {
     for (int i = 0; i < 3000; i++, usleep(20)) {
         PAPI_option_t option = {.itimer.ns = 10000000};
@@ -112,7 +117,7 @@ static void *read_both(void *place) {
 /* Each handler reads its own thread's set, perhaps while that thread is reading the other's. */
 void handlers(void) {
     begin(pthread_self);
-    signal(SIGPROF, sample);
+    catch_signal(SIGPROF, sample);
     pthread_barrier_init(&together, NULL, 2);
     pthread_t other = spawn(read_both, &pair[1]);
     read_both(&pair[0]);
@@ -143,7 +148,7 @@ static void *start_and_stop(void *unused) {
 /* A signal holds the owner anywhere in its calls, as a collector or a checkpointer does. */
 static void beside_paused_owner(void (*call)(void)) {
     begin(pthread_self);
-    signal(SIGUSR1, pause_here);
+    catch_signal(SIGUSR1, pause_here);
     sem_init(&paused, 0, 0), sem_init(&resumed, 0, 0);
     pthread_t owner = spawn(start_and_stop, NULL);
     sem_wait(&paused);

@@ -59,7 +59,8 @@ static long long begin_calls(bool changes) {
 static long long end_calls(long count) {
     self->pausable = false;
     self->calls += count;
-    return self->known = tally_read(&self->tally);
+    self->known = tally_read(&self->tally);
+    return self->known;
 }
 
 static void note_zeroed(struct set *set, long long before, bool calmly) {

@@ -58,14 +58,15 @@ struct racer {
     X(visits)                                                                                      \
     X(handler_reads)                                                                               \
     X(pauses)                                                                                      \
-    X(forks) X(options) X(sets) X(lives) X(unregistrations) X(abandoned) X(overflows)              \
-        X(watched_bursts) X(quiet_bursts)
+    X(forks)                                                                                       \
+    X(options) X(sets) X(lives) X(unregistrations) X(abandoned) X(overflows) X(watched_bursts)     \
+        X(quiet_bursts)
 
 struct race {
     int racer_count;
     struct racer racers[MAX_RACERS];
     bool is_stock; /* Its failed user-space read leaves -1 in the shared buffer. */
-#define DECLARE(name) _Atomic long name;
+#define DECLARE(name) atomic_long(name);
     FACTS(DECLARE)
 #undef DECLARE
 };
