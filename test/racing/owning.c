@@ -231,6 +231,8 @@ void own_turns(void) {
     for (struct set *set = self->sets; set < self->sets + SETS; set++)
         if (set->number != PAPI_NULL)
             sets[count++] = set;
+    if (count == 0)
+        return;
     own_stop();
     set_door(OWN_HANDLERS);
     regions_in_turn(sets, count);

@@ -59,8 +59,14 @@ struct racer {
     X(handler_reads)                                                                               \
     X(pauses)                                                                                      \
     X(forks)                                                                                       \
-    X(options) X(sets) X(lives) X(unregistrations) X(abandoned) X(overflows) X(watched_bursts)     \
-        X(quiet_bursts)
+    X(options)                                                                                     \
+    X(sets)                                                                                        \
+    X(lives)                                                                                       \
+    X(unregistrations)                                                                             \
+    X(abandoned)                                                                                   \
+    X(overflows)                                                                                   \
+    X(watched_bursts)                                                                              \
+    X(quiet_bursts)
 
 struct race {
     int racer_count;

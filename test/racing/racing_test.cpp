@@ -31,7 +31,6 @@ Conditions verbose(const Conditions &conditions) {
     return conditions.with({{"PAPIFAST_VERBOSE", "1"}});
 }
 
-using support::operator+;
 Arguments operator+(Arguments first, const Arguments &rest) {
     first.insert(first.end(), rest.begin(), rest.end());
     return first;

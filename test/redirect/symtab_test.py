@@ -47,7 +47,7 @@ class Symtab(Case):
             for command in ([program], [loader, f"./{name}"]):
                 with self.subTest(command):
                     *signs, symbols = self.find(*command)
-                    (master,) = [row for row in symbols if row[0] == "_papi_hwi_my_thread"]
+                    (master,) = (row for row in symbols if row[0] == "_papi_hwi_my_thread")
                     symbols.remove(master)
                     self.assertEqual((*signs, symbols), (True, True, "found", wanted(program)))
                     self.assertEqual(master[2], 0)

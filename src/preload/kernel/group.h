@@ -141,10 +141,13 @@ ALWAYS_INLINE bool group_may_read_counter(uint32_t index) {
     return likely(!load_relaxed(trust.cores_differ)) || arch_counter_on_every_core(index);
 }
 
-/* Whether page_try_total gives the total of an event that is on a counter. */
+/* Of a readable group: whether page_try_total gives the total of an event that is on a counter. */
+ALWAYS_INLINE bool group_counters_are_plain(const struct group *group) {
+    return group->checked && !group->odd_width && !load_relaxed(trust.cores_differ);
+}
+
 ALWAYS_INLINE bool group_has_plain_pages(const struct group *group) {
-    return group_is_readable(group) && group->checked && !group->odd_width &&
-           !load_relaxed(trust.cores_differ);
+    return group_is_readable(group) && group_counters_are_plain(group);
 }
 
 /* For the owner of a multiplexed group, each of whose events has a plain page: its counts, if none

@@ -17,7 +17,7 @@ NOINLINE static bool read_total(const struct group *group, control_page *page, u
 
 static uint64_t read_totals(const struct group *group, uint64_t *totals) {
     uint64_t left = 0, total;
-    bool plain = group_has_plain_pages(group);
+    bool plain = group_counters_are_plain(group);
     for (size_t event = 0, count = group->count; event < count; event++) {
         control_page *page = group->pages[event];
         if (likely(page && plain && page_try_total(page, &total)))
@@ -43,23 +43,27 @@ static bool read_times(const struct group *group, control_page *page, enum read_
     return page->lock == head.sequence;
 }
 
-/* Index 0 also shows when user access is off, or the events are disabled. Neither holds while one
- * of them is on a counter. The totals come first, to keep the times out of the region. */
-static uint64_t read_pages(const struct group *group, enum read_flags flags, uint64_t *reading) {
-    if (!page_is_on_counter(group->first_page) && !group_is_visibly_on(group))
-        return ALL_EVENTS;
-    bool needs_clock = !(flags & (READ_TOTALS | READ_RATIOS));
-    if (needs_clock && !(group->first_page->capabilities & PAGE_CAP_TIME))
-        return ALL_EVENTS;
-    uint64_t left = flags & READ_TIMES ? 0 : read_totals(group, reading);
-    if (flags & READ_TOTALS)
-        return left;
+/* Out of line, so that no register is saved for it inside the region. */
+NOINLINE static uint64_t read_all_times(const struct group *group, enum read_flags flags,
+                                        uint64_t *reading, uint64_t left) {
     uint64_t *enabled_ns = reading + group->count, *running_ns = enabled_ns + group->count;
     for (size_t event = 0, count = group->count; event < count; event++)
         if (!group->pages[event] ||
             !read_times(group, group->pages[event], flags, &enabled_ns[event], &running_ns[event]))
             left |= UINT64_C(1) << event;
     return left;
+}
+
+/* Index 0 also shows when user access is off, or the events are disabled. Neither holds while one
+ * of them is on a counter. The totals come first, to keep the times out of the region. */
+static uint64_t read_pages(const struct group *group, enum read_flags flags, uint64_t *reading) {
+    if (!(group->first_page->capabilities & PAGE_CAP_TIME) &&
+        !(flags & (READ_TOTALS | READ_RATIOS)))
+        return ALL_EVENTS;
+    if (!page_is_on_counter(group->first_page) && !group_is_visibly_on(group))
+        return ALL_EVENTS;
+    uint64_t left = flags & READ_TIMES ? 0 : read_totals(group, reading);
+    return flags & READ_TOTALS ? left : read_all_times(group, flags, reading, left);
 }
 
 static enum read_result read_kernel(const struct group *group, enum read_flags flags,

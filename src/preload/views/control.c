@@ -47,7 +47,7 @@ int control_start(struct view *view, bool may_be_cold) {
     /* After a jump out of a real stop, a disabled event's page may pass for a rotated one's. */
     enum read_flags by_pages = view_is_mine(view) && settings.stop == STOP_LAZY ? READ_AS_OWNER : 0;
     if (timed && !is_fresh &&
-        group_read(group, READ_UNASKED | READ_TIMES | by_pages, view->baseline) != READ_DONE)
+        group_read(group, READ_UNASKED | by_pages, view->baseline) != READ_DONE)
         return -1;
     /* The caller of a cold start ends it with a reset. */
     bool needs_reset = !resets_by_baseline(view) && !(timed && is_fresh) && !view->cold;
