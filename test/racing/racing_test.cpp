@@ -31,6 +31,7 @@ Conditions verbose(const Conditions &conditions) {
     return conditions.with({{"PAPIFAST_VERBOSE", "1"}});
 }
 
+using support::operator+; // NOLINT(misc-unused-using-decls): the one below would hide it.
 Arguments operator+(Arguments first, const Arguments &rest) {
     first.insert(first.end(), rest.begin(), rest.end());
     return first;
