@@ -155,7 +155,8 @@ def tidy_checks(files: list[Path]) -> Iterator[Check]:
             continue
         joined = join_sources(group)
         compilers[joined] = [*compilers[group[0]], f"-iquote../{group[0].parent}"]
-        checks += [Check(command, each) for command in tidy_commands(joined)]
+        checks.append(Check(next(tidy_commands(joined)), [one for one in each if ARM64 not in one]))
+        checks += [Check(one) for one in each if ARM64 in one]
     write_database(compilers)
     yield from checks
 

@@ -22,6 +22,7 @@ endforeach
 tool_library = static_library(
   'papifast-tool',
   tool_sources,
+  cpp_pch: 'pch/common.hpp',
   include_directories: tool_includes,
   dependencies: tool_dependencies,
 )

@@ -156,4 +156,6 @@ def emulator(machine: Machine) -> list[str]:
     clock = [] if "tsc=" in machine.append else ["tsc=reliable"]
     if machine.icount != "off":  # Polling to calibrate that timer would take half of the boot.
         clock += ["nolapic_timer"]
-    return command + common_options(machine, "ttyS0", "nmi_watchdog=0", "no_timer_check", *clock)
+    # With norandmaps, QEMU need not translate the same libraries anew for each process.
+    words = ["nmi_watchdog=0", "no_timer_check", "norandmaps", *clock]
+    return command + common_options(machine, "ttyS0", *words)
