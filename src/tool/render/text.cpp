@@ -75,7 +75,7 @@ std::string escape_html(std::string_view text) {
 std::string escape_csv(std::string_view text) {
     std::string field = escape_terminal(text);
     if (trim(field).find_first_of("=+-@") == 0)
-        field.insert(0, "'");
+        field.insert(0, 1, '\'');
     if (field.find_first_of(",;\"") == std::string::npos)
         return field;
     std::string quoted = "\"";
