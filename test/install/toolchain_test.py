@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 import unittest
-from collections import defaultdict
 from pathlib import Path
 
 from harness import BUILD, ToolCase
@@ -28,28 +27,25 @@ class Toolchains(ToolCase):
 
     def test_gcc_11_and_fmt_8_accept_the_command(self):
         prefix = self.oldest("command")
+        common = self.dir / "common.hpp"  # Parsed once, which halves the time.
+        common.write_text(f'#include "{SOURCE}/src/tool/pch/common.hpp"\n')
 
-        def parse(flags, files):
-            driver = "g++" if files[0].endswith(".cpp") else "gcc"
+        def compiles(driver, *arguments):
             compiler = prefix / f"bin/x86_64-conda-linux-gnu-{driver}"
-            options = ["-Wall", "-Wextra", "-Werror", "-isystem", prefix / "include", *flags]
-            options += [word for file in files[1:] for word in ("-include", file)]
-            return self.run_here("env", "-C", BUILD, compiler, *options, "-fsyntax-only", files[0])
+            options = ["-Wall", "-Wextra", "-Werror", "-isystem", prefix / "include"]
+            result = self.run_here("env", "-C", BUILD, compiler, *options, *arguments)
+            self.assertEqual(result.returncode, 0, result.stderr)
 
-        groups = defaultdict(list)
-        for entry in json.loads((BUILD / "compile_commands.json").read_text()):
-            file = Path(entry["file"])
-            if entry["output"].startswith("src/tool/") and file.suffix in (".c", ".cpp"):
-                words = shlex.split(entry["command"])
-                flags = [word for word in words if re.match(r"-(I(?!/usr)|D|std=)", word)]
-                groups[file.parent, *flags].append(entry["file"])
-        self.assertGreater(sum(map(len, groups.values())), 40)
-        # Headers take most of the time, so neighbours are parsed as one, unless their names clash.
-        for (_, *flags), files in groups.items():
-            for file in files if parse(flags, files).returncode else []:
-                with self.subTest(file):
-                    result = parse(flags, [file])
-                    self.assertEqual(result.returncode, 0, result.stderr)
+        compiles("g++", "-std=c++20", "-D_FILE_OFFSET_BITS=64", common, "-o", f"{common}.gch")
+        entries = json.loads((BUILD / "compile_commands.json").read_text())
+        entries = [entry for entry in entries if re.match(r"src/tool/.*\.o$", entry["output"])]
+        self.assertGreater(len(entries), 40)
+        for entry in entries:
+            words = shlex.split(entry["command"])
+            meaningful = [word for word in words if re.match(r"-(I(?!/usr)|D|std=)", word)]
+            start = ["g++", "-include", common] if entry["file"].endswith(".cpp") else ["gcc"]
+            with self.subTest(entry["file"]):
+                compiles(*start, "-fsyntax-only", *meaningful, entry["file"])
 
     def test_gcc_8_is_refused_for_the_command(self):
         stem = self.oldest("library") / "bin/x86_64-conda-linux-gnu"
