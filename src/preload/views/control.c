@@ -46,6 +46,7 @@ int control_start(struct view *view, bool may_be_cold) {
     bool timed = group->kind->each_event_leads, is_fresh = !view->restarted && !view->inherited;
     /* After a jump out of a real stop, a disabled event's page may pass for a rotated one's. */
     enum read_flags by_pages = view_is_mine(view) && settings.stop == STOP_LAZY ? READ_AS_OWNER : 0;
+    arch_fence();
     if (timed && !is_fresh &&
         group_read(group, READ_UNASKED | by_pages, view->baseline) != READ_DONE)
         return -1;
