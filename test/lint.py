@@ -144,8 +144,10 @@ def tidy_checks(files: list[Path]) -> Iterator[Check]:
     compilers = compile_commands()
     groups: dict[object, list[Path]] = {}
     for file in files:
-        joins = file.suffix == ".cpp" and file in compilers and not USING.search(file.read_text())
-        groups.setdefault((file.parent, *compilers[file]) if joins else file, []).append(file)
+        key: object = file
+        if file.suffix == ".cpp" and file in compilers:
+            key = (file.parent, *USING.findall(file.read_text()), *compilers[file])
+        groups.setdefault(key, []).append(file)
     checks = []
     # The slowest first, so that no core waits for a straggler.
     for group in sorted(groups.values(), key=effort, reverse=True):

@@ -174,8 +174,9 @@ TEST(Bench, TheDriverComputesItsTablesRightly) {
 TEST(Bench, TheHeadlineNamesItsRigAndGivesARatioForEachCall) {
     if (!simulated_rig().unavailable.empty() && !hardware_rig().unavailable.empty())
         GTEST_SKIP() << "it would need the guest: " << simulated_rig().unavailable;
-    const Outcome outcome =
-        run({{python(), "-B", source_path("bench/driver"), "--runs", "1"}, {}, "", "", 500});
+    const Outcome outcome = run({.arguments = {python(), "-B", source_path("bench/driver"),
+                                               "--runs", "1", "--library", library_path()},
+                                 .timeout_seconds = 500});
     ASSERT_TRUE(outcome.ok()) << outcome;
     EXPECT_TRUE(contains(outcome.out, hardware_rig().unavailable.empty()
                                           ? "Rig: Real counters"

@@ -146,7 +146,9 @@ TEST_F(Install, TheDebianPackageWorks) {
     expect_working_command(usr + "/bin/papifast", usr + library_in_tree);
 }
 
-TEST_F(Install, ACloneAndItsTarballBuildAndWork) {
+TEST_F(Install, ClangBuildsTheTarballOfAClone) {
+    if (!on_path("clang"))
+        GTEST_SKIP() << "clang is not installed";
     if (!attempt(R"(test -e "$1/.git"; git -C "$1" rev-parse HEAD)", {source_path("")}).ok())
         GTEST_SKIP() << "the source is not a git repository that this user can read";
     shell(R"(git clone -q "file://$1" clone
@@ -155,7 +157,7 @@ TEST_F(Install, ACloneAndItsTarballBuildAndWork) {
              tar -xf clone/build/meson-dist/papifast-*.tar.gz
              rm -rf clone)",
           {source_path("")});
-    expect_fast_path(build_library("papifast-" PAPIFAST_VERSION, "cc", "debugoptimized"));
+    expect_fast_path(build_library("papifast-" PAPIFAST_VERSION, "clang", "debugoptimized"));
 }
 
 // GCC 8, glibc 2.17 and Linux 3.10's headers, and no libunwind.
@@ -172,12 +174,6 @@ TEST_F(Install, TheOldestToolchainBuildsALibraryThatLacksOnlyTheStacks) {
         return;
     const std::string report = shell(R"("$1" report --format csv logs)", {tool_path()});
     EXPECT_TRUE(contains(report, ",2000,")) << report;
-}
-
-TEST_F(Install, ClangBuildsTheLibrary) {
-    if (!on_path("clang"))
-        GTEST_SKIP() << "clang is not installed";
-    expect_fast_path(build_library(source_path(""), "clang", "plain"));
 }
 
 } // namespace
