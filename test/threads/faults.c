@@ -55,9 +55,19 @@ int main(int argc, char **argv) {
         const char *name;
         void (*run)(void);
     } cases[] = {
-        CASE(race),         CASE(contended),       CASE(recycled_number),  CASE(unknown_thread),
-        CASE(cancellation), CASE(closed_for_pipe), CASE(closed_for_event), CASE(reused_stderr),
-        CASE(bare_child),   CASE(long_names),      CASE(untested_group),
+        CASE(race),
+        CASE(contended),
+        CASE(recycled_number),
+        CASE(unknown_thread),
+        CASE(cancellation),
+        CASE(closed_for_pipe),
+        CASE(closed_for_event),
+        CASE(reused_stderr),
+        CASE(bare_child),
+        CASE(long_names),
+        CASE(untested_group),
+        CASE(signal_after_visit),
+        CASE(lost_counters),
     };
     for (int given = 0; getopt(argc, argv, "e:") == 'e'; given++)
         events[given % 2] = optarg;

@@ -23,6 +23,7 @@ void contended(void);
 void recycled_number(void);
 void unknown_thread(void);
 void cancellation(void);
+void signal_after_visit(void);
 
 void closed_for_pipe(void);
 void closed_for_event(void);
@@ -30,3 +31,4 @@ void reused_stderr(void);
 void bare_child(void);
 void long_names(void);
 void untested_group(void);
+void lost_counters(void);

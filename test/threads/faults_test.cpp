@@ -33,6 +33,22 @@ TEST_F(Simulated, ARecycledSetNumberSlowsNoOtherThread) {
     compare_fast(fault("recycled_number"), simulator());
 }
 
+TEST_F(Simulated, AHandlerInTheFirstCallAfterAnotherThreadsChange) {
+    for (const char *change : {"reset", "restart"}) {
+        compare_fast(fault("signal_after_visit", {change}), simulator());
+        compare_fast(fault("signal_after_visit", {change}, {"PAPI_BR_NTK", "PAPI_BR_TKN"}),
+                     simulator());
+        compare_fast(fault("signal_after_visit", {change, "multiplexed"}), simulator());
+    }
+}
+
+TEST_F(Simulated, WithRealStopsASetThatLosesItsCountersFailsAsUnderStock) {
+    const Conditions conditions = simulator().with(verbose).with({{"PAPIFAST_STOP", "real"}});
+    const Report fast = compare(fault("lost_counters"), conditions).fast;
+    EXPECT_EQ(occurrences(fast.out, "stop = -3\n"), 2) << fast;
+    EXPECT_TRUE(announces(fast, "user")) << fast;
+}
+
 TEST_F(Simulated, AThreadThatPapiDoesNotKnow) {
     const TempDir logs;
     for (const Environment &settings :

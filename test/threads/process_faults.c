@@ -207,3 +207,17 @@ void untested_group(void) {
     heat(&papi, set);
     measure(&papi, set, "hot");
 }
+
+/* Somebody else takes every counter from the second of two sets that take turns. */
+void lost_counters(void) {
+    int first = hot_set(), second = hot_set(), state = 0;
+    long long values[2];
+    for (int turn = 0; turn < 10; turn++)
+        heat(&papi, turn % 2 ? first : second);
+    MUST(PAPI_start(second));
+    simpmu->steal(64);
+    for (int i = 0; i < 2; i++)
+        printf("stop = %d\n", PAPI_stop(second, values));
+    MUST(PAPI_state(second, &state));
+    printf("state %d\n", state);
+}

@@ -3,6 +3,7 @@
 #include "faults.h"
 
 #include <sched.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -194,4 +195,38 @@ void cancellation(void) {
         discard(&papi, set);
         discard(&papi, second);
     }
+}
+
+static void *begin_region_anew(void *unused) {
+    if (asked("restart"))
+        MUST(PAPI_stop(set, NULL));
+    MUST(asked("restart") ? PAPI_start(set) : PAPI_reset(set));
+    return unused;
+}
+
+static void read_in_handler(int number) {
+    (void)number;
+    long long values[2];
+    MUST(PAPI_read(set, values));
+}
+
+/* The handler comes inside the owner's first call after another thread's change. */
+void signal_after_visit(void) {
+    static int (*const calls[])(int, long long *) = {PAPI_read, PAPI_accum, PAPI_stop};
+    REQUIRE(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = read_in_handler}, NULL) == 0);
+    set = hot_set();
+    for (int i = 0; i < LENGTH(calls); i++) {
+        long long values[2] = {0};
+        MUST(PAPI_start(set));
+        simpmu->work(1000);
+        join(spawn(begin_region_anew));
+        simpmu->work(10);
+        simpmu->interrupt((struct simpmu_interruption){.signal = SIGUSR1});
+        MUST(calls[i](set, values));
+        simpmu->interrupt((struct simpmu_interruption){0});
+        printf("call %d: %lld %lld\n", i, values[0], values[1]);
+        PAPI_stop(set, NULL);
+        heat(&papi, set);
+    }
+    measure(&papi, set, "hot");
 }

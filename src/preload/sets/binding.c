@@ -65,7 +65,7 @@ void binding_begin(struct set *set, struct view *view) {
     int saved_errno = errno;
     lock_take(&view->owner->lock, &hold);
     lease_end(view->owner);
-    if (lease_may_renew(view) && served_may_skip_papi() &&
+    if (lease_may_renew(view, (uint32_t)set->number) && served_may_skip_papi() &&
         plan_prepare(&set->plan, set->number, view)) {
         store_relaxed(view->set, set);
         store_release(set->view, view);
@@ -151,7 +151,7 @@ bool binding_count(struct set *set, enum effect effect, long long *values) {
     bool done = count(set, view, effect, results);
     if (done && is_due_for_pages(view))
         warm(view, effect);
-    if (done && lease_may_renew(view))
+    if (done && lease_may_renew(view, (uint32_t)set->number))
         lease(set, view);
     lock_release(&hold);
     errno = saved_errno;
@@ -180,7 +180,8 @@ void binding_recover(struct set *set) {
         return;
     int saved_errno = errno;
     lease_end(view->owner);
-    if (view->state == VIEW_RUNNING && !control_has_counters(view) && parking_clear(view->owner)) {
+    if (settings.stop == STOP_LAZY && view->state == VIEW_RUNNING && !control_has_counters(view) &&
+        parking_clear(view->owner)) {
         backlog_replay(view->owner);
         view->needs_room = true;
         view->stop[0] |= STOP_IS_ZEROED;

@@ -2,15 +2,16 @@
 #pragma once
 
 #include "sets/plan.h"
+#include "views/lease.h"
 
 struct steps {
 #define CALL(name, NAME, parameters, arguments) int (*(name))(UNPACK parameters, struct lease *);
 #include "attach/calls.def"
 };
 
-/* The hot path, by shape and number of counters, with 0 for any number; and the leased route. */
+/* The hot path, by shape and number of counters, with 0 for any number. */
 enum { MOST_UNROLLED = 7 };
-extern INTERNAL const struct steps hot_steps[SHAPE_FORMULAS + 1][MOST_UNROLLED + 1], leased_steps;
+extern INTERNAL const struct steps hot_steps[SHAPE_FORMULAS + 1][MOST_UNROLLED + 1];
 
 static inline const struct steps *steps_for(const struct plan *plan, const struct group *group) {
     bool unrolled = plan->shape != SHAPE_FORMULAS && group->count <= MOST_UNROLLED;

@@ -23,6 +23,7 @@ void lease_take_back(struct owner *owner) {
     struct lease *lease = &owner->thread->lease;
     bool fences_itself = lease->alarm & ALARM_UNFENCED;
     store_relaxed(lease->alarm, ALARM_REVOKED);
+    store_relaxed(lease->steps, &leased_steps);
     if (!owner_is_self(owner) && !fences_itself)
         system_fence_all_threads();
     else if (!owner_is_self(owner))
@@ -75,15 +76,15 @@ static bool commit_was_taken(const struct owner *owner) {
     return owner->taken_key == thread.lease.key && owner->taken_flip == thread.lease.flip;
 }
 
-bool lease_may_renew(const struct view *view) {
+bool lease_may_renew(const struct view *view, uint64_t key) {
     const struct owner *owner = view->owner;
     return view_is_mine(view) && owner->thread && !owner->leased && view->state == VIEW_RUNNING &&
-           (thread.lease.key == KEY_NONE || (thread.lease.key == view->terms.key &&
-                                             thread.lease.view == view && commit_was_taken(owner)));
+           (thread.lease.key == KEY_NONE ||
+            (thread.lease.key == key && thread.lease.view == view && commit_was_taken(owner)));
 }
 
 void lease_offer_to_hooks(struct view *view) {
-    if (!view->set && lease_may_renew(view))
+    if (!view->set && lease_may_renew(view, KEY_NO_SET))
         lease_grant(view, &(struct lease_terms){.key = KEY_NO_SET});
 }
 

@@ -17,6 +17,11 @@
 
 #include "views/view.h"
 
+/* A lease that is taken back gets the leased route's steps, which look at the alarm first. The hot
+ * path looks last, and by then a signal handler may have renewed the lease under its old baselines.
+ */
+extern INTERNAL const struct steps leased_steps;
+
 /* These need the owner's lock. */
 
 void lease_take_back(struct owner *owner);
@@ -27,9 +32,9 @@ void lease_end(struct owner *owner);
 /* For the owner, on a running view. The lease also covers the parked views that it may move to. */
 void lease_grant(struct view *view, const struct lease_terms *terms);
 
-/* Whether a call that may be a signal handler's can grant one. A leased call that it has
- * interrupted will find no alarm, and so must find the lease as it left it. */
-bool lease_may_renew(const struct view *view);
+/* Whether a call that may be a signal handler's can grant one with this key. A leased call that it
+ * has interrupted will find no alarm, and so must find the lease as it left it. */
+bool lease_may_renew(const struct view *view, uint64_t key);
 
 /* Grants one that only the hooks use, if it may, and no set is bound to the view. */
 void lease_offer_to_hooks(struct view *view);
@@ -57,7 +62,7 @@ ALWAYS_INLINE void lease_turn_to(struct lease *lease, struct view *view) {
     lease->set = view->terms.set;
     lease->pages[0] = view->group.pages[0];
     lease->pages[1] = view->group.pages[1];
-    lease->steps = view->terms.steps;
+    store_relaxed(lease->steps, view->terms.steps);
     lease->after_stop = view->terms.after_stop;
 }
 

@@ -77,7 +77,7 @@ ALWAYS_INLINE bool measure(struct lease *lease, enum read_flags flags, size_t fl
 bool on_lease_read(struct lease *lease, uint64_t *words) {
     const struct group *group = &lease->view->group;
     if (group->kind->estimate && group_has_plain_pages(group) && !group->has_software &&
-        multiplexed_try_counts(group, baselines(lease, lease->flip), words))
+        lease_holds(lease) && multiplexed_try_counts(group, baselines(lease, lease->flip), words))
         return lease_holds(lease);
     if (!measure(lease, READ_RATIOS, lease->flip, words, words))
         return false;

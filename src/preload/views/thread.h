@@ -37,7 +37,7 @@ enum alarm {
 
 enum { PAIR = 2, FLIP = PAIR * sizeof(uint64_t) };
 
-/* Only its thread writes a lease, except for `alarm`. lease.h has the protocol. */
+/* Only its thread writes a lease, except for `alarm` and `steps`. lease.h has the protocol. */
 struct lease {
     uint64_t key;
     uint8_t flip;       /* 0 or FLIP: which of two copies of the baselines is current. */
