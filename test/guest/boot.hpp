@@ -45,6 +45,8 @@ public:
     const std::string name;
     std::string unavailable;
 
+    int timeout_seconds = 900; // For all its jobs.
+
     // Puts a program at /job/PROGRAM. Returns its path on the host.
     std::string compile(const std::string &program, const support::Arguments &arguments) {
         if (unavailable.empty())
@@ -66,7 +68,10 @@ public:
     // The first call boots.
     support::Outcome outcome(const std::string &job) {
         if (!std::exchange(booted_, true))
-            rig("run", {"--timeout=900", "--collect", scratch_.path(), "-c", script_}, options_);
+            rig("run",
+                {"--timeout=" + std::to_string(timeout_seconds), "--collect", scratch_.path(), "-c",
+                 script_},
+                options_);
         support::Outcome outcome;
         outcome.status = std::stoi(support::read_file(scratch_ / (job + ".status")));
         outcome.out = support::read_file(scratch_ / (job + ".out"));
@@ -85,7 +90,8 @@ private:
                          {support::source_path("test/rigs/guest/guest.py"), verb});
         arguments.insert(arguments.end(), first.begin(), first.end());
         arguments.insert(arguments.end(), more.begin(), more.end());
-        support::Outcome outcome = support::run({.arguments = arguments, .timeout_seconds = 1200});
+        support::Outcome outcome =
+            support::run({.arguments = arguments, .timeout_seconds = timeout_seconds + 300});
         if (!outcome.ok() && outcome.status != skipped)
             throw std::runtime_error("the guest rig failed:\n" + outcome.out + outcome.err);
         return outcome;

@@ -185,6 +185,7 @@ TEST(HostRace, SimulatedPmu) {
 
 void race_in_guest(guest::Boot &boot, const Arguments &work) {
     const std::vector<Heat> all = heats(2, 400000, 5000);
+    boot.timeout_seconds += 100 * static_cast<int>(all.size());
     for (const Heat &heat : all)
         add_job(boot, heat.name(), heat.stock, heat.arguments() + work);
     Coverage coverage;
