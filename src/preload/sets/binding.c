@@ -180,8 +180,7 @@ void binding_recover(struct set *set) {
         return;
     int saved_errno = errno;
     lease_end(view->owner);
-    if (settings.stop == STOP_LAZY && view->state == VIEW_RUNNING && !control_has_counters(view) &&
-        parking_clear(view->owner)) {
+    if (view->state == VIEW_RUNNING && !control_has_counters(view) && parking_clear(view->owner)) {
         backlog_replay(view->owner);
         view->needs_room = true;
         view->stop[0] |= STOP_IS_ZEROED;

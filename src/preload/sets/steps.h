@@ -1,13 +1,8 @@
-/* A lease's *steps* are the six calls, compiled for its kind of set. api/routes.c has them. */
+/* Chooses the steps for a kind of set. api/routes.c has them. */
 #pragma once
 
 #include "sets/plan.h"
 #include "views/lease.h"
-
-struct steps {
-#define CALL(name, NAME, parameters, arguments) int (*(name))(UNPACK parameters, struct lease *);
-#include "attach/calls.def"
-};
 
 /* The hot path, by shape and number of counters, with 0 for any number. */
 enum { MOST_UNROLLED = 7 };

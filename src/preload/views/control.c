@@ -23,6 +23,13 @@ static bool take_reading(const struct view *view, enum read_flags flags, uint64_
     return taken;
 }
 
+/* After a jump out of a real stop, a disabled event's page may pass for a rotated one's. */
+static bool take_timed_baseline(struct view *view) {
+    enum read_flags by_pages = view_is_mine(view) && settings.stop == STOP_LAZY ? READ_AS_OWNER : 0;
+    arch_fence();
+    return group_read(&view->group, READ_UNASKED | by_pages, view->baseline) == READ_DONE;
+}
+
 static int reset_for_real(struct view *view) {
     memset(view->baseline, 0, view->group.count * sizeof *view->baseline);
     return group_control(&view->group, PERF_EVENT_IOC_RESET);
@@ -44,11 +51,7 @@ int control_start(struct view *view, bool may_be_cold) {
 
     /* A multiplexed group's times run from its ENABLE, and PAPI's test has not touched it. */
     bool timed = group->kind->each_event_leads, is_fresh = !view->restarted && !view->inherited;
-    /* After a jump out of a real stop, a disabled event's page may pass for a rotated one's. */
-    enum read_flags by_pages = view_is_mine(view) && settings.stop == STOP_LAZY ? READ_AS_OWNER : 0;
-    arch_fence();
-    if (timed && !is_fresh &&
-        group_read(group, READ_UNASKED | by_pages, view->baseline) != READ_DONE)
+    if (timed && !is_fresh && !take_timed_baseline(view))
         return -1;
     /* The caller of a cold start ends it with a reset. */
     bool needs_reset = !resets_by_baseline(view) && !(timed && is_fresh) && !view->cold;

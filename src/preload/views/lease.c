@@ -4,6 +4,12 @@
 
 #include <string.h>
 
+static void cover(struct view *view, struct lease *lease, const struct steps *steps) {
+#define CALL(name, NAME, parameters, arguments) store_relaxed(view->steps.name, steps->name);
+#include "attach/calls.def"
+    store_relaxed(view->lease, lease);
+}
+
 static void copy_out(struct view *view, uint64_t key, size_t flip) {
     unsigned width = view->group.width;
     bool running = key == view->terms.key;
@@ -14,7 +20,7 @@ static void copy_out(struct view *view, uint64_t key, size_t flip) {
     store_relaxed(view->state, running ? VIEW_RUNNING : VIEW_STOPPED);
     if (view->behind && (uint32_t)key == (uint32_t)view->terms.key)
         view->owner->current = view;
-    store_relaxed(view->lease, NULL);
+    cover(view, NULL, &leased_steps);
 }
 
 void lease_take_back(struct owner *owner) {
@@ -23,7 +29,6 @@ void lease_take_back(struct owner *owner) {
     struct lease *lease = &owner->thread->lease;
     bool fences_itself = lease->alarm & ALARM_UNFENCED;
     store_relaxed(lease->alarm, ALARM_REVOKED);
-    store_relaxed(lease->steps, &leased_steps);
     if (!owner_is_self(owner) && !fences_itself)
         system_fence_all_threads();
     else if (!owner_is_self(owner))
@@ -46,7 +51,7 @@ static void cover_parked_views(const struct owner *owner) {
     for (struct view *view = owner->enabled; view; view = view->next) {
         if (view->state == VIEW_STOPPED && view->behind && view->terms.may_move_here) {
             copy_words(view->leased.stop, view->stop, view->group.width);
-            store_relaxed(view->lease, &thread.lease);
+            cover(view, &thread.lease, view->terms.steps);
         }
     }
 }
@@ -57,7 +62,7 @@ void lease_grant(struct view *view, const struct lease_terms *terms) {
     CHECK(view_is_mine(view) && view->state == VIEW_RUNNING && !view->owner->leased);
     view->terms = *terms;
     view_check(view);
-    store_relaxed(view->lease, lease);
+    cover(view, lease, terms->steps);
     if (terms->set && !(terms->after_stop & AFTER_STOP_LOCK) && !load_relaxed(trust.lost))
         cover_parked_views(view->owner);
 
@@ -85,7 +90,7 @@ bool lease_may_renew(const struct view *view, uint64_t key) {
 
 void lease_offer_to_hooks(struct view *view) {
     if (!view->set && lease_may_renew(view, KEY_NO_SET))
-        lease_grant(view, &(struct lease_terms){.key = KEY_NO_SET});
+        lease_grant(view, &(struct lease_terms){.key = KEY_NO_SET, .steps = &leased_steps});
 }
 
 bool lease_holds_after_barrier(void) {

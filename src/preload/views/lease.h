@@ -17,9 +17,8 @@
 
 #include "views/view.h"
 
-/* A lease that is taken back gets the leased route's steps, which look at the alarm first. The hot
- * path looks last, and by then a signal handler may have renewed the lease under its old baselines.
- */
+/* Taking a lease back gives its views these steps, which look at the alarm first. The hot path
+ * looks last, when a signal handler may have renewed the lease and so cleared the alarm. */
 extern INTERNAL const struct steps leased_steps;
 
 /* These need the owner's lock. */
@@ -62,7 +61,7 @@ ALWAYS_INLINE void lease_turn_to(struct lease *lease, struct view *view) {
     lease->set = view->terms.set;
     lease->pages[0] = view->group.pages[0];
     lease->pages[1] = view->group.pages[1];
-    store_relaxed(lease->steps, view->terms.steps);
+    lease->steps = &view->steps;
     lease->after_stop = view->terms.after_stop;
 }
 

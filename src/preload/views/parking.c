@@ -52,14 +52,16 @@ void parking_withdraw(struct view *view) {
     errno = saved_errno;
 }
 
+/* A really stopped view holds no counters. It is listed in case a jump has left out its DISABLE. */
 bool parking_clear(struct owner *owner) {
     bool any = false;
     lease_take_back(owner);
     for (struct view *view = owner->enabled, *next; view; view = next) {
         next = view->next;
-        any |= view->state != VIEW_RUNNING;
-        if (view->state != VIEW_RUNNING)
-            parking_withdraw(view);
+        if (view->state == VIEW_RUNNING)
+            continue;
+        any |= !(view->terms.after_stop & AFTER_STOP_DISABLE);
+        parking_withdraw(view);
     }
     return any;
 }

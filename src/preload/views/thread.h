@@ -37,14 +37,14 @@ enum alarm {
 
 enum { PAIR = 2, FLIP = PAIR * sizeof(uint64_t) };
 
-/* Only its thread writes a lease, except for `alarm` and `steps`. lease.h has the protocol. */
+/* Only its thread writes a lease, except for `alarm`. lease.h has the protocol. */
 struct lease {
     uint64_t key;
     uint8_t flip;       /* 0 or FLIP: which of two copies of the baselines is current. */
     uint8_t alarm;      /* enum alarm. The lock's holder writes it. */
     uint8_t after_stop; /* enum after_stop */
     uint16_t resets;    /* Real ones, grants and moves: each parts a baseline from its reading. */
-    const struct steps *steps;
+    const struct steps *steps; /* Its view's. */
 
     /* A read, accum or reset of one or two counters needs nothing of the view. */
     control_page *pages[PAIR];

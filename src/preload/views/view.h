@@ -18,6 +18,12 @@ enum { INLINE_WIDTH = 12, READINGS_IN_VIEW = 5 };
  * its counts, of which a formula could make anything. */
 #define STOP_IS_ZEROED (UINT64_C(1) << 63)
 
+/* The six calls, compiled for one kind of set. */
+struct steps {
+#define CALL(name, NAME, parameters, arguments) int (*(name))(UNPACK parameters, struct lease *);
+#include "attach/calls.def"
+};
+
 struct lease_terms {
     uint64_t key;    /* While the set runs. */
     struct set *set; /* NULL for KEY_NO_SET. */
@@ -28,6 +34,7 @@ struct lease_terms {
 
 /* The holder of the owner's lock writes all but `leased`. */
 struct view {
+    struct steps steps;  /* Those of its terms while a lease covers it, and then `leased_steps`. */
     struct owner *owner; /* Constant, even across a reuse. */
     uint64_t serial;     /* Of this use of the record; 0 when it is free. */
 
