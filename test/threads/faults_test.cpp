@@ -34,12 +34,13 @@ TEST_F(Simulated, ARecycledSetNumberSlowsNoOtherThread) {
 }
 
 TEST_F(Simulated, AHandlerInTheFirstCallAfterAnotherThreadsChange) {
-    for (const char *change : {"reset", "restart"}) {
-        compare_fast(fault("signal_after_visit", {change}), simulator());
-        compare_fast(fault("signal_after_visit", {change}, {"PAPI_BR_NTK", "PAPI_BR_TKN"}),
-                     simulator());
-        compare_fast(fault("signal_after_visit", {change, "multiplexed"}), simulator());
-    }
+    const char *const name = "signal_after_visit";
+    for (const char *change : {"reset", "restart"})
+        for (const Arguments &command :
+             {fault(name, {change}), fault(name, {change}, {"PAPI_BR_NTK", "PAPI_BR_TKN"}),
+              fault(name, {change, "multiplexed"})})
+            EXPECT_EQ(compare_fast(command, simulator()).fast["handler_reads"], 3)
+                << testing::PrintToString(command);
 }
 
 TEST_F(Simulated, WithRealStopsASetThatLosesItsCountersFailsAsUnderStock) {

@@ -46,7 +46,9 @@ static const struct shape {
 },
   *shape;
 
-enum manner { CALLS, CALLS_RIVAL, CALLS_AFTER_OPTION, FORKS, JUMPS };
+enum manner { CALLS, CALLS_RIVAL, FORKS, JUMPS };
+
+static void set_an_option(void), reset_the_victim(void), restart_the_victim(void);
 
 /* The owner intrudes on itself from a signal handler. After a jump, the actor is the first to
  * call. */
@@ -55,24 +57,27 @@ static const struct intrusion {
     enum manner manner;
     enum actor actor;
     enum action action;
+    void (*prelude)(void); /* The other thread takes the lease back, for the handler to renew. */
 } intrusions[] =
     {
-        {"read", CALLS, OTHER, READ},
-        {"accum", CALLS, OTHER, ACCUM},
-        {"reset", CALLS, OTHER, RESET},
-        {"stop", CALLS, OTHER, STOP},
-        {"start", CALLS, OTHER, START},
-        {"state", CALLS, OTHER, STATE},
-        {"edit", CALLS, OTHER, EDIT},
-        {"rival-start", CALLS_RIVAL, OTHER, START},
-        {"rival-stop", CALLS_RIVAL, OTHER, STOP},
-        {"handler-read", CALLS, OWNER, READ},
-        {"option-handler-read", CALLS_AFTER_OPTION, OWNER, READ},
-        {"handler-reset", CALLS, OWNER, RESET},
-        {"fork", FORKS, OTHER, READ},
-        {"handler-fork", FORKS, OWNER, READ},
-        {"jump", JUMPS, OTHER, STOP},
-        {"jump-alone", JUMPS, OWNER, STOP},
+        {"read", CALLS, OTHER, READ, NULL},
+        {"accum", CALLS, OTHER, ACCUM, NULL},
+        {"reset", CALLS, OTHER, RESET, NULL},
+        {"stop", CALLS, OTHER, STOP, NULL},
+        {"start", CALLS, OTHER, START, NULL},
+        {"state", CALLS, OTHER, STATE, NULL},
+        {"edit", CALLS, OTHER, EDIT, NULL},
+        {"rival-start", CALLS_RIVAL, OTHER, START, NULL},
+        {"rival-stop", CALLS_RIVAL, OTHER, STOP, NULL},
+        {"handler-read", CALLS, OWNER, READ, NULL},
+        {"option-handler-read", CALLS, OWNER, READ, set_an_option},
+        {"reset-handler-read", CALLS, OWNER, READ, reset_the_victim},
+        {"restart-handler-read", CALLS, OWNER, READ, restart_the_victim},
+        {"handler-reset", CALLS, OWNER, RESET, NULL},
+        {"fork", FORKS, OTHER, READ, NULL},
+        {"handler-fork", FORKS, OWNER, READ, NULL},
+        {"jump", JUMPS, OTHER, STOP, NULL},
+        {"jump-alone", JUMPS, OWNER, STOP, NULL},
 },
   *intrusion;
 
@@ -250,9 +255,23 @@ static void fork_and_read(void) {
     trial.failed |= status != 0;
 }
 
-/* It names no set, so papifast takes every lease back. The next read is granted a new one. */
+/* It names no set, so papifast takes every lease back. */
 static void set_an_option(void) {
     MUST(PAPI_set_opt(PAPI_DEF_ITIMER_NS, &(PAPI_option_t){.itimer.ns = 10000000}));
+}
+
+static void call_on_victim(enum action action) {
+    turns.step = add_step(OTHER, action, shape->victim);
+    perform();
+}
+
+static void reset_the_victim(void) {
+    call_on_victim(RESET);
+}
+
+static void restart_the_victim(void) {
+    call_on_victim(STOP);
+    call_on_victim(START);
 }
 
 static void intrude(void) {
@@ -260,11 +279,11 @@ static void intrude(void) {
     if (intrusion->manner == JUMPS)
         siglongjmp(escape, 1);
     do_work();
+    turns.owner_is_stopped = true;
+    if (intrusion->prelude)
+        on_other_thread(intrusion->prelude);
     turns.step = add_step(intrusion->actor, intrusion->action,
                           intrusion->manner == CALLS_RIVAL ? RIVAL : shape->victim);
-    turns.owner_is_stopped = true;
-    if (intrusion->manner == CALLS_AFTER_OPTION)
-        on_other_thread(set_an_option);
     as(intrusion->actor, intrusion->manner == FORKS ? fork_and_read : perform);
     if (!turns.other_waits)
         do_work();
@@ -346,7 +365,9 @@ static bool results_are_right(void) {
         return history_is_legal(history);
     long disregarded = 0;
     int first = call_action == STOP ? history->call - 1 : history->call;
-    for (int i = first; intrusion->action == RESET && i < history->call_end; i++)
+    bool may_be_missed = intrusion->action == RESET ||
+                         (call_action == STOP && intrusion->prelude == reset_the_victim);
+    for (int i = first; may_be_missed && i < history->call_end; i++)
         disregarded |= history->steps[i].units;
     return history_is_plausible(history, disregarded);
 }

@@ -179,6 +179,7 @@ TEST_F(Interleaving, StockPapiPassesWhereItIsTheStandard) {
     };
     EXPECT_GT(on_stock(unpatched, looks)["stop.read.tried"], 100);
     EXPECT_GT(on_stock(pair, handlers)["stop.handler-reset.tried"], 100);
+    EXPECT_GT(on_stock(pair, {"reset-handler-read"})["reset.reset-handler-read.tried"], 20);
 }
 
 // A second set that runs keeps the first from parking, so the owner's calls make system calls.
@@ -199,6 +200,15 @@ TEST_F(Interleaving, SignalHandlers) {
          {pair, three, switch_to, switch_from, multiplexed, multiplexed_accum, syscall_tier})
         interleave(plan, handlers);
     interleave(unpatched, {"handler-read"});
+}
+
+TEST_F(Interleaving, AHandlerAfterAnotherThreadsChange) {
+    for (const Plan &plan : {pair, three, switch_to, switch_from, multiplexed, multiplexed_accum})
+        interleave(plan, {"reset-handler-read", "restart-handler-read"});
+    Plan plan = syscall_tier;
+    interleave(plan, {"reset-handler-read"});
+    std::erase(plan.calls, "start"); // Two starts at once, as above.
+    interleave(plan, {"restart-handler-read"});
 }
 
 TEST_F(Interleaving, JumpsOutOfHotCalls) {

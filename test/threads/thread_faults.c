@@ -204,10 +204,13 @@ static void *begin_region_anew(void *unused) {
     return unused;
 }
 
+static volatile sig_atomic_t handler_reads;
+
 static void read_in_handler(int number) {
     (void)number;
     long long values[2];
     MUST(PAPI_read(set, values));
+    handler_reads++;
 }
 
 /* The handler comes inside the owner's first call after another thread's change. */
@@ -228,5 +231,6 @@ void signal_after_visit(void) {
         PAPI_stop(set, NULL);
         heat(&papi, set);
     }
+    fact("handler_reads", handler_reads);
     measure(&papi, set, "hot");
 }

@@ -71,7 +71,7 @@ ALWAYS_INLINE int hot_stop(struct lease *lease, unsigned count, enum shape shape
     struct view *view = lease->view;
     uint64_t *stop = count <= INLINE_WIDTH ? view->inline_words : view->leased.stop;
     store_words(stop, count, counts);
-    if (unlikely(lease->after_stop))
+    if (unlikely(view->terms.after_stop))
         return leased_commit_stop(set, values);
     lease_commit_key(lease, (uint32_t)set | KEY_STOPPED);
     if (!lease_is_undisturbed(lease))
@@ -93,15 +93,15 @@ ALWAYS_INLINE int hot_read(struct lease *lease, unsigned count, enum shape shape
 ALWAYS_INLINE int hot_accum(struct lease *lease, unsigned count, enum shape shape, int set,
                             long long *values) {
     uint64_t totals[GROUP_CAPACITY], counts[GROUP_CAPACITY];
-    size_t flip = lease->flip;
+    size_t flip = lease->flip, next = lease_begin_flip(lease, flip);
     arch_fence();
-    uint64_t *next = lease_baselines(lease, lease->view, count, flip ^ FLIP);
+    uint64_t *baselines = lease_baselines(lease, lease->view, count, next);
     if (!read_counts(lease, count, flip, totals, counts)) {
         forget_origin(set);
         return leased_accum(set, arch_opaque(values));
     }
-    store_words(next, count, totals);
-    lease_commit_flip(lease, flip);
+    store_words(baselines, count, totals);
+    lease_commit_flip(lease, next);
     if (!lease_is_undisturbed(lease)) {
         forget_origin(set);
         return leased_finish_accum(set, arch_opaque(values));
@@ -112,12 +112,12 @@ ALWAYS_INLINE int hot_accum(struct lease *lease, unsigned count, enum shape shap
 
 ALWAYS_INLINE int hot_reset(struct lease *lease, unsigned count, int set) {
     uint64_t totals[GROUP_CAPACITY];
-    size_t flip = lease->flip;
+    size_t next = lease_begin_flip(lease, lease->flip);
     arch_fence();
-    uint64_t *next = lease_baselines(lease, lease->view, count, flip ^ FLIP);
+    uint64_t *baselines = lease_baselines(lease, lease->view, count, next);
     if (!read_totals(lease, count, totals))
         return leased_reset(set);
-    store_words(next, count, totals);
-    lease_commit_flip(lease, flip);
+    store_words(baselines, count, totals);
+    lease_commit_flip(lease, next);
     return lease_is_undisturbed(lease) ? PAPI_OK : leased_finish_reset(set);
 }

@@ -71,5 +71,5 @@ int routes_start_another(int number) {
     store_relaxed(lease->resets, lease->resets + 1);
     thread_fence(__ATOMIC_RELEASE);
     lease_turn_to(lease, view);
-    return load_afresh(view->steps.start)(number, lease);
+    return steps_entry(&view->steps, start)(number, lease);
 }

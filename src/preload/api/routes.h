@@ -7,7 +7,7 @@
 
 /* For the body of a call. The lease may be from behind a closed gate, and then matches no set. */
 #define ROUTE(name, lease, arguments, otherwise)                                                   \
-    (IS_LEASED_##name(lease) ? load_afresh((lease)->steps->name)(UNPACK arguments, lease)          \
+    (IS_LEASED_##name(lease) ? steps_entry((lease)->steps, name)(UNPACK arguments, lease)          \
                              : (otherwise))
 
 #define IS_LEASED_start(lease) likely(load_relaxed((lease)->key) == ((uint32_t)set | KEY_STOPPED))

@@ -11,6 +11,7 @@
  *   arch_counter_on_every_core()  whether reading this index is safe there, after a migration
  *   arch_imports_function()       the relocations through which an object imports a function
  *   arch_opaque()                 a pointer, hidden from the optimiser where that is shorter
+ *   arch_tail_callee()            a function's address, in the register that a tail call wants
  *   arch_thread_pointer()         the base of thread-local storage
  *   ARCH_HOT_SPARE_BITS           those of the counters that the hot path is compiled for
  *   ARCH_THREAD_POINTER_IS_DATA   the word at that address is readable, and holds a pointer

@@ -115,8 +115,8 @@ struct view *binding_start(struct set *set) {
 
 /* A stopped set's values are known here only while PAPI is behind on it. */
 static bool count(struct set *set, struct view *view, enum effect effect, long long *results) {
-    if (effect != EFFECT_READ && view->lease)
-        lease_take_back(view->owner);
+    if (effect != EFFECT_READ)
+        lease_take_back_to_reset(view);
     if (!(effect == EFFECT_READ && view->behind) && view->state != VIEW_RUNNING)
         return false;
     if (effect == EFFECT_RESET)

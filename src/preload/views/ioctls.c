@@ -39,8 +39,7 @@ static int stop(struct view *view) {
 static int reset(struct view *view) {
     if (!lease_shows_running(view))
         return 0;
-    if (view->lease)
-        lease_take_back(view->owner);
+    lease_take_back_to_reset(view);
     int result = view->state == VIEW_RUNNING ? control_reset(view) : 0;
     lease_offer_to_hooks(view);
     return result;

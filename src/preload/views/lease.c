@@ -41,6 +41,12 @@ void lease_take_back(struct owner *owner) {
     owner->leased = false;
 }
 
+void lease_take_back_to_reset(struct view *view) {
+    if (view->lease)
+        lease_take_back(view->owner);
+    thread.lease.next_flip = (uint8_t)thread.lease.flip;
+}
+
 void lease_end(struct owner *owner) {
     lease_take_back(owner);
     if (owner_is_self(owner))
@@ -70,6 +76,7 @@ void lease_grant(struct view *view, const struct lease_terms *terms) {
     copy_words(lease_baselines(lease, view, width, lease->flip), view->baseline, width);
     copy_words(lease_baselines(lease, view, width, lease->flip ^ FLIP) + count,
                view->baseline + count, width - count);
+    lease->next_flip = (uint8_t)lease->flip;
     lease_turn_to(lease, view);
     store_relaxed(lease->resets, lease->resets + 1);
     store_relaxed(lease->alarm, system_fence_is_quick() ? 0 : ALARM_UNFENCED);
@@ -85,7 +92,8 @@ bool lease_may_renew(const struct view *view, uint64_t key) {
     const struct owner *owner = view->owner;
     return view_is_mine(view) && owner->thread && !owner->leased && view->state == VIEW_RUNNING &&
            (thread.lease.key == KEY_NONE ||
-            (thread.lease.key == key && thread.lease.view == view && commit_was_taken(owner)));
+            (thread.lease.key == key && thread.lease.view == view && commit_was_taken(owner) &&
+             thread.lease.next_flip == thread.lease.flip));
 }
 
 void lease_offer_to_hooks(struct view *view) {

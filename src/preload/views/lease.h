@@ -28,6 +28,9 @@ void lease_take_back(struct owner *owner);
 /* The same, for a caller that interrupts no leased call of its own thread. */
 void lease_end(struct owner *owner);
 
+/* Takes it back if it covers the view, and gives up any flip that this thread has begun. */
+void lease_take_back_to_reset(struct view *view);
+
 /* For the owner, on a running view. The lease also covers the parked views that it may move to. */
 void lease_grant(struct view *view, const struct lease_terms *terms);
 
@@ -62,8 +65,10 @@ ALWAYS_INLINE void lease_turn_to(struct lease *lease, struct view *view) {
     lease->pages[0] = view->group.pages[0];
     lease->pages[1] = view->group.pages[1];
     lease->steps = &view->steps;
-    lease->after_stop = view->terms.after_stop;
 }
+
+/* One of the six, which the lock's holder may be changing. */
+#define steps_entry(steps, name) arch_tail_callee(load_afresh((steps)->name))
 
 /* Step 1. */
 ALWAYS_INLINE bool lease_runs(const struct lease *lease, int set) {
@@ -93,6 +98,14 @@ ALWAYS_INLINE void lease_commit_key(struct lease *lease, uint64_t key) {
     store_release(lease->key, key);
 }
 
-ALWAYS_INLINE void lease_commit_flip(struct lease *lease, size_t old_flip) {
-    store_release(lease->flip, (uint8_t)(old_flip ^ FLIP));
+/* Returns which copy takes the new baselines. Until the commit, no signal handler renews the lease:
+ * they could be older than another thread's reset, and would undo it. */
+ALWAYS_INLINE size_t lease_begin_flip(struct lease *lease, size_t flip) {
+    size_t next = flip ^ FLIP;
+    lease->next_flip = (uint8_t)next;
+    return next;
+}
+
+ALWAYS_INLINE void lease_commit_flip(struct lease *lease, size_t next) {
+    store_release(lease->flip, (uint32_t)next);
 }

@@ -38,7 +38,7 @@ ALWAYS_INLINE bool read_baselines(const struct group *group, uint64_t *baseline)
 bool on_lease_start(struct lease *lease) {
     struct view *view = lease->view;
     const struct group *group = &view->group;
-    bool readable = group_is_readable(group), disabled = lease->after_stop;
+    bool readable = group_is_readable(group), disabled = view->terms.after_stop;
     if (!lease_holds(lease))
         return false;
     /* A parked group that has visibly lost its counters may need others to make room. */
@@ -107,9 +107,9 @@ NOINLINE static bool stop_under_lock(struct lease *lease, struct view *view) {
     if (stops)
         lease_commit_key(lease, lease->key | KEY_STOPPED);
     lease_end(view->owner);
-    if (stops && lease->after_stop & (AFTER_STOP_DISABLE | AFTER_STOP_UNPARK))
+    if (stops && view->terms.after_stop & (AFTER_STOP_DISABLE | AFTER_STOP_UNPARK))
         parking_disable(view);
-    if (stops && lease->after_stop & AFTER_STOP_TELL_PAPI)
+    if (stops && view->terms.after_stop & AFTER_STOP_TELL_PAPI)
         backlog_replay(view->owner);
     lock_release(&hold);
     errno = saved_errno;
@@ -128,7 +128,7 @@ COLD static void enable_if_running(struct view *view) {
 
 bool on_lease_commit_stop(struct lease *lease) {
     struct view *view = lease->view;
-    enum after_stop after_stop = lease->after_stop;
+    enum after_stop after_stop = view->terms.after_stop;
     if (after_stop & AFTER_STOP_LOCK)
         return stop_under_lock(lease, view);
     lease_commit_key(lease, view->terms.key | KEY_STOPPED);
@@ -153,12 +153,12 @@ bool on_lease_accum(struct lease *lease, uint64_t *words) {
     struct view *view = lease->view;
     uint64_t reading[view->group.width];
     uint16_t resets = load_afresh(lease->resets);
-    size_t flip = lease->flip;
+    size_t flip = lease->flip, next = lease_begin_flip(lease, flip);
     arch_fence();
     if (!measure(lease, READ_RATIOS, flip, reading, words))
         return false;
-    copy_words(baselines(lease, flip ^ FLIP), reading, view->group.count);
-    lease_commit_flip(lease, flip);
+    copy_words(baselines(lease, next), reading, view->group.count);
+    lease_commit_flip(lease, next);
     if (!lease_commit_stands(lease))
         return false;
     /* A signal handler's real reset has made the new baselines history. */
@@ -168,9 +168,10 @@ bool on_lease_accum(struct lease *lease, uint64_t *words) {
 }
 
 static bool reset_by_reading(struct lease *lease, const struct group *group, size_t flip) {
-    if (!read_baselines(group, baselines(lease, flip ^ FLIP)))
+    size_t next = lease_begin_flip(lease, flip);
+    if (!read_baselines(group, baselines(lease, next)))
         return false;
-    lease_commit_flip(lease, flip);
+    lease_commit_flip(lease, next);
     return lease_commit_stands(lease);
 }
 

@@ -13,7 +13,7 @@ struct owner {
 
     bool leased;
     uint64_t taken_key; /* The last commit that was taken back. */
-    uint8_t taken_flip;
+    uint32_t taken_flip;
 
     struct view *enabled; /* Its running and parked views. */
     struct view *backlog; /* See backlog.h. */

@@ -22,14 +22,6 @@ struct view;
 #define KEY_NO_SET (UINT64_C(1) << 59 | UINT32_MAX) /* Only the hooks use this lease. */
 #define KEY_NONE UINT64_MAX
 
-/* What a leased stop has to do beside its commit. */
-enum after_stop {
-    AFTER_STOP_DISABLE = 1, /* Under PAPIFAST_STOP=real. The lease outlasts that. */
-    AFTER_STOP_UNPARK = 2,  /* These two take the lock, and end the lease. */
-    AFTER_STOP_TELL_PAPI = 4,
-    AFTER_STOP_LOCK = AFTER_STOP_UNPARK | AFTER_STOP_TELL_PAPI,
-};
-
 enum alarm {
     ALARM_REVOKED = 1,
     ALARM_UNFENCED = 2, /* Whoever revokes it cannot make its thread pass a barrier. */
@@ -40,10 +32,10 @@ enum { PAIR = 2, FLIP = PAIR * sizeof(uint64_t) };
 /* Only its thread writes a lease, except for `alarm`. lease.h has the protocol. */
 struct lease {
     uint64_t key;
-    uint8_t flip;       /* 0 or FLIP: which of two copies of the baselines is current. */
-    uint8_t alarm;      /* enum alarm. The lock's holder writes it. */
-    uint8_t after_stop; /* enum after_stop */
-    uint16_t resets;    /* Real ones, grants and moves: each parts a baseline from its reading. */
+    uint32_t flip;     /* 0 or FLIP: which of two copies of the baselines is current. */
+    uint8_t next_flip; /* Differs from it while a call is taking new ones. */
+    uint8_t alarm;     /* enum alarm. The lock's holder writes it. */
+    uint16_t resets;   /* Real ones, grants and moves: each parts a baseline from its reading. */
     const struct steps *steps; /* Its view's. */
 
     /* A read, accum or reset of one or two counters needs nothing of the view. */

@@ -18,6 +18,14 @@ enum { INLINE_WIDTH = 12, READINGS_IN_VIEW = 5 };
  * its counts, of which a formula could make anything. */
 #define STOP_IS_ZEROED (UINT64_C(1) << 63)
 
+/* What a leased stop has to do beside its commit. */
+enum after_stop {
+    AFTER_STOP_DISABLE = 1, /* Under PAPIFAST_STOP=real. The lease outlasts that. */
+    AFTER_STOP_UNPARK = 2,  /* These two take the lock, and end the lease. */
+    AFTER_STOP_TELL_PAPI = 4,
+    AFTER_STOP_LOCK = AFTER_STOP_UNPARK | AFTER_STOP_TELL_PAPI,
+};
+
 /* The six calls, compiled for one kind of set. */
 struct steps {
 #define CALL(name, NAME, parameters, arguments) int (*(name))(UNPACK parameters, struct lease *);
@@ -25,28 +33,28 @@ struct steps {
 };
 
 struct lease_terms {
-    uint64_t key;    /* While the set runs. */
-    struct set *set; /* NULL for KEY_NO_SET. */
-    const struct steps *steps;
-    uint8_t after_stop;
+    uint8_t after_stop; /* enum after_stop */
     bool may_move_here; /* A start that follows another set's needs nothing of PAPI. */
+    uint64_t key;       /* While the set runs. */
+    struct set *set;    /* NULL for KEY_NO_SET. */
+    const struct steps *steps;
 };
 
 /* The holder of the owner's lock writes all but `leased`. */
 struct view {
-    struct steps steps;  /* Those of its terms while a lease covers it, and then `leased_steps`. */
-    struct owner *owner; /* Constant, even across a reuse. */
-    uint64_t serial;     /* Of this use of the record; 0 when it is free. */
+    struct steps steps;       /* Its terms' while a lease covers it, and then `leased_steps`. */
+    struct lease_terms terms; /* Of its last lease. */
+    struct owner *owner;      /* Constant, even across a reuse. */
+    uint64_t serial;          /* Of this use of the record; 0 when it is free. */
 
     /* These three are out of date while a lease covers it. */
     enum view_state state;
     uint64_t *baseline; /* While it runs: the reading at which every count and time was 0. */
     uint64_t *stop;     /* The reading of its last stop, less the baseline. */
 
-    struct lease *lease;      /* That covers it, or NULL. */
-    struct lease_terms terms; /* Of its last lease. */
-    struct set *set;          /* That is bound to it, or NULL. */
-    bool behind;              /* It is in its owner's backlog. */
+    struct lease *lease; /* That covers it, or NULL. */
+    struct set *set;     /* That is bound to it, or NULL. */
+    bool behind;         /* It is in its owner's backlog. */
 
     /* The lease's own copies, which only the owner's thread writes. */
     struct {

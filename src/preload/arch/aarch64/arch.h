@@ -26,6 +26,14 @@ typedef const char arch_reader[16];
 typedef const char arch_reader[8];
 #endif
 
+/* A tail call goes through x16. Left alone, GCC loads another register and copies it. */
+#define arch_tail_callee(function)                                                                 \
+    ({                                                                                             \
+        register __auto_type callee __asm__("x16") = (function);                                   \
+        forget_origin(callee);                                                                     \
+        callee;                                                                                    \
+    })
+
 /* Saves GCC an instruction on this CPU, wherever it is used. */
 ALWAYS_INLINE void *arch_opaque(void *address) {
     forget_origin(address);

@@ -16,6 +16,8 @@ enum { ARCH_HOT_SPARE_BITS = 0 };
 #define ARCH_VDSO_CLOCK "__vdso_clock_gettime"
 #define ARCH_USER_ACCESS_ADVICE "papifast makes them only on x86-64 and arm64"
 
+#define arch_tail_callee(function) (function)
+
 ALWAYS_INLINE void *arch_opaque(void *address) {
     return address;
 }

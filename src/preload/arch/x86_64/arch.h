@@ -18,6 +18,8 @@ enum { ARCH_HOT_SPARE_BITS = 16 };
 #define ARCH_USER_ACCESS_ADVICE                                                                    \
     "they need Linux 4.13 and a 1 in /sys/bus/event_source/devices/cpu*/rdpmc"
 
+#define arch_tail_callee(function) (function)
+
 ALWAYS_INLINE void *arch_opaque(void *address) {
     return address;
 }
