@@ -202,6 +202,8 @@ inline void add_sequences(Boot &boot, const Guest &guest) {
         boot.copy(build_path("test/programs/sequence"));
     else
         boot.compile("sequence", {source_path("test/programs/sequence.c"),
+                                  source_path("test/programs/sequence/calls.c"),
+                                  source_path("test/programs/sequence/edits.c"),
                                   source_path("test/programs/harness.c")});
     for (const Setting &setting : sequence_settings(guest)) {
         const std::string command = sequence_command(guest, setting);

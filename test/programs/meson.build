@@ -6,6 +6,8 @@ harness = declare_dependency(
 
 sequence_sources = files(
   'sequence.c',
+  'sequence/calls.c',
+  'sequence/edits.c',
   'sequence/bursts.c',
   'sequence/fortran.c',
   'sequence/lifetimes.c',

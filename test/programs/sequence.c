@@ -6,9 +6,9 @@
  *
  * On the simulated PMU counts are exact. Elsewhere, work comes in quanta that dwarf the calls' own
  * cost, and counts are printed in whole quanta: page faults, or with -l instructions of a loop.
- * -r puts stock PAPI on its read() path. FEATURES are letters. This file alone has:
+ * -r puts stock PAPI on its read() path. FEATURES are letters. With sequence/calls.c and edits.c:
  *   e edit sets        h calls through a handle        t a second thread
- * and sequence/ adds:
+ * The rest of sequence/ adds:
  *   a all other calls on a set   d domains   m multiplexing   o attach and inherit
  *   v overflow and profil        b bursts on up to eight sets     f Fortran's entries
  *   u unregistering              c the rate calls
@@ -36,14 +36,16 @@ const struct route *papi;
 struct slot *slot;
 int set;
 long long values[MAX_VALUES];
+struct slot *favourite = slots;
+long calls_made;
 
 static const char *features = "";
 static long long quantum = 1;
 static bool work_in_loop, verbose;
 static uint64_t random_state, digest;
 static int codes[MAX_VALUES], code_count;
-static struct slot *favourite = slots, *followed;
-static long steps, step, calls_made;
+static struct slot *followed;
+static long steps, step;
 
 static const struct operation *operations[MAX_OPERATIONS];
 static int operation_count;
@@ -54,9 +56,6 @@ static struct way_in {
     struct route route;
 } ways[8] = {{"import", ' ', IMPORTED_ROUTE}}, *way = ways;
 static int way_count = 1;
-
-/* Successful calls on hot sets, and those of them that took rdpmc and no system call. */
-static struct share { long calls, served; } hot_reads, hot_controls;
 
 void offer_operations(const struct operation *table, int count) {
     REQUIRE(operation_count + count <= MAX_OPERATIONS);
@@ -80,6 +79,10 @@ bool one_in(unsigned odds) {
 
 bool enabled(char feature) {
     return feature == ' ' || strchr(features, feature);
+}
+
+bool comes_by_import(void) {
+    return way == ways;
 }
 
 int any_event(void) {
@@ -145,169 +148,11 @@ void note(int status, const long long *counts, int count) {
     errno = saved_errno;
 }
 
-static int read_with_stamp(long long *into) {
-    long long before = PAPI_get_real_cyc(), stamp = -1;
-    int status = papi->read_ts(set, into, &stamp);
-    REQUIRE(status == PAPI_OK ? before <= stamp && stamp <= PAPI_get_real_cyc() : stamp == -1);
-    return status;
-}
-
-static int dispatch(enum call which, long long *into) {
-    calls_made++;
-    switch (which) {
-    case START:
-        return papi->start(set);
-    case STOP:
-        return papi->stop(set, into);
-    case READ:
-        return papi->read(set, into);
-    case READ_TS:
-        return read_with_stamp(into);
-    case ACCUM:
-        return papi->accum(set, into);
-    default:
-        return papi->reset(set);
-    }
-}
-
-static int dispatch_hot(enum call which, long long *into) {
-    struct simpmu_calls before = simpmu->calls();
-    int status = dispatch(which, into);
-    struct simpmu_calls after = simpmu->calls();
-    struct share *share = which == READ || which == READ_TS ? &hot_reads : &hot_controls;
-    if (status == PAPI_OK) {
-        share->calls++;
-        share->served +=
-            after.rdpmcs > before.rdpmcs && system_calls_in(&after) == system_calls_in(&before);
-    }
-    return status;
-}
-
-static bool is_attached_and_running(void) {
-    const int both = PAPI_ATTACHED | PAPI_RUNNING;
-    int state = 0;
-    return slot->ever_attached && PAPI_state(set, &state) == PAPI_OK && (state & both) == both;
-}
-
-/* Beside another running set, which may count the same thread, a stop has to free the counters. */
-static bool is_hot(void) {
-    for (const struct slot *other = slots; other < slots + slot_count; other++)
-        if (other != slot && other->running)
-            return false;
-    return !hindered && !slot->unusual && slot->streak >= STARTS_TO_HEAT;
-}
-
 /* A set that has lost its counters can never be stopped, and its thread can start no other. */
-static void end_soon_if_stuck(int stop_status) {
+void end_soon_if_stuck(int stop_status) {
     enum { LAST_STEPS = 75 };
     if (stop_status == PAPI_ESYS && steps > step + LAST_STEPS)
         steps = step + LAST_STEPS;
-}
-
-int call(enum call which, long long *into) {
-    if (which == START && is_attached_and_running())
-        return 1; /* Stock PAPI allows it, and then has the set both running and stopped. */
-    bool hot = simpmu && (slot->running || which == START) && is_hot();
-    int status = hot ? dispatch_hot(which, into) : dispatch(which, into);
-    if (which == START && status == PAPI_ECNFLCT)
-        after_edit(status);
-    if (which == STOP)
-        end_soon_if_stuck(status);
-    if (status == PAPI_OK && which == STOP)
-        slot->running = false;
-    if (status == PAPI_OK && which == START) {
-        slot->running = true;
-        slot->starts++;
-        favourite = slot;
-        for (struct slot *other = slots; other < slots + slot_count; other++)
-            other->streak = other == slot ? other->streak + 1 : 0;
-    }
-    return status;
-}
-
-int noted_call(enum call which) {
-    long long counts[MAX_VALUES];
-    memset(counts, 0, slot->member_count * sizeof *counts);
-    int status = call(which, counts);
-    note(status, counts, which == START || which == RESET ? 0 : slot->member_count);
-    return status;
-}
-
-void stop_all(void) {
-    struct slot *chosen = slot;
-    for (struct slot *each = slots; each < slots + slot_count; each++) {
-        if (each->running) {
-            choose_slot(each);
-            noted_call(STOP);
-        }
-    }
-    choose_slot(chosen);
-}
-
-/* After a conflict, stock PAPI may go on using descriptors that it has closed. The cleanup of a
- * set with an overflow handler can fail too, and then the set is given up. */
-int after_edit(int status) {
-    calls_made++;
-    if (status == PAPI_ECNFLCT && PAPI_cleanup_eventset(set) != PAPI_OK)
-        *slot = (struct slot){.set = PAPI_NULL};
-    slot->starts = slot->streak = 0;
-    slot->member_count = MAX_VALUES;
-    if (PAPI_list_events(slot->set, slot->members, &slot->member_count) != PAPI_OK)
-        slot->member_count = 0;
-    return status;
-}
-
-void forget_destroyed_sets(void) {
-    for (struct slot *each = slots; each < slots + slot_count; each++)
-        if (each->destroyed)
-            *each = (struct slot){.set = PAPI_NULL};
-}
-
-int renew(void) {
-    end_soon_if_stuck(papi->stop(slot->set, NULL));
-    papi->cleanup_eventset(slot->set);
-    papi->destroy_eventset(&slot->set);
-    *slot = (struct slot){.set = PAPI_NULL, .maker = thread};
-    int status = papi->create_eventset(&slot->set);
-    set = slot->set;
-    for (struct slot *other = slots; other < slots + slot_count; other++)
-        if (other != slot && other->set == set)
-            *other = (struct slot){.set = PAPI_NULL};
-    return status;
-}
-
-static int do_add(void) {
-    return slot->member_count < MAX_VALUES ? after_edit(PAPI_add_event(set, any_event())) : 0;
-}
-
-int replace(unsigned most_events, bool multiplexed) {
-    int status = renew();
-    PAPI_assign_eventset_component(set, 0);
-    slot->unusual = multiplexed && PAPI_set_multiplex(set) == PAPI_OK;
-    for (unsigned i = 1 + below(most_events); i > 0; i--)
-        do_add();
-    return status;
-}
-
-static int do_replace(void) {
-    bool multiplexed = enabled('m') && one_in(3);
-    return replace(multiplexed ? 12 : 4, multiplexed);
-}
-
-static int do_remove(void) {
-    int code;
-    return pick_member(&code) ? after_edit(PAPI_remove_event(set, code)) : 0;
-}
-
-static int do_cleanup(void) {
-    return after_edit(papi->cleanup_eventset(set));
-}
-
-static int do_destroy(void) {
-    int stale = set;
-    int status = papi->destroy_eventset(&stale);
-    slot->destroyed |= status == PAPI_OK;
-    return status;
 }
 
 static int do_work(void) {
@@ -315,71 +160,7 @@ static int do_work(void) {
     return 0;
 }
 
-static long long *values_or_null(void) {
-    return one_in(25) ? NULL : values;
-}
-
-static int do_start(void) {
-    return call(START, NULL);
-}
-
-static int do_stop(void) {
-    return call(STOP, values_or_null());
-}
-
-static int do_read(void) {
-    return call(READ, values_or_null());
-}
-
-static int do_read_ts(void) {
-    return call(READ_TS, values_or_null());
-}
-
-static int do_accum(void) {
-    return call(ACCUM, values_or_null());
-}
-
-static int do_reset(void) {
-    return call(RESET, NULL);
-}
-
-/* Enough calls for papifast to find the set hot, whichever way they come in. */
-static int do_many_reads(void) {
-    int status = 0;
-    for (int i = way != ways && simpmu && one_in(30) ? 5000 : 40; i > 0; i--)
-        status = call(READ, values);
-    return status;
-}
-
-static int do_many_regions(void) {
-    int status = call(STOP, values);
-    for (int i = 0; i < 20; i++) {
-        call(START, NULL);
-        status = call(STOP, values);
-    }
-    return status;
-}
-
-static int do_state(void) {
-    int state = 0;
-    int status = PAPI_state(set, &state);
-    return status < 0 ? status : state;
-}
-
-static int do_write(void) {
-    return PAPI_write(set, values);
-}
-
-static int do_query(void) {
-    return PAPI_query_event(any_event());
-}
-
-OFFER(OPERATION(work, 30, ' '), OPERATION(start, 36, ' '), OPERATION(stop, 12, ' '),
-      OPERATION(read, 30, ' '), OPERATION(read_ts, 8, ' '), OPERATION(accum, 12, ' '),
-      OPERATION(reset, 10, ' '), OPERATION(many_reads, 5, ' '), OPERATION(many_regions, 3, ' '),
-      OPERATION(state, 4, ' '), OPERATION(write, 1, ' '), OPERATION(query, 2, ' '),
-      OPERATION(replace, 3, ' '), OPERATION(add, 6, 'e'), OPERATION(remove, 5, 'e'),
-      OPERATION(cleanup, 1, 'e'), OPERATION(destroy, 1, 'e'))
+OFFER(OPERATION(work, 30, ' '))
 
 static const struct operation *choose_operation(bool by_weight) {
     const struct operation *operation;
@@ -553,17 +334,14 @@ int main(int argc, char **argv) {
     for (slot = slots; slot < slots + slot_count; slot++)
         slot->set = PAPI_NULL;
     for (slot = slots; slot < slots + slot_count; slot++)
-        MUST(do_replace());
+        MUST(replace_at_random());
 
     watch_calls();
     run_steps();
     report_calls("sequence");
     fact("sequence.steps", step);
     fact("sequence.calls", calls_made);
-    fact("hot_reads.calls", hot_reads.calls);
-    fact("hot_reads.served", hot_reads.served);
-    fact("hot_controls.calls", hot_controls.calls);
-    fact("hot_controls.served", hot_controls.served);
+    report_hot_calls();
     puts("end");
     return 0;
 }

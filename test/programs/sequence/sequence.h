@@ -38,6 +38,8 @@ void offer_route(const char *name, char feature, const struct route *route);
 
 extern struct slot slots[MAX_SETS];
 extern int slot_count;
+extern struct slot *favourite; /* Most steps fall on it. */
+extern long calls_made;
 extern _Thread_local int thread; /* 0 or 1. */
 extern bool near_end;
 extern bool hindered; /* The machine is such that no set can be fast. */
@@ -51,6 +53,7 @@ extern long long values[MAX_VALUES];
 unsigned below(unsigned limit);
 bool one_in(unsigned odds);
 bool enabled(char feature);
+bool comes_by_import(void);
 int any_event(void);
 /* False if the set has none that stock PAPI can safely remove. */
 bool pick_member(int *code);
@@ -60,6 +63,7 @@ void choose_slot(struct slot *chosen);
 void follow_up(struct slot *chosen);
 void perform_step(const char *who, const struct operation *operation);
 void on_other_thread(void (*errand)(void));
+void end_soon_if_stuck(int stop_status);
 
 enum call { START, STOP, READ, READ_TS, ACCUM, RESET };
 /* On the current set, by the current route. */
@@ -67,6 +71,7 @@ int call(enum call which, long long *into);
 /* The same, with the results added to the step's digest. */
 int noted_call(enum call which);
 void note(int status, const long long *counts, int count);
+void report_hot_calls(void);
 
 void some_work(void);
 void stop_all(void);
@@ -74,5 +79,6 @@ int after_edit(int status);
 /* Puts a new, empty set in the slot. */
 int renew(void);
 int replace(unsigned most_events, bool multiplexed);
+int replace_at_random(void);
 /* For a call that may create sets of its own, which would take those slots' numbers. */
 void forget_destroyed_sets(void);
