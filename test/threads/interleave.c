@@ -27,6 +27,7 @@ static const struct shape {
     int events;
     bool two_sets;        /* In turn: the call is on the first, after a region of the second. */
     enum set_name victim; /* Of the intrusion. */
+    enum set_name callee; /* The second is stopped, while the first runs. */
     bool multiplexed, inherited;
     bool new;  /* It has never been started. */
     bool cold; /* The same, after sets like it have died young. */
@@ -39,6 +40,7 @@ static const struct shape {
         {.name = "multiplexed", .events = 2, .multiplexed = true},
         {.name = "switch-to", .events = 2, .two_sets = true},
         {.name = "switch-from", .events = 2, .two_sets = true, .victim = SECOND},
+        {.name = "beside", .events = 2, .two_sets = true, .callee = SECOND},
         {.name = "new", .events = 2, .new = true},
         {.name = "cold", .events = 2, .new = true, .cold = true},
         {.name = "warming", .events = 2, .new = true, .cold = true, .reads = 6},
@@ -70,6 +72,7 @@ static const struct intrusion {
         {"rival-start", CALLS_RIVAL, OTHER, START, NULL},
         {"rival-stop", CALLS_RIVAL, OTHER, STOP, NULL},
         {"handler-read", CALLS, OWNER, READ, NULL},
+        {"rival-handler-read", CALLS_RIVAL, OWNER, READ, NULL},
         {"option-handler-read", CALLS, OWNER, READ, set_an_option},
         {"reset-handler-read", CALLS, OWNER, READ, reset_the_victim},
         {"restart-handler-read", CALLS, OWNER, READ, restart_the_victim},
@@ -301,7 +304,7 @@ static void stepped_call(void) {
 static void make_stepped_call(void) {
     history->call = history->length;
     /* A write to a stopped set changes nothing, but has PAPI brought up to date. */
-    struct step *step = add_step(OWNER, call_action, call_action == WRITE ? SECOND : FIRST);
+    struct step *step = add_step(OWNER, call_action, call_action == WRITE ? SECOND : shape->callee);
     memset(&stepped, 0, sizeof stepped);
     stepped.set = sets[step->set];
     if (trial.instruction == REHEARSE) {
@@ -341,7 +344,7 @@ static void before_the_call(void) {
         sets[SECOND] = filled(create_set());
     if (intrusion->manner == CALLS_RIVAL) {
         filled(sets[RIVAL]);
-        if (intrusion->action == STOP)
+        if (intrusion->action != START)
             make_call(OTHER, START, RIVAL);
     }
     warm_up();

@@ -211,6 +211,17 @@ TEST_F(Interleaving, AHandlerAfterAnotherThreadsChange) {
     interleave(plan, {"restart-handler-read"});
 }
 
+TEST_F(Interleaving, CallsOnAStoppedSetWhileAnotherRuns) {
+    const Plan plan = {.shape = "beside", .calls = {"read", "reset"}, .path = Path::without_papi};
+    interleave(plan, {"read", "reset", "stop", "handler-read", "option-handler-read",
+                      "reset-handler-read"});
+}
+
+// The stop ends its lease, so the handler's read is given one on the other set.
+TEST_F(Interleaving, AHandlerReadsASecondSet) {
+    interleave({.calls = {"start", "stop"}, .path = Path::without_papi}, {"rival-handler-read"});
+}
+
 TEST_F(Interleaving, JumpsOutOfHotCalls) {
     for (const Plan &plan :
          {pair, three, switch_to, multiplexed, multiplexed_accum, syscall_tier, unpatched})

@@ -20,8 +20,10 @@ ALWAYS_INLINE bool runs_as_it_is(int set) {
     return view->leased.cold_calls < CALLS_TO_WARM;
 }
 
-ALWAYS_INLINE void give(enum effect effect, const uint64_t *counts, long long *values) {
-    plan_give(&thread.lease.set->plan, effect, counts, values);
+/* A commit may end the lease, and a signal handler may then be granted one on anything. So a call
+ * takes its plan and its view first. */
+ALWAYS_INLINE const struct plan *leased_plan(void) {
+    return &thread.lease.set->plan;
 }
 
 int leased_start(int set) {
@@ -33,22 +35,26 @@ int leased_start(int set) {
 }
 
 int leased_finish_start(int set) {
-    return lease_late_commit_stands() ? PAPI_OK : locked_start(set);
+    return lease_late_commit_stands(&thread.lease) ? PAPI_OK : locked_start(set);
 }
 
-static int give_stop(const struct lease *lease, long long *values) {
+ALWAYS_INLINE bool stop_and_give(bool (*commit)(struct lease *), long long *values) {
+    const struct plan *plan = leased_plan();
+    const struct view *view = thread.lease.view;
+    if (!commit(&thread.lease))
+        return false;
     if (values)
-        plan_give_words(&lease->set->plan, lease->view, lease->view->leased.stop, values);
-    return PAPI_OK;
+        plan_give_words(plan, view, view->leased.stop, values);
+    return true;
 }
 
 int leased_finish_stop(int set, long long *values) {
-    return lease_late_commit_stands() ? give_stop(&thread.lease, values) : locked_stop(set, values);
+    return stop_and_give(lease_late_commit_stands, values) ? PAPI_OK : locked_stop(set, values);
 }
 
 int leased_commit_stop(int set, long long *values) {
-    return runs(set) && on_lease_commit_stop(&thread.lease) ? give_stop(&thread.lease, values)
-                                                            : locked_stop(set, values);
+    return runs(set) && stop_and_give(on_lease_commit_stop, values) ? PAPI_OK
+                                                                    : locked_stop(set, values);
 }
 
 int leased_stop(int set, long long *values) {
@@ -60,7 +66,7 @@ ALWAYS_INLINE bool read_and_give(enum effect effect, long long *values) {
     uint64_t words[thread.lease.view->group.width];
     if (!on_lease_read(&thread.lease, words))
         return false;
-    give(effect, words, values);
+    plan_give(leased_plan(), effect, words, values);
     return true;
 }
 
@@ -80,23 +86,25 @@ int leased_accum(int set, long long *values) {
         return read_and_give(EFFECT_ACCUM, values) ? leased_reset(set) : locked_accum(set, values);
     }
     uint64_t words[group->width];
+    const struct plan *plan = leased_plan();
     if (!on_lease_accum(&thread.lease, words))
         return locked_accum(set, values);
-    give(EFFECT_ACCUM, words, values);
+    plan_give(plan, EFFECT_ACCUM, words, values);
     return PAPI_OK;
 }
 
 int leased_finish_accum(int set, long long *values) {
     struct lease *lease = &thread.lease;
+    const struct plan *plan = leased_plan();
     unsigned count = lease->view->group.count;
     const uint64_t *now = lease_baselines(lease, lease->view, count, lease->flip);
     const uint64_t *before = lease_baselines(lease, lease->view, count, lease->flip ^ FLIP);
     uint64_t counts[count];
     for (unsigned event = 0; event < count; event++)
         counts[event] = now[event] - before[event];
-    if (!lease_late_commit_stands())
+    if (!lease_late_commit_stands(lease))
         return locked_accum(set, values);
-    give(EFFECT_ACCUM, counts, values);
+    plan_give(plan, EFFECT_ACCUM, counts, values);
     return PAPI_OK;
 }
 
@@ -105,7 +113,7 @@ int leased_reset(int set) {
 }
 
 int leased_finish_reset(int set) {
-    return lease_late_commit_stands() ? PAPI_OK : locked_reset(set);
+    return lease_late_commit_stands(&thread.lease) ? PAPI_OK : locked_reset(set);
 }
 
 /* NULL unless the lease covers the set, and shows it stopped. */
@@ -123,11 +131,16 @@ int leased_read_stopped(int number, long long *values) {
     return PAPI_OK;
 }
 
+/* A signal handler's renewal clears the alarm, and may have missed the mark. */
 int leased_reset_stopped(int number) {
+    uint16_t resets = load_afresh(thread.lease.resets);
+    compiler_barrier();
     struct view *view = stopped_view(set_find(number));
     if (view)
         store_relaxed(view->leased.stop[0], view->leased.stop[0] | STOP_IS_ZEROED);
-    return view && lease_holds_after_barrier() ? PAPI_OK : locked_reset(number);
+    return view && lease_holds_after_barrier() && load_afresh(thread.lease.resets) == resets
+               ? PAPI_OK
+               : locked_reset(number);
 }
 
 int leased_state(int number, int *state) {

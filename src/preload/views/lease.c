@@ -106,10 +106,10 @@ bool lease_holds_after_barrier(void) {
     return lease_holds(&thread.lease);
 }
 
-bool lease_late_commit_stands(void) {
+bool lease_late_commit_stands(struct lease *lease) {
     if (lease_holds_after_barrier())
         return true;
-    struct owner *owner = thread.lease.view->owner;
+    struct owner *owner = lease->view->owner;
     struct hold hold;
     lock_take(&owner->lock, &hold);
     lease_take_back(owner);

@@ -88,10 +88,10 @@ ALWAYS_INLINE bool lease_is_undisturbed(const struct lease *lease) {
 COLD bool lease_holds_after_barrier(void);
 
 /* Whether the last commit will be seen, or has been. */
-COLD bool lease_late_commit_stands(void);
+COLD bool lease_late_commit_stands(struct lease *lease);
 
-ALWAYS_INLINE bool lease_commit_stands(const struct lease *lease) {
-    return lease_is_undisturbed(lease) || lease_late_commit_stands();
+ALWAYS_INLINE bool lease_commit_stands(struct lease *lease) {
+    return lease_is_undisturbed(lease) || lease_late_commit_stands(lease);
 }
 
 ALWAYS_INLINE void lease_commit_key(struct lease *lease, uint64_t key) {

@@ -131,11 +131,12 @@ bool on_lease_commit_stop(struct lease *lease) {
     enum after_stop after_stop = view->terms.after_stop;
     if (after_stop & AFTER_STOP_LOCK)
         return stop_under_lock(lease, view);
-    lease_commit_key(lease, view->terms.key | KEY_STOPPED);
+    uint64_t stopped = view->terms.key | KEY_STOPPED;
+    lease_commit_key(lease, stopped);
     if (!lease_commit_stands(lease))
         return false;
     if (after_stop && group_control(&view->group, PERF_EVENT_IOC_DISABLE) == 0 &&
-        !lease_holds_after_barrier())
+        (!lease_holds_after_barrier() || load_afresh(lease->key) != stopped))
         enable_if_running(view);
     return true;
 }
