@@ -1,8 +1,9 @@
-/* interleave [-p] [-m MOST] SHAPE CALL,... INTRUSION,...
+/* interleave [-p] [-u] [-m MOST] SHAPE CALL,... INTRUSION,...
  *
  * For each call and each intrusion, stops the owner of a set at every instruction of the call (or
  * at MOST, evenly spread), intrudes, and judges all that the two threads are told. With -p the
- * results need only be plausible: see model.h. Needs the simulator. */
+ * results need only be plausible: see model.h. With -u only the prelude comes there, and the rest
+ * when the call next unblocks signals. Needs the simulator. */
 #define _GNU_SOURCE
 #include "../programs/harness.h"
 #include "model.h"
@@ -88,7 +89,7 @@ static const int event_codes[MOST_EVENTS] = {PAPI_TOT_INS, PAPI_TOT_CYC, PAPI_BR
 static long long rates[MOST_EVENTS];
 
 static enum action call_action;
-static bool plausible_suffices;
+static bool plausible_suffices, waits_for_unlock;
 static int sets[SETS];
 static struct history *history; /* Shared with forked children. */
 static long next_units;
@@ -96,7 +97,7 @@ static sigjmp_buf escape;
 
 static struct {
     int instruction, length;
-    bool arrived, waited, failed;
+    bool arrived, acted, waited, failed;
 } trial;
 
 /* The main thread is the other one. The two take turns, so that a trial depends on no timing. */
@@ -277,19 +278,27 @@ static void restart_the_victim(void) {
     call_on_victim(START);
 }
 
-static void intrude(void) {
-    trial.arrived = true;
+static void act(void) {
+    trial.acted = true;
     if (intrusion->manner == JUMPS)
         siglongjmp(escape, 1);
-    do_work();
-    turns.owner_is_stopped = true;
-    if (intrusion->prelude)
-        on_other_thread(intrusion->prelude);
     turns.step = add_step(intrusion->actor, intrusion->action,
                           intrusion->manner == CALLS_RIVAL ? RIVAL : shape->victim);
     as(intrusion->actor, intrusion->manner == FORKS ? fork_and_read : perform);
     if (!turns.other_waits)
         do_work();
+}
+
+static void intrude(void) {
+    trial.arrived = true;
+    do_work();
+    turns.owner_is_stopped = true;
+    if (intrusion->prelude)
+        on_other_thread(intrusion->prelude);
+    if (waits_for_unlock)
+        stepper_go_on_to_unlock(act);
+    else
+        act();
 }
 
 static struct {
@@ -434,7 +443,7 @@ static void *own_sets(void *unused) {
 /* Each has a new owner, so that no trial depends on another. */
 static void run_trial(int instruction) {
     trial.instruction = instruction;
-    trial.arrived = trial.waited = trial.failed = false;
+    trial.arrived = trial.acted = trial.waited = trial.failed = false;
     history->length = 0;
     next_units = 1;
     sets[FIRST] = sets[SECOND] = PAPI_NULL;
@@ -463,7 +472,7 @@ static bool is_worth_trying(int instruction) {
 }
 
 static int try_instructions(int most) {
-    int tried = 0, missed = 0, waits = 0, failures = 0, in_papi = 0;
+    int tried = 0, acts = 0, missed = 0, waits = 0, failures = 0, in_papi = 0;
     for (int i = 0; i < 3; i++) {
         run_trial(i < 2 ? REHEARSE : RECORD);
         if (trial.failed)
@@ -481,6 +490,7 @@ static int try_instructions(int most) {
         int instruction = places[i * length / count];
         run_trial(instruction);
         tried += trial.arrived;
+        acts += trial.acted;
         missed += !trial.arrived;
         waits += trial.waited;
         if (!trial.failed)
@@ -494,6 +504,7 @@ static int try_instructions(int most) {
     report("instructions", length);
     report("in_papi", in_papi);
     report("tried", tried);
+    report("acts", acts);
     report("missed", missed);
     report("waits", waits);
     report("wrong", failures);
@@ -518,8 +529,9 @@ static void stay_on_this_cpu(void) {
 
 int main(int argc, char **argv) {
     int most = INT_MAX, failures = 0;
-    for (int option; (option = getopt(argc, argv, "pm:")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "pum:")) != -1;) {
         plausible_suffices |= option == 'p';
+        waits_for_unlock |= option == 'u';
         most = option == 'm' ? atoi(optarg) : most;
     }
     REQUIRE(simpmu && argc - optind == 3);

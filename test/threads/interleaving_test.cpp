@@ -32,6 +32,7 @@ struct Plan {
     Environment settings = {};
     long most = 0; // Instructions to sample from each call; 0 for all.
     bool only_plausible = false;
+    bool at_unlock = false; // The handler waits for the call to release a lock.
 };
 
 std::string listed(const Arguments &words) {
@@ -47,6 +48,8 @@ Arguments command_for(const Plan &plan, const Arguments &intrusions) {
         arguments.push_back("-m" + std::to_string(plan.most * effort("SEED_FACTOR", 1)));
     if (plan.only_plausible)
         arguments.emplace_back("-p");
+    if (plan.at_unlock)
+        arguments.emplace_back("-u");
     arguments.insert(arguments.end(), {plan.shape, listed(plan.calls), listed(intrusions)});
     return arguments;
 }
@@ -75,6 +78,7 @@ void try_all(const Plan &plan, const Arguments &intrusions) {
             const std::string name = std::string(call).append(".").append(intrusion);
             expect_path(report, name, plan.path);
             EXPECT_GT(report[name + ".tried"], 20) << name;
+            EXPECT_GT(report[name + ".acts"], 0) << name;
             EXPECT_EQ(report[name + ".missed"], 0) << name;
             tried += report[name + ".tried"];
         }
@@ -211,6 +215,14 @@ TEST_F(Interleaving, AHandlerAfterAnotherThreadsChange) {
     interleave(plan, {"restart-handler-read"});
 }
 
+TEST_F(Interleaving, AHandlerAsALateCallReleasesTheLock) {
+    for (Plan plan : {pair, sampled(syscall_tier, 30)}) {
+        plan.calls = {"stop", "accum", "reset"};
+        plan.at_unlock = true;
+        interleave(plan, {"restart-handler-read"});
+    }
+}
+
 TEST_F(Interleaving, CallsOnAStoppedSetWhileAnotherRuns) {
     const Plan plan = {.shape = "beside", .calls = {"read", "reset"}, .path = Path::without_papi};
     interleave(plan, {"read", "reset", "stop", "handler-read", "option-handler-read",
@@ -234,6 +246,7 @@ TEST_F(Interleaving, CallsThroughTheKernel) {
         interleave(plan, {"read", "state", "handler-read", "handler-reset"});
         interleave(plan, jumps);
     }
+    interleave(cold, {"reset-handler-read", "restart-handler-read"});
 }
 
 TEST_F(Interleaving, AMultiplexedStartThatReadsItsTimes) {

@@ -27,9 +27,10 @@ static uintptr_t path[LONGEST_PATH];
 static bool first_visit[LONGEST_PATH], masked[LONGEST_PATH];
 
 static volatile struct {
-    bool active, arrived;
+    bool active, arrived, was_masked;
     int position, target;
     void (*intrude)(void); /* NULL while recording. */
+    void (*at_unlock)(void);
     unsigned char *breakpoint, displaced;
     uintptr_t previous, return_address;
 } run;
@@ -99,17 +100,25 @@ static void on_trap(int number, siginfo_t *info, void *context) {
         return;
     }
     run.previous = address;
+    bool is_masked = sigismember(&((ucontext_t *)context)->uc_sigmask, SIGALRM);
     if (!run.intrude) {
         REQUIRE(run.position < LONGEST_PATH);
         path[run.position] = address;
-        masked[run.position] = sigismember(&((ucontext_t *)context)->uc_sigmask, SIGALRM);
+        masked[run.position] = is_masked;
     } else if (run.position == run.target) {
         run.active = false;
         run.arrived = address == path[run.target];
         if (run.arrived)
             run.intrude();
+        if (!run.at_unlock)
+            return;
+        run.active = true;
+    } else if (run.at_unlock && run.was_masked && !is_masked) {
+        run.active = false;
+        run.at_unlock();
         return;
     }
+    run.was_masked = is_masked;
     run.position++;
     registers[REG_EFL] |= TRAP_FLAG;
     /* The simulator carries out an rdpmc in a fault handler, after which no trap comes. */
@@ -129,6 +138,7 @@ void stepper_install(void) {
 __attribute__((noinline)) static void run_from(void (*call)(void), int position) {
     run.position = position;
     run.previous = 0;
+    run.at_unlock = NULL;
     run.breakpoint = (unsigned char *)(position < 0 ? (uintptr_t)call : path[position]);
     run.position += position < 0;
     run.displaced = *run.breakpoint;
@@ -171,6 +181,10 @@ bool stepper_interrupt(void (*call)(void), int instruction, void (*intrude)(void
     run.arrived = false;
     run_from(call, start);
     return run.arrived;
+}
+
+void stepper_go_on_to_unlock(void (*intrude)(void)) {
+    run.at_unlock = intrude;
 }
 
 bool stepper_is_in_program(int instruction) {

@@ -22,3 +22,7 @@ bool stepper_blocks_signals(int instruction);
 bool stepper_is_in_papi(int instruction);
 /* As "libpapi.so+0x1234", in a static buffer. */
 const char *stepper_describe(int instruction);
+
+/* For an intrusion: another follows when the call next unblocks signals, if it does. That is where
+ * a real signal is most likely to arrive. */
+void stepper_go_on_to_unlock(void (*intrude)(void));

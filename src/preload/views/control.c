@@ -44,8 +44,12 @@ int control_start(struct view *view, bool may_be_cold) {
         view_complete(view);
     store_relaxed(view->state, VIEW_STOPPED); /* A jump may have abandoned its stop. */
     const struct owner *owner = view->owner;
-    store_relaxed(view->cold, may_be_cold && !view->restarted && owner->brief_lives >= 2 &&
-                                  owner->brief_list == group->list_hash);
+    bool is_brief = may_be_cold && !view->restarted && owner->brief_lives >= 2 &&
+                    owner->brief_list == group->list_hash;
+    /* The owner's real RESET may be on its way, and would spoil new pages. */
+    bool owner_may_reset =
+        view->restarted && !view_is_mine(view) && group->mapping == MAPPING_NOT_TRIED;
+    store_relaxed(view->cold, is_brief || owner_may_reset);
     if (!view->cold)
         pages_map(group, view->restarted && settings.stop == STOP_LAZY);
 
@@ -53,8 +57,8 @@ int control_start(struct view *view, bool may_be_cold) {
     bool timed = group->kind->each_event_leads, is_fresh = !view->restarted && !view->inherited;
     if (timed && !is_fresh && !take_timed_baseline(view))
         return -1;
-    /* The caller of a cold start ends it with a reset. */
-    bool needs_reset = !resets_by_baseline(view) && !(timed && is_fresh) && !view->cold;
+    /* The caller of a brief view's start ends it with a reset. */
+    bool needs_reset = !resets_by_baseline(view) && !(timed && is_fresh) && !is_brief;
     if (needs_reset && reset_for_real(view) != 0)
         return -1;
     if (parking_put_on_counters(view) != 0)
