@@ -111,6 +111,8 @@ inline const Scenario scenarios[] = {
     {.name = "software_events_mix_with_hardware", .leaves_user_tier = "software event"},
     {"reset_of_a_running_set", full | smoke},
     {.name = "late_mapping_of_a_running_set", .leaves_user_tier = "short"},
+    {.name = "late_mapping_leaves_a_childs_stop_alone", .leaves_user_tier = "short"},
+    {.name = "late_mapping_leaves_a_pause_by_prctl_alone", .leaves_user_tier = "short"},
     {"bypassing_reader_then_resets", full | smoke},
     {.name = "user_access_granted_during_a_run", .leaves_user_tier = "denied"},
     {.name = "locked_memory_runs_out", .leaves_user_tier = "mmap"},

@@ -62,14 +62,15 @@ void pages_map(struct group *group, bool will_park) {
     if (!readable && !(will_park && group_can_lose_counters(group)))
         return;
     int saved_errno = errno;
-    /* The first mapping of an enabled event publishes a wrong offset if it has been read(). */
-    if (group->enabled)
-        group->enabled = group_control(group, PERF_EVENT_IOC_DISABLE) != 0;
     group->mapping = map_hardware_events(group, readable);
     if (group->mapping == MAPPING_COUNTERS)
         group->offsets_current = offsets_stay_current(group);
     else
         unmap_except(group, group->mapping == MAPPING_REFUSED ? NULL : group->first_page);
+    /* The first mapping of an event that is on a counter publishes a wrong offset if it has been
+     * read(). Any other is left alone: a forked child or prctl may have disabled it. */
+    if (group_is_visibly_on(group))
+        group->enabled = group_control(group, PERF_EVENT_IOC_DISABLE) != 0;
     errno = saved_errno;
 }
 

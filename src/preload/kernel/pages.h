@@ -3,8 +3,8 @@
 
 #include "kernel/group.h"
 
-/* Maps and pretouches the pages of a stopped group, once. A group that only the kernel can read
- * gets one page, for group_may_be_off, and only if it `will_park`. */
+/* Maps and pretouches a group's pages, once, and may clear `enabled`. A group that only the kernel
+ * can read gets one page, for group_may_be_off, and only if it `will_park`. */
 void pages_map(struct group *group, bool will_park);
 void pages_unmap(struct group *group);
 

@@ -7,7 +7,7 @@
 /* A view `may_be_cold` if its calls will be counted, so that it can be warmed. */
 int control_start(struct view *view, bool may_be_cold);
 
-/* For the owner: gives a cold, running view its pages. It does not count meanwhile. */
+/* For the owner: gives a cold, running view its pages. */
 void control_warm(struct view *view);
 
 /* Its `stop` holds what it stops with. */

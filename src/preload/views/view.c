@@ -37,6 +37,7 @@ struct view *view_create(struct owner *owner, const struct group_kind *kind) {
     view->terms = (struct lease_terms){.key = KEY_NO_SET};
     view->inherited = view->restarted = view->needs_room = view->cold = false;
     view->leased.cold_calls = 0;
+    view->leased.sequence = 0;
     view->leased.resetting = false;
     view->fitted_among = 0;
     view->next = NULL;

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -38,10 +39,9 @@ SCENARIO(reset_of_a_running_set) {
     expect_accelerated(set);
 }
 
-/* The first mmap of a running event after a read() also reads 2^32 too low. The library maps
- * late once it has seen many short-lived sets, so make the set that proves hot one of those. */
-SCENARIO(late_mapping_of_a_running_set) {
-    for (int round = 0; round < 20; round++) {
+/* The library maps late once it has seen several short-lived sets of the same events. */
+static int start_unmapped_set(void) {
+    for (int round = 0; round < 3; round++) {
         int set = make_set(2);
         EXPECT_OK(PAPI_start(set));
         stop_first(set);
@@ -49,10 +49,45 @@ SCENARIO(late_mapping_of_a_running_set) {
     }
     int set = make_set(2);
     EXPECT_OK(PAPI_start(set));
-    work(1);
+    return set;
+}
+
+static void read_until_mapped(int set, int units) {
     for (int reads = 0; reads < 50; reads++)
-        EXPECT_UNITS(read_first(set), 1);
+        EXPECT_UNITS(read_first(set), units);
+}
+
+/* The first mmap of a running event after a read() also reads 2^32 too low. */
+SCENARIO(late_mapping_of_a_running_set) {
+    int set = start_unmapped_set();
+    work(1);
+    read_until_mapped(set, 1);
     reschedule();
+    work(1);
+    EXPECT_UNITS(stop_first(set), 2);
+    expect_accelerated(set);
+}
+
+SCENARIO(late_mapping_leaves_a_childs_stop_alone) {
+    int set = start_unmapped_set();
+    work(1);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(PAPI_stop(set, NULL) != PAPI_OK);
+    expect_child_passed(child);
+    read_until_mapped(set, 1);
+    work(1);
+    EXPECT_UNITS(stop_first(set), 1);
+    expect_accelerated(set);
+}
+
+SCENARIO(late_mapping_leaves_a_pause_by_prctl_alone) {
+    int set = start_unmapped_set();
+    work(1);
+    EXPECT_EQ(prctl(PR_TASK_PERF_EVENTS_DISABLE), 0);
+    read_until_mapped(set, 1);
+    work(4);
+    EXPECT_EQ(prctl(PR_TASK_PERF_EVENTS_ENABLE), 0);
     work(1);
     EXPECT_UNITS(stop_first(set), 2);
     expect_accelerated(set);
